@@ -1,0 +1,3 @@
+from skillrack.cli.main import main
+
+main()

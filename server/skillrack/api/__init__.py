@@ -1,0 +1,1 @@
+"""What handlers import. Standard library only."""

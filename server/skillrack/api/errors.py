@@ -1,0 +1,51 @@
+from collections.abc import Iterable
+from typing import Any
+
+CODES = frozenset(
+    {
+        "invalid_arguments",
+        "needs_input",
+        "unknown_skill",
+        "permission_denied",
+        "call_loop",
+        "depth_exceeded",
+        "budget_exceeded",
+        "rate_limited",
+        "timeout",
+        "crashed",
+        "skill_error",
+        "invalid_output",
+        "too_large",
+        "busy",
+        "unavailable",
+    }
+)
+
+
+class SkillError(Exception):
+    """A failure that the caller is meant to read. Say what to do next in `message`.
+
+    `fields` lists parameter paths and `chain` skill names. A code outside `CODES` becomes "skill_error".
+    """
+
+    def __init__(
+        self,
+        message: str,
+        code: str = "skill_error",
+        fields: Iterable[str] | None = None,
+        chain: Iterable[str] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = str(message)
+        self.code = code if code in CODES else "skill_error"
+        self.fields = [fields] if isinstance(fields, str) else [str(field) for field in fields or ()]
+        self.chain = [str(name) for name in chain or ()]
+
+    def to_json(self) -> dict[str, Any]:
+        """The `error` member of a result. `SkillError(**error)` reads it back."""
+        error: dict[str, Any] = {"code": self.code, "message": self.message}
+        if self.fields:
+            error["fields"] = self.fields
+        if self.chain:
+            error["chain"] = self.chain
+        return error

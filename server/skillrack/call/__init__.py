@@ -1,0 +1,1 @@
+"""The one call path. It knows nothing of MCP."""

@@ -1,0 +1,90 @@
+"""Holds arguments and results to their schemas, without ever letting a schema stall the server."""
+
+import os
+from typing import Any
+
+import anyio
+
+from skillrack import jsontext, limits
+from skillrack.api.errors import SkillError
+from skillrack.load.code import Code
+from skillrack.problems import shown
+from skillrack.run.job import ImportFault, Job, Program
+from skillrack.run.pool import Pool
+from skillrack.schema.faults import Fault, find_faults
+from skillrack.schema.schema import Schema
+
+_CHECKER = Code(
+    os.path.dirname(__file__), "checker.py", "run", {"checker.py": b"from skillrack.schema.faults import run"}
+)
+_START_SECONDS = 20
+_FAULTS_TOLD = 50
+
+
+def encode_arguments(arguments: Any) -> str:
+    """The JSON text of arguments that are within the limits."""
+    try:
+        text = jsontext.encode(arguments)
+    except jsontext.TooDeep as error:
+        raise SkillError(f"The arguments are {error}. Flatten them.", code="too_large") from None
+    except ValueError:
+        message = "The arguments hold NaN, an infinity or half of a surrogate pair. Send plain JSON."
+        raise SkillError(message, code="invalid_arguments") from None
+    if (length := jsontext.byte_length(text)) > limits.ARGUMENT_BYTES:
+        sizes = f"The arguments are {limits.size(length)}; the limit is {limits.size(limits.ARGUMENT_BYTES)}."
+        raise SkillError(f"{sizes} Put large input in a file in the workspace.", code="too_large")
+    if jsontext.values_at_most(text) > limits.ARGUMENT_VALUES < jsontext.count_values(arguments):
+        message = f"The arguments hold more than {limits.ARGUMENT_VALUES} values. Send fewer at a time."
+        raise SkillError(message, code="too_large")
+    return text
+
+
+class Validator:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+
+    async def arguments(self, name: str, schema: Schema, given: Any) -> tuple[dict[str, Any], str]:
+        """The mended arguments and their JSON text."""
+        try:
+            mended = schema.mender.mend(given)
+        except RecursionError:
+            raise SkillError(f"The arguments are {jsontext.TooDeep()}. Flatten them.", code="too_large") from None
+        if not isinstance(mended, dict):
+            raise SkillError(f"The arguments must be an object, got {shown(given)}.", code="invalid_arguments")
+        text = encode_arguments(mended)
+        if faults := await self._faults(name, schema, mended, text):
+            message = f"{name} was not run. Correct these arguments and call it again:\n{_told(faults)}"
+            raise SkillError(
+                message, code="invalid_arguments", fields=dict.fromkeys(path for path, _ in faults if path)
+            )
+        return mended, text
+
+    async def result(self, name: str, schema: Schema, data: Any, text: str) -> None:
+        if faults := await self._faults(name, schema, data, text):
+            message = f"{name} ran, but its result does not fit its `returns` schema. Tell its author:\n{_told(faults)}"
+            raise SkillError(message, code="invalid_output")
+
+    async def _faults(self, name: str, schema: Schema, value: Any, text: str) -> list[Fault]:
+        if schema.is_cheap(text):
+            if schema.accepts(value):
+                return []
+            if schema.is_cheap(text, explaining=True):
+                return find_faults(schema, value)
+        # Each skill has a checker of its own, so that killing one costs no other skill a call.
+        program = Program(f"{name} (validation)", _CHECKER, redact=lambda line: "", is_skill=False)
+        job = Job(f'"call_id":"","arguments":{{"schema":{jsontext.encode(schema.json, max_depth=999)},"value":{text}}}')
+        try:
+            with anyio.fail_after(_START_SECONDS):
+                await self._pool.run(program, Job(""))
+            with anyio.move_on_after(limits.VALIDATION_SECONDS):
+                if "data" in (frame := await self._pool.run(program, job)):
+                    return [(path, fault) for path, fault in frame["data"]]
+        except (TimeoutError, ImportFault):
+            raise SkillError(f"No worker was free to check a value for {name}. Try again.", code="busy") from None
+        message = f"Checking a value against the schema of {name} takes over {limits.VALIDATION_SECONDS:g} s."
+        raise SkillError(f"{message} Send a shorter or simpler one.", code="too_large")
+
+
+def _told(faults: list[Fault]) -> str:
+    lines = [f"- {path or 'the value'}: {fault}" for path, fault in faults[:_FAULTS_TOLD]]
+    return "\n".join(lines + [f"- and {len(faults) - _FAULTS_TOLD} or more others"] * (len(faults) > _FAULTS_TOLD))

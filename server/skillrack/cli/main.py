@@ -1,0 +1,41 @@
+"""The entry point. Commands import what is slow to load only when they run."""
+
+import io
+import sys
+
+import click
+
+from skillrack.cli import call, grant, install, listing, log, scaffold, secret, serve
+from skillrack.problems import ProblemError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="skillrack", prog_name="skillrack")
+def cli() -> None:
+    """Serve skill folders as MCP tools."""
+
+
+for command in (
+    serve.serve,
+    listing.list_skills,
+    call.call,
+    scaffold.new,
+    scaffold.init,
+    install.install,
+    grant.grant,
+    secret.secret,
+    log.log,
+):
+    cli.add_command(command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        cli(prog_name="skillrack")
+    except ProblemError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")

@@ -1,0 +1,40 @@
+import gc
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from skillrack.cli.options import with_source
+from skillrack.cli.session import with_rack
+from skillrack.config.source import Source
+
+if TYPE_CHECKING:
+    from skillrack.rack import Rack
+
+_PATHS = {"http": "/mcp", "sse": "/sse"}
+
+
+@click.command()
+@click.option("--transport", type=click.Choice(["stdio", *_PATHS], case_sensitive=False), default="stdio")
+@click.option("--host", default="127.0.0.1", show_default=True, help="A loopback address.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks a free one.")
+@with_source()
+def serve(source: Source, transport: str, host: str, port: int) -> None:
+    """Serve the skills to MCP clients."""
+    gc.disable()  # Until the skills are loaded: a launch makes many objects and no garbage.
+    from skillrack.protocol.http import ListenError, listen, serve_http
+    from skillrack.protocol.server import RackServer
+    from skillrack.protocol.stdio import serve_stdio
+
+    try:
+        listener = listen(host, port) if transport in _PATHS else None
+    except ListenError as error:
+        raise click.ClickException(str(error)) from None
+    if listener is None and sys.stdin.isatty():
+        click.echo("Waiting for an MCP client on stdin. `skillrack install` sets one up; Ctrl-C stops.", err=True)
+
+    async def work(rack: "Rack") -> None:
+        server = RackServer(rack)
+        await (serve_http(server, listener, _PATHS[transport]) if listener else serve_stdio(server))
+
+    with_rack(source, work, serving=True)

@@ -1,0 +1,1 @@
+"""The operator's settings: skillrack.toml and the secrets it points to."""

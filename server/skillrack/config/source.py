@@ -1,0 +1,105 @@
+"""Finds and reads the config file."""
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cached_property
+
+import platformdirs
+
+from skillrack import limits
+from skillrack.config.settings import Settings
+from skillrack.problems import BadValue, Problem, ProblemError, line_of_keys, read_text
+
+FILE_NAME = "skillrack.toml"
+
+
+def absolute(path: str, base: str) -> str:
+    return os.path.normpath(os.path.join(base, os.path.expanduser(path)))
+
+
+def within(path: str, folder: str) -> bool:
+    path, folder = os.path.normcase(path), os.path.normcase(folder)
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where the config comes from: the command line's flags, as absolute paths, and the working folder."""
+
+    cwd: str
+    file: str | None = None
+    skills: tuple[str, ...] = ()
+    workspace: str | None = None
+
+    @cached_property
+    def candidates(self) -> tuple[str, ...]:
+        if self.file:
+            return (self.file,)
+        user_folder = platformdirs.user_config_dir("skillrack", appauthor=False)
+        return os.path.join(self.cwd, FILE_NAME), os.path.join(user_folder, FILE_NAME)
+
+    def load(self) -> "Config":
+        """Raises `ProblemError` for a broken file. No file at all gives the defaults."""
+        for file in self.candidates:
+            if os.path.exists(file):
+                return Config(self, file, parse(read_text(file, limits.CONFIG_BYTES), file))
+        return Config(self, self.candidates[0], Settings())
+
+
+@dataclass(frozen=True)
+class Config:
+    source: Source
+    file: str
+    """The file that was read or, with none, the one that an edit would create."""
+    settings: Settings
+
+    @cached_property
+    def base(self) -> str:
+        return os.path.dirname(self.file)
+
+    @cached_property
+    def roots(self) -> tuple[str, ...]:
+        return self.source.skills or tuple(absolute(root, self.base) for root in self.settings.skills)
+
+    @cached_property
+    def workspace(self) -> str:
+        return self.source.workspace or absolute(self.settings.workspace, self.base)
+
+    @cached_property
+    def state(self) -> str:
+        return absolute(self.settings.state or platformdirs.user_state_dir("skillrack", appauthor=False), self.base)
+
+    @cached_property
+    def log_file(self) -> str:
+        return os.path.join(self.state, "calls.sqlite")
+
+    def data_dir(self, skill: str) -> str:
+        # Names that differ only in case are two skills, but one folder on macOS and Windows.
+        return os.path.join(self.state, "data", re.sub("[A-Z]", lambda capital: f"^{capital[0].lower()}", skill))
+
+    def resolve(self, path: str, base: str | None = None) -> str:
+        """The real path that a grant or a manifest means."""
+        return os.path.realpath(absolute(path.replace("${workspace}", self.workspace, 1), base or self.base))
+
+    def flags(self) -> list[str]:
+        """The flags that give another command this same config, from any folder."""
+        flags = ["--config", self.file]
+        for root in self.source.skills:
+            flags += ["--skills", root]
+        return [*flags, "--workspace", self.source.workspace] if self.source.workspace else flags
+
+
+def parse(text: str, file: str) -> Settings:
+    try:
+        return Settings.checked(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        at = re.search(r"at line (\d+)", str(error))
+        line = int(at[1]) if at else len(text.splitlines())
+        hint = " Put Windows paths in 'single quotes'." if "\\" in text.split("\n")[line - 1] else ""
+        raise ProblemError(Problem(file, line, f"not valid TOML: {error}.{hint}")) from None
+    except RecursionError:
+        raise ProblemError(Problem(file, None, "the file is nested too deeply.")) from None
+    except BadValue as bad:
+        raise ProblemError(Problem(file, line_of_keys(text, bad.location), bad.reason)) from None

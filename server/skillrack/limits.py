@@ -1,0 +1,39 @@
+"""The fixed limits. docs/limits.md states them for users; the adjustable ones are in the config."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+FOLDER_DEPTH = 6
+SCANNED_FOLDERS = 200_000
+SKILL_FILES = 20_000
+CODE_BYTES = 32 * MIB
+MANIFEST_BYTES = 1 * MIB
+MANIFEST_DEPTH = 100
+MANIFEST_VALUES = 100_000
+CONFIG_BYTES = 4 * MIB
+SECRET_BYTES = 64 * KIB
+
+SCHEMA_DEPTH = 32
+SCHEMA_NODES = 5_000
+SCHEMA_PATTERNS = 256
+SCHEMA_COSTLY_PATTERNS = 16
+VALIDATION_SECONDS = 2.0
+
+ARGUMENT_BYTES = 4 * MIB
+ARGUMENT_VALUES = 250_000
+RESULT_BYTES = 8 * MIB
+VALUE_DEPTH = 64
+MESSAGE_CHARS = 8_000
+# Escaping can triple the size of text on the wire.
+REQUEST_BYTES = 16 * MIB
+FRAME_BYTES = RESULT_BYTES + 64 * KIB
+
+UNREAD_BYTES = 256 * MIB
+
+CALLS_PER_SKILL = 256
+RECORD_BYTES = 64 * KIB
+LOG_BUFFER_BYTES = 128 * MIB
+
+
+def size(count: int) -> str:
+    return f"{count / MIB:.3g} MiB" if count >= MIB else f"{count / KIB:.4g} KiB"

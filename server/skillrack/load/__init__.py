@@ -1,0 +1,1 @@
+"""From folders to a catalog, and from edits to the next catalog."""

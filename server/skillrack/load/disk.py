@@ -1,0 +1,98 @@
+"""Looks at folders, and remembers enough to tell cheaply whether they have changed since."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+MANIFEST_NAMES = ("skill.yaml", "skill.yml", "skill.json")
+_NEVER_SCANNED = frozenset(
+    {".git", ".hg", ".svn", "node_modules", "__pycache__", "__MACOSX", "site-packages", ".venv", "venv"}
+    | {".tox", ".nox", ".cache", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".ipynb_checkpoints", ".Trash"}
+)
+# File times move in ticks, so a second write within one can leave no trace.
+_TICK_NS = 20_000_000
+
+Stamp = tuple[int, ...] | None
+
+
+def stamp(path: str) -> Stamp:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _settled(taken: Stamp) -> Stamp:
+    """A stamp too young to be trusted is marked, so that it matches nothing and the file is read again."""
+    now = time.time_ns()
+    young = taken and (0 <= now - taken[3] < _TICK_NS or 0 <= now - taken[4] < _TICK_NS)
+    return (*taken, 0) if taken and young else taken
+
+
+class Stamps(dict[str, Stamp]):
+    def take(self, path: str) -> Stamp:
+        """Call this before reading `path`."""
+        taken = stamp(path)
+        self[path] = _settled(taken)
+        return taken
+
+    def hold(self) -> bool:
+        return all(stamp(path) == taken for path, taken in self.items())
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    stamp: Stamp
+    files: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
+    error: str | None = None
+
+    @property
+    def identity(self) -> tuple[int, ...]:
+        return self.stamp[:2] if self.stamp else ()
+
+    @property
+    def is_environment(self) -> bool:
+        return "pyvenv.cfg" in self.files or "conda-meta" in self.folders
+
+    def named(self, *names: str) -> list[str]:
+        """The files with one of these names, in any letter case."""
+        return [name for name in self.files + self.links if name.lower() in names]
+
+
+class Listings:
+    """The folders seen in one look at the disk. Those that are as they were in the last look are not listed again."""
+
+    def __init__(self, earlier: "Listings | None", off_limits: Iterable[str]) -> None:
+        self._earlier = earlier._seen if earlier else {}
+        self._seen: dict[str, Listing] = {}
+        self.off_limits = frozenset(self[path].identity for path in off_limits)
+
+    def __getitem__(self, path: str) -> Listing:
+        if path not in self._seen:
+            taken, known = stamp(path), self._earlier.get(path)
+            self._seen[path] = known if known and known.stamp == taken else _list(path, _settled(taken))
+        return self._seen[path]
+
+
+def _list(path: str, taken: Stamp) -> Listing:
+    files, folders, links = [], [], []
+    try:
+        with os.scandir(path) as entries:
+            for entry in entries:
+                if entry.is_symlink():
+                    links.append(entry.name)
+                elif entry.is_dir():
+                    folders.append(entry.name)
+                elif entry.is_file():  # Opening a named pipe would block for ever.
+                    files.append(entry.name)
+    except OSError as error:
+        return Listing(taken, error=error.strerror)
+    return Listing(taken, tuple(sorted(files)), tuple(sorted(folders)), tuple(sorted(links)))
+
+
+def scanned(names: tuple[str, ...]) -> Iterator[str]:
+    return (name for name in names if name not in _NEVER_SCANNED and not name.lower().endswith(".disabled"))

@@ -1,0 +1,6 @@
+"""Alembic runs this. `Store` supplies a connection that already holds the write lock."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"])
+context.run_migrations()

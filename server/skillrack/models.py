@@ -1,0 +1,95 @@
+"""The parts that manifests and the config share: a strict base model, and permissions."""
+
+import re
+from typing import Annotated, Any, Self, get_args
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from skillrack.problems import BadValue, Location, did_you_mean, dotted, shown
+
+NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+SECRET_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,127}")
+_ADDRESS = re.compile(r"((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\]):([0-9]{1,5})")
+
+
+def _skill_name(name: str) -> str:
+    if not NAME.fullmatch(name):
+        raise ValueError(f"must be 1 to 64 of A-Z, a-z, 0-9, _ and -, got {shown(name)}")
+    return name
+
+
+def _secret_name(name: str) -> str:
+    if not SECRET_NAME.fullmatch(name):
+        raise ValueError("must be the name of a secret, such as SHOP_TOKEN")
+    return name
+
+
+def _address(text: str) -> str:
+    match = _ADDRESS.fullmatch(text.strip().lower())
+    if not match or not 0 < int(match[2]) < 65536:
+        raise ValueError(f'must be host:port, such as "api.example.com:443" or "*.example.com:443", got {shown(text)}')
+    return f"{match[1]}:{int(match[2])}"
+
+
+def _path(text: str) -> str:
+    if not text.strip() or not text.isprintable() or "${" in text.removeprefix("${workspace}"):
+        raise ValueError(f"must be a path, which may start with ${{workspace}} or ~, got {shown(text)}")
+    return text
+
+
+def listed(value: object) -> object:
+    """One item may stand for a list of one."""
+    return [value] if isinstance(value, str) else value
+
+
+Listed = BeforeValidator(listed)
+SkillName = Annotated[str, AfterValidator(_skill_name)]
+PathText = Annotated[str, AfterValidator(_path)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls, data: dict[str, Any]) -> Self:
+        """Validate a user's document; raises `BadValue` for its first fault."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as invalid:
+            # A misspelt key also shows as a missing one, and the misspelling is the better clue.
+            error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        location, where = error["loc"], dotted(error["loc"])
+        if error["type"] == "extra_forbidden":
+            reason = f'unknown key "{where}". {did_you_mean(str(location[-1]), _keys(cls, location[:-1]))}'
+        elif error["type"] == "missing":
+            reason = f"{where} is required."
+        elif error["type"] == "value_error":
+            reason = f"{where} {error['ctx']['error']}.".lstrip()
+        else:
+            wanted = re.sub(r"^\w+ should|,.*unable.*| or instance of \w+", "", error["msg"])
+            wanted = wanted.replace("valid ", "").replace("tuple", "list").replace("dictionary", "mapping")
+            reason = f"{where} must{wanted}, got {shown(error['input'])}."
+        raise BadValue(location, reason)
+
+
+def _keys(model: Any, location: Location) -> list[str]:
+    for step in location:
+        model = model.model_fields[step].annotation if hasattr(model, "model_fields") else get_args(model)[-1]
+        if type(None) in get_args(model):
+            model = get_args(model)[0]
+    return list(model.model_fields)
+
+
+class Permissions(Model):
+    secrets: Annotated[tuple[Annotated[str, AfterValidator(_secret_name)], ...], Listed] = ()
+    network: Annotated[tuple[Annotated[str, AfterValidator(_address)], ...], Listed] = ()
+    read: Annotated[tuple[PathText, ...], Listed] = ()
+    write: Annotated[tuple[PathText, ...], Listed] = ()
+    calls: Annotated[tuple[SkillName, ...], Listed] = ()
+
+    def to_json(self) -> dict[str, list[str]]:
+        """The kinds that are not empty."""
+        return {kind: list(items) for kind in Permissions.model_fields if (items := getattr(self, kind))}
+
+    def __str__(self) -> str:
+        return "; ".join(f"{kind} {', '.join(items)}" for kind, items in self.to_json().items())

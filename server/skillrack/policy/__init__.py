@@ -1,0 +1,1 @@
+"""Who may do what: grants, call chains, rates and redaction."""

@@ -1,0 +1,107 @@
+"""MCP over HTTP: Streamable HTTP at /mcp, and the older SSE transport at /sse and /messages/."""
+
+import contextlib
+import ipaddress
+import logging
+import signal
+import socket
+from collections.abc import Iterator
+
+import anyio
+import uvicorn
+from mcp.server.runner import serve_dual_era_loop
+from mcp.server.sse import SseServerTransport
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from starlette.requests import Request
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from skillrack import limits
+from skillrack.protocol.server import RackServer, new_session_id
+
+logger = logging.getLogger(__name__)
+
+_SHUTDOWN_SECONDS = 2
+
+
+class ListenError(Exception):
+    pass
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        address = ipaddress.ip_address("127.0.0.1" if host.lower() == "localhost" else host.strip("[]"))
+    except ValueError:
+        address = None
+    if address is None or not address.is_loopback:
+        raise ListenError(
+            f"--host {host} is not a loopback address. skillrack has no authentication, so anyone who reached it could "
+            "run your skills. Use 127.0.0.1."
+        )
+    family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
+    try:
+        listener = socket.create_server((str(address), port), family=family, backlog=1024)
+    except OSError as error:
+        raise ListenError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port.") from None
+    # asyncio turns Nagle's 40 ms delay off only on sockets that say they are TCP.
+    return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, listener.detach())
+
+
+class _Sse:
+    def __init__(self, server: RackServer, security: TransportSecuritySettings) -> None:
+        self._server = server
+        self._guard = TransportSecurityMiddleware(security)
+        self._transport = SseServerTransport("/messages/", security, limits.REQUEST_BYTES)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] == "POST":
+            await self._transport.handle_post_message(scope, receive, send)
+        elif refusal := await self._guard.validate_request(Request(scope)):
+            await refusal(scope, receive, send)
+        else:
+            async with self._transport.connect_sse(scope, receive, send) as (read, write):
+                options = self._server.create_initialization_options()
+                await serve_dual_era_loop(
+                    self._server, read, write, lifespan_state=new_session_id(), init_options=options
+                )
+
+
+def _app(server: RackServer, own_host: str) -> ASGIApp:
+    hosts = [host + port for host in (own_host, "127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
+    security = TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=[f"http://{host}" for host in hosts])
+    sse = _Sse(server, security)
+    return server.streamable_http_app(
+        max_request_body_size=limits.REQUEST_BYTES,
+        transport_security=security,
+        custom_starlette_routes=[Route("/sse", sse, methods=["GET"]), Route("/messages/", sse, methods=["POST"])],
+    )
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # They are ours: workers and the call log must be closed after it.
+
+
+async def serve_http(server: RackServer, listener: socket.socket, path: str) -> None:
+    """Runs until it is cancelled, and then closes its connections in order."""
+    host, port = listener.getsockname()[:2]
+    host = f"[{host}]" if ":" in host else host
+    config = uvicorn.Config(
+        _app(server, host), log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
+    )
+    web = _Uvicorn(config)
+
+    async def run() -> None:
+        with anyio.CancelScope(shield=True):
+            await web.serve([listener])
+        tasks.cancel_scope.cancel()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(run)
+        logger.info("Listening on http://%s:%d%s", host, port, path)
+        try:
+            await anyio.sleep_forever()
+        finally:
+            server.listen.close()  # An open listen stream would hold the shutdown up.
+            web.handle_exit(signal.SIGTERM, None)

@@ -1,0 +1,96 @@
+"""The MCP server over a rack, for clients of both protocol eras and for any transport."""
+
+import asyncio
+import hashlib
+import os
+from typing import Any
+
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel.server import NotificationOptions, Server
+from mcp.server.models import InitializationOptions
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+from mcp.shared.exceptions import MCPError
+
+from skillrack.call.builtin import RUN_SKILL, VERSION
+from skillrack.call.dispatcher import Origin
+from skillrack.load.catalog import Catalog
+from skillrack.protocol import tools
+from skillrack.rack import Rack
+
+Context = ServerRequestContext[Any, Any]
+
+_INSTRUCTIONS = (
+    "Each tool here is a skill, and skills can be added while you work. If no listed tool fits, search with "
+    "find_skills and call the result with run_skill."
+)
+
+
+def new_session_id() -> str:
+    """A stream transport passes one as its connection's lifespan state."""
+    return os.urandom(8).hex()
+
+
+class RackServer(Server[Any]):
+    def __init__(self, rack: Rack) -> None:
+        self._rack = rack
+        self._bus = InMemorySubscriptionBus()
+        self._notices: set[asyncio.Task[None]] = set()
+        self._salt = os.urandom(16)
+        self.listen = ListenHandler(self._bus)
+        super().__init__(
+            "skillrack",
+            version=VERSION,
+            instructions=_INSTRUCTIONS,
+            # Asked only for parameters mirrored in HTTP headers, of which there are none. Unset, it lists every tool.
+            get_tool_input_schema=lambda name: None,
+            on_subscriptions_listen=self.listen,
+        )
+        self.add_request_handler("tools/list", types.PaginatedRequestParams, self._list)
+        self.add_request_handler("tools/call", types.CallToolRequestParams, self._call)
+        self.add_notification_handler("notifications/initialized", types.NotificationParams, self._forward_changes)
+        self.middleware.clear()  # The SDK's tracing: its spans would carry error texts past redaction.
+        rack.reloader.listeners.append(self._announce)
+
+    def create_initialization_options(
+        self, notification_options: NotificationOptions | None = None, *args: Any, **kwargs: Any
+    ) -> InitializationOptions:
+        return super().create_initialization_options(NotificationOptions(tools_changed=True), *args, **kwargs)
+
+    async def _list(self, ctx: Context, params: types.PaginatedRequestParams | None) -> tools.Wire:
+        # One page, since some clients read no more.
+        listed = tools.list_tools(await self._rack.reloader.current())
+        return {"tools": listed, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+
+    async def _call(self, ctx: Context, params: types.CallToolRequestParams) -> tools.Wire:
+        origin = Origin(self._session_id(ctx), ctx.session.report_progress)
+        outcome = await self._rack.dispatcher.call(params.name, params.arguments, origin)
+        # A skill that passes on its callee's unknown_skill has a version, and is no protocol error.
+        if outcome.error and outcome.version is None and params.name != RUN_SKILL.name:
+            raise MCPError(code=types.INVALID_PARAMS, message=outcome.error.message, data=outcome.error.to_json())
+        return tools.result(outcome)
+
+    def _session_id(self, ctx: Context) -> str:
+        if isinstance(ctx.lifespan_context, str):
+            return ctx.lifespan_context
+        # Hashed, because the header lets its holder into the session. A stateless client is known by its connection.
+        request: Any = ctx.request
+        known_by = request.headers.get("mcp-session-id") or str(request.client)
+        return hashlib.blake2b(known_by.encode(), key=self._salt, digest_size=8).hexdigest()
+
+    def _announce(self, old: Catalog, new: Catalog) -> None:
+        if not new.shows_the_same(old):
+            notice = asyncio.create_task(self._bus.publish(ToolsListChanged()))
+            self._notices.add(notice)
+            notice.add_done_callback(self._notices.discard)
+
+    async def _forward_changes(self, ctx: Context, params: types.NotificationParams | None) -> None:
+        """The bus reaches only new clients. For an old one, this handler stays until its connection ends."""
+        changed = asyncio.Event()
+        unsubscribe = self._bus.subscribe(lambda event: changed.set())
+        try:
+            while await changed.wait():
+                changed.clear()
+                await ctx.session.send_tool_list_changed()
+        finally:
+            unsubscribe()

@@ -1,0 +1,48 @@
+"""What a worker may send. Skill code can write anything to the pipe, so nothing from it is taken on trust."""
+
+from typing import Any
+
+import jsonschema_rs
+
+from skillrack import jsontext
+from skillrack.api.context import Frame
+
+
+def _object(**members: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": members, "required": list(members)}
+
+
+_TEXT, _WHOLE = {"type": "string"}, {"type": "integer"}
+_TEXTS = {"type": "array", "items": _TEXT}
+_ERROR = _object(code=_TEXT, message=_TEXT)
+_ERROR["properties"] = {**_ERROR["properties"], "fields": _TEXTS, "chain": _TEXTS}
+_PART = {
+    "anyOf": [
+        _object(kind={"const": "data"}, data={}),
+        _object(kind={"enum": ["image", "audio", "file"]}, data=_TEXT, mime_type=_TEXT, name=_TEXT),
+    ]
+}
+_SHAPES = {
+    "ready": _object(),
+    "fault": _object(file=_TEXT, line={"type": ["integer", "null"]}, reason=_TEXT),
+    "done": {
+        "required": ["id"],
+        "properties": {"id": _WHOLE, "parts": {"type": "array", "items": _PART, "maxItems": 1000}},
+        "oneOf": [{"required": ["data"]}, {"required": ["parts"]}],
+    },
+    "failed": _object(id=_WHOLE, error={**_ERROR, "additionalProperties": False}, retry={}, detail=_TEXT),
+    "progress": _object(
+        id=_WHOLE, done={"type": "number"}, total={"type": ["number", "null"]}, message={"type": ["string", "null"]}
+    ),
+    "ask": _object(id=_WHOLE, ask=_WHOLE, name=_TEXT, arguments={"type": "object"}),
+}
+_VALIDATORS = {kind: jsonschema_rs.Draft202012Validator(shape) for kind, shape in _SHAPES.items()}
+
+
+def parse_frame(line: bytes | bytearray) -> Frame:
+    """Raises `ValueError` for anything that is not a whole, well-formed frame."""
+    frame: Frame = jsontext.decode(line.decode())
+    validator = _VALIDATORS.get(str(frame.get("type"))) if isinstance(frame, dict) else None
+    if validator is None or not validator.is_valid(frame):
+        raise ValueError("not a frame")
+    return frame

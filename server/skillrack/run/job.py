@@ -1,0 +1,64 @@
+"""What is run, and one request to run it."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from skillrack.api.context import Frame
+from skillrack.load.code import Code
+from skillrack.problems import Problem
+
+_PENDING_PROGRESS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """All that a worker is started with. Calls share a worker if their programs have the same `key`."""
+
+    name: str
+    code: Code
+    redact: Callable[[str], str]
+    on_import: Callable[[Problem | None], None] = lambda problem: None
+    is_skill: bool = True
+
+    @property
+    def key(self) -> Hashable:
+        return self.name, self.code.identity
+
+
+class ImportFault(Exception):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(str(problem))
+        self.problem = problem
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    request: str
+    """The members of the `call` frame, as JSON text without the braces."""
+    on_progress: Callable[[Frame], Awaitable[None]] | None = None
+    on_ask: Callable[[Frame], Coroutine[Any, Any, Frame]] | None = None
+    stage: str = "queued"
+    """Then "starting", then "running"."""
+    ending: Frame | Exception | None = None
+    progress: deque[Frame] = field(default_factory=lambda: deque(maxlen=_PENDING_PROGRESS))
+    asks: set[asyncio.Task[None]] = field(default_factory=set)
+    _waiter: asyncio.Future[None] | None = None
+
+    def wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    async def wait(self) -> Frame:
+        """The `done` or `failed` frame. Progress is passed on from here, so that it keeps its order and comes first."""
+        while True:
+            while self.progress and self.on_progress:
+                await self.on_progress(self.progress.popleft())
+            if isinstance(self.ending, Exception):
+                raise self.ending
+            if self.ending is not None:
+                return self.ending
+            self._waiter = asyncio.get_running_loop().create_future()
+            await self._waiter

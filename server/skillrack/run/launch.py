@@ -1,0 +1,44 @@
+"""How a child Python is started: its command, its environment, and how it is killed."""
+
+import contextlib
+import importlib.util
+import os
+import signal
+import subprocess
+import sys
+from functools import cache
+from typing import Any
+
+TOKEN_VARIABLE = "SKILLRACK_WORKER"
+_KEPT = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "SYSTEMROOT", "WINDIR", "COMSPEC", "PATHEXT", "SYSTEMDRIVE")
+
+
+@cache
+def import_roots() -> tuple[str, ...]:
+    """Isolated mode hides user site-packages and PYTHONPATH, which may be where these are installed."""
+    specs = map(importlib.util.find_spec, ("skillrack", "jsonschema_rs", "psutil"))
+    return tuple(dict.fromkeys(os.path.dirname(os.path.dirname(spec.origin)) for spec in specs if spec and spec.origin))
+
+
+def python_command(module: str) -> list[str]:
+    program = f"import sys; sys.path += sys.argv[1:]; del sys.argv[1:]; from {module} import main; main()"
+    return [sys.executable, "-I", "-X", "utf8", "-c", program, *import_roots()]
+
+
+def environment(home: str, token: str) -> dict[str, str]:
+    kept = {name: os.environ[name] for name in _KEPT if name in os.environ}
+    return {**kept, **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), home), TOKEN_VARIABLE: token}
+
+
+def own_group() -> dict[str, Any]:
+    """Options for `Popen` that let a process and its children be killed together, and spare them our Ctrl-C."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+    return {"start_new_session": True}
+
+
+def kill_group(leader: int) -> None:
+    """Windows has no such groups. There the reaper finds a worker's children by their token."""
+    if sys.platform != "win32":
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)

@@ -1,0 +1,260 @@
+"""One worker process: its pipes, the jobs in it, and its end."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import os
+import signal
+import tempfile
+import time
+import uuid
+from collections.abc import Callable
+from typing import cast
+
+from skillrack import limits
+from skillrack.api.context import Frame
+from skillrack.api.errors import SkillError
+from skillrack.problems import Problem, printable
+from skillrack.run.frames import parse_frame
+from skillrack.run.job import ImportFault, Job, Program
+from skillrack.run.launch import environment, kill_group, own_group, python_command
+from skillrack.run.output import Output
+from skillrack.run.reaper import Reaper
+
+# Time for a stopped handler's `finally` blocks, and for the last words of a worker that has exited.
+_GRACE_SECONDS = 0.2
+_PENDING_ASKS = 1024
+
+
+class Worker(asyncio.SubprocessProtocol):
+    def __init__(self, program: Program, reaper: Reaper, on_change: Callable[["Worker"], None]) -> None:
+        """`on_change` is told whenever the worker may have become idle, begun to wait on a callee, or died."""
+        self.program = program
+        self.jobs: dict[int, Job] = {}
+        self.is_ready = self.is_retired = self.is_dead = False
+        self.born = self.last_used = time.monotonic()
+        self._loop = asyncio.get_running_loop()
+        self.closed = self._loop.create_future()
+        self._reaper = reaper
+        self._on_change = on_change
+        self._token = uuid.uuid4().hex
+        self._numbers = itertools.count()
+        self._stopping: set[int] = set()
+        self._unread = bytearray()
+        self._output = Output(program.name, program.redact)
+        self._transport: asyncio.SubprocessTransport | None = None
+        self._start = self._loop.create_task(self._spawn())
+
+    @property
+    def waits_on_callee(self) -> bool:
+        return any(job.asks for job in self.jobs.values())
+
+    def add(self, job: Job) -> int:
+        number = next(self._numbers)
+        self.jobs[number] = job
+        job.stage = "starting"
+        if self.is_ready:
+            self._begin(number, job)
+        return number
+
+    def remove(self, number: int) -> None:
+        """Take a job out, finished or not. Unfinished work cannot be trusted to stop, so it costs the process."""
+        job = self.jobs.pop(number)
+        self.last_used = time.monotonic()
+        for ask in job.asks:
+            ask.cancel()
+        if job.ending is None and (self.is_ready or not self.jobs):
+            self.is_retired = True
+            if self.is_ready:
+                self._stopping.add(number)
+                self._send(f'{{"type":"cancel","id":{number}}}')
+                self._loop.call_later(_GRACE_SECONDS, self._stopped, number)
+        self._check()
+
+    def retire(self) -> None:
+        """Take no more jobs, and end when the present ones have."""
+        self.is_retired = True
+        self._check()
+
+    def kill(self, ending: Exception | None = None) -> None:
+        if self.is_dead:
+            return
+        self.is_dead = self.is_retired = True
+        self._kill_process()
+        for job in self.jobs.values():
+            if job.ending is None:
+                job.ending = ending or SkillError("The server is shutting down. Try again.", code="unavailable")
+                job.wake()
+        self._on_change(self)
+
+    async def _spawn(self) -> None:
+        try:
+            self._home: str | None = tempfile.mkdtemp(prefix="skillrack-")
+        except OSError:
+            self._home = None  # A full disk need not stop a skill that writes nothing.
+        try:
+            await self._loop.subprocess_exec(
+                lambda: self,
+                *python_command("skillrack.worker.main"),
+                cwd=self._home or os.path.abspath(os.sep),
+                env=environment(self._home or os.devnull, self._token),
+                **own_group(),
+            )
+        except OSError as error:
+            self._cannot_start(error)
+            self.closed.set_result(None)
+            if self._home:
+                os.rmdir(self._home)
+
+    def _cannot_start(self, error: OSError) -> None:
+        self.kill(SkillError(f"No worker could be started: {error.strerror}. Try again later.", code="unavailable"))
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.SubprocessTransport, transport)
+        self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+        try:  # No skill code is sent until the reaper knows of the process.
+            self._reaper.started(self._token, self._transport.get_pid(), self._home)
+        except OSError as error:
+            self._cannot_start(error)
+        if self.is_dead:
+            self._kill_process()
+            return
+        code = self.program.code
+        sources = {name: source.decode("latin-1") for name, source in code.sources.items()}
+        self._send(
+            json.dumps({"folder": code.folder, "entry": code.entry, "function": code.function, "sources": sources})
+        )
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        assert isinstance(data, bytes) and self._transport
+        if fd == 2:
+            if self._output.take(data):
+                stderr = cast(asyncio.ReadTransport, self._transport.get_pipe_transport(2))
+                stderr.pause_reading()
+                self._loop.call_later(0.1, stderr.resume_reading)
+            return
+        self._unread += data
+        try:
+            if b"\n" in data:
+                *lines, self._unread = self._unread.split(b"\n")
+                for line in lines:
+                    if not self.is_dead:
+                        self._receive(parse_frame(line))
+            if len(self._unread) > limits.FRAME_BYTES:
+                raise ValueError("a frame is too long")
+        except ValueError:
+            self._crash("wrote nonsense to the server")
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self._loop.call_later(_GRACE_SECONDS, self._crash, "closed its line to the server")
+
+    def process_exited(self) -> None:
+        assert self._transport
+        self.is_retired = True
+        kill_group(self._transport.get_pid())
+        self._reaper.ended(self._token)
+        self._loop.call_later(_GRACE_SECONDS, self._transport.close)  # A child may have kept the pipes open.
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        assert self._transport
+        self._output.close()
+        self._crash("stopped")
+        self._transport.close()
+        self.closed.set_result(None)
+
+    def _receive(self, frame: Frame) -> None:
+        kind = frame["type"]
+        if kind in ("ready", "fault"):
+            if self.is_ready:
+                raise ValueError("a worker starts once")
+            self._imported(frame)
+        elif (job := self.jobs.get(frame["id"])) is None or job.ending is not None:
+            if kind == "ask":
+                self._answer(frame, {"error": SkillError("The call that this context belongs to has ended.").to_json()})
+            elif kind != "progress":
+                self._stopped(frame["id"])
+        elif kind == "ask":
+            if len(job.asks) >= _PENDING_ASKS:
+                error = SkillError(f"More than {_PENDING_ASKS} nested calls at once.", code="budget_exceeded")
+                self._answer(frame, {"error": error.to_json()})
+                return
+            task = self._loop.create_task(self._ask(job, frame))
+            job.asks.add(task)
+            task.add_done_callback(job.asks.discard)
+            self._on_change(self)
+        else:
+            if kind != "progress":
+                job.ending = frame
+            elif job.on_progress:
+                job.progress.append(frame)
+            job.wake()
+
+    def _imported(self, frame: Frame) -> None:
+        if frame["type"] == "fault":
+            self._import_failed(frame["file"], frame["line"], frame["reason"])
+            return
+        self.is_ready = True
+        self.program.on_import(None)
+        for number, job in self.jobs.items():
+            self._begin(number, job)
+
+    def _import_failed(self, file: str, line: int | None, reason: str, ending: Exception | None = None) -> None:
+        file, reason = (printable(self.program.redact(text))[: limits.MESSAGE_CHARS] for text in (file, reason))
+        problem = Problem(file, line, reason, self.program.name)
+        self.program.on_import(problem)
+        self.kill(ending or ImportFault(problem))
+
+    def _begin(self, number: int, job: Job) -> None:
+        job.stage = "running"
+        if job.request:
+            self._send(f'{{"type":"call","id":{number},{job.request}}}')
+        else:  # A probe, which only asks whether the code imports.
+            job.ending = {}
+            job.wake()
+
+    async def _ask(self, job: Job, frame: Frame) -> None:
+        refusal = {"error": SkillError("No calls can be made from here.", code="permission_denied").to_json()}
+        self._answer(frame, await job.on_ask(frame) if job.on_ask else refusal)
+
+    def _answer(self, frame: Frame, members: Frame) -> None:
+        self._send(json.dumps({"type": "answer", "ask": frame["ask"], **members}))
+
+    def _send(self, line: str) -> None:
+        if not self._stdin.is_closing():
+            self._stdin.write(line.encode() + b"\n")
+            if self._stdin.get_write_buffer_size() > limits.UNREAD_BYTES:
+                self._crash("stopped reading from the server")
+
+    def _stopped(self, number: int) -> None:
+        self._stopping.discard(number)
+        self._check()
+
+    def _check(self) -> None:
+        if self.is_retired and not self.jobs and not self._stopping:
+            self.kill()
+        elif not self.jobs:
+            self._on_change(self)
+
+    def _crash(self, how: str) -> None:
+        if self.is_dead:
+            return
+        status = self._transport.get_returncode() if self._transport else None
+        if status is not None:
+            how = f"exited with status {status}"
+            with contextlib.suppress(ValueError):
+                how = f"was killed by {signal.Signals(-status).name}"
+        advice = "It may have done part of its work. The next call starts it afresh."
+        crash = SkillError(f"The process of {self.program.name} {how}. {advice}", code="crashed")
+        if self.is_ready:
+            self.kill(crash)
+        else:
+            code = self.program.code
+            self._import_failed(code.path(code.entry), 1, f"the process {how} while importing this file", crash)
+
+    def _kill_process(self) -> None:
+        if self._transport and self._transport.get_returncode() is None:
+            kill_group(self._transport.get_pid())
+            if os.name == "nt":
+                self._transport.kill()

@@ -1,0 +1,1 @@
+"""JSON Schemas: made fit to publish, then enforced."""

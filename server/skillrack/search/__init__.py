@@ -1,0 +1,1 @@
+"""Finding a skill from a request in words."""

@@ -1,0 +1,1 @@
+"""The program inside a worker process. Standard library only."""

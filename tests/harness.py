@@ -1,0 +1,191 @@
+"""A user's folder, with real servers, clients and commands running on it."""
+
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+import psutil
+import pytest
+import tomlkit
+import yaml
+from mcp import Client, StdioServerParameters
+from mcp.client.sse import sse_client
+from mcp.client.stdio import stdio_client
+
+PROJECT = Path(__file__).parents[1]
+SKILLRACK = [sys.executable, "-m", "skillrack"]
+posix_only = pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals or links")
+
+
+def needs(available, what):
+    if not available:
+        assert not os.environ.get("CI"), f"CI must provide {what}"
+        pytest.skip(f"needs {what}")
+
+
+def params(**properties):
+    """`params(n="integer")`. A parameter with no default is required."""
+    schemas = {name: {"type": each} if isinstance(each, str) else each for name, each in properties.items()}
+    required = [name for name, schema in schemas.items() if "default" not in schema]
+    return {"type": "object", "properties": schemas, "required": required}
+
+
+async def eventually(check):
+    """Waits for something that gives no event to wait on. The limit only keeps a failure from hanging."""
+    with anyio.fail_after(60):
+        while not (value := await result if asyncio.iscoroutine(result := check()) else result):
+            await anyio.sleep(0.02)
+    return value
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Session:
+    def __init__(self, client):
+        self.client = client
+
+    async def call(self, tool, /, **arguments):
+        return (await self.client.call_tool(tool, arguments)).structured_content
+
+    async def data(self, tool, /, **arguments):
+        envelope = await self.call(tool, **arguments)
+        assert envelope["status"] == "ok", envelope
+        return envelope["data"]
+
+    async def error(self, tool, /, **arguments):
+        envelope = await self.call(tool, **arguments)
+        assert envelope["status"] == "error", envelope
+        return envelope["error"]
+
+    async def tools(self):
+        return {tool.name: tool for tool in (await self.client.list_tools()).tools}
+
+    async def names(self):
+        return sorted((await self.tools()).keys() - {"find_skills", "run_skill"})
+
+    async def problems(self):
+        return (await self.data("find_skills"))["problems"]
+
+
+class Home:
+    def __init__(self, path):
+        self.path = path
+        self.skills, self.work, self.state = path / "skills", path / "work", path / "state"
+        self.config_file, self.stderr_file = path / "skillrack.toml", path / "logs" / "stderr"
+        self.user = path / "user"
+        for folder in (self.skills, self.work, self.user, self.stderr_file.parent):
+            folder.mkdir()
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "CLAUDE_"))}
+        self.env = {
+            **inherited,
+            **dict.fromkeys(("HOME", "USERPROFILE"), str(self.user)),
+            "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
+        }
+        self.config()
+
+    @property
+    def stderr(self):
+        return self.stderr_file.read_text(encoding="utf-8")
+
+    def config(self, **settings):
+        self.write(self.config_file, tomlkit.dumps({"state": "state", **settings}))
+
+    def write(self, file, text):
+        """As an editor saves: to the side, then renamed over."""
+        file = self.path / file
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = file.with_name(f".{file.name}.tmp")
+        draft.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8", newline="")
+        draft.replace(file)
+        return file
+
+    def skill(self, folder, code="def run(): return 'ok'", /, **manifest):
+        folder = self.skills / folder
+        self.write(folder / "handler.py", code)
+        document = {"description": "A skill for a test.", **manifest}
+        self.write(folder / "skill.yaml", yaml.safe_dump(document, sort_keys=False, allow_unicode=True))
+        return folder
+
+    def cli(self, *arguments, status=0, stdin="", cwd=None):
+        command = [*SKILLRACK, *map(str, arguments)]
+        done = subprocess.run(
+            command, input=stdin, cwd=cwd or self.path, env=self.env, capture_output=True, encoding="utf-8"
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def cli_json(self, *arguments, status=0):
+        return json.loads(self.cli(*arguments, "--json", status=status).stdout)
+
+    @asynccontextmanager
+    async def process(self, *flags, **options):
+        with self.stderr_file.open("a") as stderr:
+            options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr, **options}
+            server = await asyncio.create_subprocess_exec(
+                *SKILLRACK, "serve", *flags, cwd=self.path, env=self.env, limit=2**26, **options
+            )
+        try:
+            yield server
+        finally:
+            if server.returncode is None:
+                server.terminate()
+            await server.wait()
+
+    @asynccontextmanager
+    async def http(self, transport="http", *flags):
+        self.stderr_file.write_text("")
+        async with self.process("--transport", transport, "--port", "0", *flags) as server:
+            listening = await eventually(lambda: re.search(r"Listening on (\S+)", self.stderr) or server.returncode)
+            assert server.returncode is None, self.stderr
+            yield server, listening[1]
+
+    @asynccontextmanager
+    async def connect(self, transport="stdio", mode="auto", *, flags=(), command=SKILLRACK, **options):
+        if transport == "stdio":
+            launch = StdioServerParameters(
+                command=command[0], args=[*command[1:], "serve", *flags], cwd=self.path, env=self.env
+            )
+            with self.stderr_file.open("a") as stderr:
+                async with Client(stdio_client(launch, errlog=stderr), mode=mode, **options) as client:
+                    yield Session(client)
+        else:
+            async with (
+                self.http(transport, *flags) as (_, url),
+                Client(sse_client(url) if transport == "sse" else url, mode=mode, **options) as client,
+            ):
+                yield Session(client)
+
+
+class Wire:
+    """JSON-RPC by hand on a server's stdio, for what a well-behaved client would never send."""
+
+    def __init__(self, server):
+        self.server = server
+
+    async def start(self):
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "wire", "version": "1"}}
+        await self.exchange(json.dumps({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}))
+        self.server.stdin.write(b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n')
+        return self
+
+    async def exchange(self, line):
+        self.server.stdin.write(line.encode() + b"\n")
+        while "id" not in (reply := json.loads(await self.server.stdout.readline())):
+            pass
+        return reply
+
+    async def call(self, name, arguments="{}"):
+        body = f'{{"name":{json.dumps(name)},"arguments":{arguments}}}'
+        return await self.exchange(f'{{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{body}}}')
