@@ -59,6 +59,20 @@ class Session:
     async def call(self, tool, /, **arguments):
         return (await self.client.call_tool(tool, arguments)).structured_content
 
+    async def begin(self, tool, /, **arguments):
+        """A task for a call whose handler has reached its first `ctx.progress`."""
+        began = anyio.Event()
+
+        async def on_progress(*_):
+            began.set()
+
+        async def call():
+            return (await self.client.call_tool(tool, arguments, progress_callback=on_progress)).structured_content
+
+        task = asyncio.create_task(call())
+        await began.wait()
+        return task
+
     async def data(self, tool, /, **arguments):
         envelope = await self.call(tool, **arguments)
         assert envelope["status"] == "ok", envelope

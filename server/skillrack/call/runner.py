@@ -106,7 +106,7 @@ class Runner:
                     error, may_pass, request.detail = SkillError(**frame["error"]), frame["retry"], frame["detail"]
                 except ImportFault as fault:
                     message = f"{skill.name} cannot start. Its author must mend {fault.problem}"
-                    raise SkillError(message, code="unavailable") from None
+                    raise SkillError(message, code="crashed" if fault.crashed else "unavailable") from None
                 except SkillError as lost:
                     error, may_pass = lost, lost.code == "crashed"
                 pause = min(_FIRST_BACKOFF * 2**attempt, _LONGEST_BACKOFF) * random.uniform(1, 1.25)

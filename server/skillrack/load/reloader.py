@@ -3,8 +3,10 @@
 import asyncio
 import itertools
 import logging
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import anyio.to_thread
 
@@ -143,9 +145,9 @@ class Reloader:
 
     async def _survey_when_quiet(self, last: Survey) -> Survey:
         """A save, a copy or a checkout takes several steps. Look until two looks agree."""
-        for _ in range(_QUIET_ROUNDS):
+        for looks in range(_QUIET_ROUNDS):
             before, last = last, await anyio.to_thread.run_sync(survey, self._source, last)
-            if last.says_the_same(before):
+            if last.says_the_same(before) and not (looks and _git_is_writing(last.config.roots)):
                 break
             await asyncio.sleep(_QUIET_SECONDS)
         return last
@@ -191,6 +193,11 @@ class Reloader:
         if problem:
             return Slot(reading, slot.skill if slot else None, replace(problem, skill=reading.name))
         return Slot(reading, reading.skill, None)
+
+
+def _git_is_writing(roots: tuple[str, ...]) -> bool:
+    """A checkout can pause between two files for longer than we wait between two looks."""
+    return any(os.path.exists(above / ".git/index.lock") for root in roots for above in Path(root, "_").parents)
 
 
 def _first_hold(stamps: Stamps) -> bool:

@@ -29,9 +29,10 @@ class Program:
 
 
 class ImportFault(Exception):
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, *, crashed: bool) -> None:
         super().__init__(str(problem))
         self.problem = problem
+        self.crashed = crashed
 
 
 @dataclass(slots=True, eq=False)

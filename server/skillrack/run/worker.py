@@ -200,11 +200,11 @@ class Worker(asyncio.SubprocessProtocol):
         for number, job in self.jobs.items():
             self._begin(number, job)
 
-    def _import_failed(self, file: str, line: int | None, reason: str, ending: Exception | None = None) -> None:
+    def _import_failed(self, file: str, line: int | None, reason: str, *, crashed: bool = False) -> None:
         file, reason = (printable(self.program.redact(text))[: limits.MESSAGE_CHARS] for text in (file, reason))
         problem = Problem(file, line, reason, self.program.name)
         self.program.on_import(problem)
-        self.kill(ending or ImportFault(problem))
+        self.kill(ImportFault(problem, crashed=crashed))
 
     def _begin(self, number: int, job: Job) -> None:
         job.stage = "running"
@@ -245,13 +245,12 @@ class Worker(asyncio.SubprocessProtocol):
             how = f"exited with status {status}"
             with contextlib.suppress(ValueError):
                 how = f"was killed by {signal.Signals(-status).name}"
-        advice = "It may have done part of its work. The next call starts it afresh."
-        crash = SkillError(f"The process of {self.program.name} {how}. {advice}", code="crashed")
         if self.is_ready:
-            self.kill(crash)
+            advice = "It may have done part of its work. The next call starts it afresh."
+            self.kill(SkillError(f"The process of {self.program.name} {how}. {advice}", code="crashed"))
         else:
             code = self.program.code
-            self._import_failed(code.path(code.entry), 1, f"the process {how} while importing this file", crash)
+            self._import_failed(code.path(code.entry), 1, f"the process {how} while importing this", crashed=True)
 
     def _kill_process(self) -> None:
         if self._transport and self._transport.get_returncode() is None:

@@ -1,0 +1,237 @@
+import asyncio
+import itertools
+import os
+import re
+import signal
+
+import psutil
+import pytest
+
+from harness import Wire, eventually, is_gone, params, posix_only
+
+PID = "import os\ndef run(): return os.getpid()"
+MISBEHAVE = """
+    import ctypes, os, sys, time
+    def run(code):
+        exec(code)
+        return os.getpid()
+"""
+
+
+async def test_workers_are_lazy_warm_separate_and_scrubbed(home):
+    home.env["PRIVATE_TO_THE_SERVER"] = "1"
+    code = "import os, utils\ndef run(): return [utils.OWNER, os.getpid(), dict(os.environ), os.getcwd()]"
+    for name in ("a", "b"):
+        home.write(home.skill(name, code) / "utils.py", f"OWNER = {name!r}")
+    async with home.process() as server:
+        wire = await Wire(server).start()
+        assert psutil.Process(server.pid).children() == []
+        a, b, again = [(await wire.call(name))["result"]["structuredContent"]["data"] for name in "aba"]
+        assert (a[0], b[0]) == ("a", "b")
+        assert a[1] == again[1] != b[1]
+        assert "PRIVATE_TO_THE_SERVER" not in a[2]
+        assert a[2]["HOME"] not in (b[2]["HOME"], home.env["HOME"])
+    assert not os.path.exists(a[3])
+
+
+async def test_results_convert_and_packages_import(home):
+    code = """
+        import dataclasses, datetime, pathlib, pydantic
+        from .lib.deep import VALUE
+        @dataclasses.dataclass
+        class Point: x: int
+        class Model(pydantic.BaseModel): when: datetime.date
+        async def main():
+            day = datetime.date(2026, 1, 2)
+            return [VALUE, day, pathlib.PurePosixPath("a/b"), Point(1), Model(when=day), "bad\\udcff"]
+    """
+    folder = home.skill("a", execute="src/entry.py:main")
+    home.write(folder / "src/entry.py", code)
+    home.write(folder / "src/lib/deep.py", "VALUE = 1")
+    async with home.connect() as session:
+        assert await session.data("a") == [1, "2026-01-02", "a/b", {"x": 1}, {"when": "2026-01-02"}, "bad?"]
+
+
+async def test_a_misbehaving_handler_costs_only_its_own_call(home):
+    home.skill("bad", MISBEHAVE, parameters=params(code="string"), timeout=3)
+    home.skill("good", PID)
+    flood = "for fd in range(3, 9):\n try: os.write(fd, b'junk\\n')\n except OSError: pass\ntime.sleep(60)"
+    cases = {
+        "print('noise'); os.write(1, b'{\"jsonrpc\": 1}\\n'); assert sys.stdin.read() == ''": None,
+        "input()": "skill_error",
+        "raise KeyboardInterrupt": "skill_error",
+        "sys.exit(2)": "crashed",
+        "os._exit(0)": "crashed",
+        "ctypes.string_at(0)": "crashed" if os.name == "posix" else "skill_error",
+        "os.closerange(3, 99); time.sleep(60)": "crashed",
+        flood: "crashed",
+        "while True: pass": "timeout",
+        "import re; re.match('(a+)+$', 'a' * 99 + 'b')": "timeout",
+        "while True: print('x' * 999)": "timeout",
+    }
+    async with home.connect() as session:
+        good = await session.data("good")
+        for code, expected in cases.items():
+            envelope = await session.call("bad", code=code)
+            assert envelope.get("error", {}).get("code") == expected, (code, envelope)
+            assert "Traceback" not in str(envelope)
+            assert await session.data("bad", code="")
+            assert await session.data("good") == good
+    assert "[bad] noise" in home.stderr
+    assert "Traceback" in home.stderr
+
+
+async def test_results_that_cannot_be_sent_are_named(home):
+    home.skill("value", "def run(code): return eval(code)", parameters=params(code="string"))
+    cases = {
+        "float('nan')": "invalid_output",
+        "b'bytes'": "invalid_output",
+        "object()": "invalid_output",
+        "'x' * 9 * 2**20": "too_large",
+        "__import__('functools').reduce(lambda inner, _: [inner], range(200), 0)": "too_large",
+    }
+    async with home.connect() as session:
+        assert {code: (await session.error("value", code=code))["code"] for code in cases} == cases
+        assert len(await session.data("value", code="'x' * 7 * 2**20")) == 7 * 2**20
+        assert await session.data("value", code="10**30") == 10**30
+
+
+async def test_a_hang_on_import_times_out_and_is_killed(home):
+    home.skill("hang", "import os\nprint('pid', os.getpid(), flush=True)\nwhile True: pass", timeout=3)
+    async with home.connect() as session:
+        error = await session.error("hang")
+        assert (error["code"], "imported" in error["message"]) == ("timeout", True)
+        await eventually(lambda: is_gone(int(re.search(r"pid (\d+)", home.stderr)[1])))
+
+
+SPAWN = """
+    import os, subprocess, sys
+    def run(spin, ctx):
+        nap = [sys.executable, "-c", "import time; time.sleep(600)"]
+        children = [subprocess.Popen(nap, start_new_session=leaves).pid for leaves in (False, True)]
+        print("pids", os.getpid(), *children, flush=True)
+        if spin:
+            import re; re.match("(a+)+$", "a" * 99 + "b")
+"""
+
+
+async def spawned(home):
+    found = await eventually(lambda: re.search(r"pids (\d+) (\d+) (\d+)", home.stderr))
+    return [int(pid) for pid in found.groups()]
+
+
+async def test_a_timeout_ends_the_worker_and_its_children(home):
+    home.skill("spawn", SPAWN, parameters=params(spin="boolean"), timeout=3)
+    async with home.connect() as session:
+        assert (await session.error("spawn", spin=True))["code"] == "timeout"
+        pids = await spawned(home)
+        await eventually(lambda: all(map(is_gone, pids)))
+
+
+@posix_only
+@pytest.mark.parametrize("ending", ["SIGKILL", "SIGTERM", "SIGINT", "EOF"])
+async def test_nothing_outlives_the_server(home, ending):
+    home.skill("spawn", SPAWN, parameters=params(spin="boolean"), timeout=600)
+    async with home.process() as server:
+        call = asyncio.create_task((await Wire(server).start()).call("spawn", '{"spin":true}'))
+        pids = await spawned(home) + [child.pid for child in psutil.Process(server.pid).children()]
+        assert not any(map(is_gone, pids))
+        call.cancel()
+        server.stdin.close() if ending == "EOF" else server.send_signal(getattr(signal, ending))
+        assert await server.wait() == (-9 if ending == "SIGKILL" else 0)
+        await eventually(lambda: all(map(is_gone, pids)))
+
+
+async def test_sync_calls_run_side_by_side_and_a_cancelled_one_spares_the_others(home):
+    code = """
+        import threading, time
+        meeting = threading.Barrier(4)
+        def run(job, ctx):
+            ctx.progress(0)
+            if job == "meet":
+                return meeting.wait()
+            try:
+                while job == "spin":
+                    time.sleep(0.01)
+            finally:
+                print("stopped", flush=True)
+                meeting.wait()
+    """
+    home.skill("a", code, parameters=params(job="string"))
+    async with home.connect() as session:
+        meeting = [await session.begin("a", job="meet") for _ in range(3)]
+        (await session.begin("a", job="spin")).cancel()
+        assert [envelope["status"] for envelope in await asyncio.gather(*meeting)] == ["ok"] * 3
+
+
+async def test_retries_back_off_and_skip_deliberate_errors(home):
+    code = """
+        import os, time
+        from skillrack import SkillError
+        def run(how, ctx):
+            with open(ctx.data_dir / how, "a+") as file:
+                print(time.time(), file=file)
+                file.seek(0)
+                times = [float(line) for line in file]
+            if how == "refuse":
+                raise SkillError(f"attempt {len(times)}", code="needs_input", fields=["how"])
+            if len(times) < 4:
+                os._exit(1) if how == "crash" else 1 / 0
+            return times
+    """
+    home.skill("flaky", code, parameters=params(how="string"), retries=3, tags=["idempotent"])
+    home.skill("once", code, parameters=params(how="string"))
+    async with home.connect() as session:
+        times = await session.data("flaky", how="raise")
+        for attempt, (earlier, later) in enumerate(itertools.pairwise(times)):
+            assert later - earlier >= 0.09 * 2**attempt
+        assert len(await session.data("flaky", how="crash")) == 4
+        refusal = {"code": "needs_input", "message": "attempt 1", "fields": ["how"]}
+        assert await session.error("flaky", how="refuse") == refusal
+        assert (await session.error("once", how="raise"))["code"] == "skill_error"
+
+
+async def test_workers_are_bounded_and_evicted_when_idle(home):
+    home.config(limits={"max_workers": 2})
+    for name in "abcde":
+        home.skill(name, PID)
+    async with home.connect() as session:
+        pids = await asyncio.gather(*(session.data(name) for name in "abcde"))
+        await eventually(lambda: sum(not is_gone(pid) for pid in pids) == 2)
+        home.config(limits={"idle_timeout": 0.1})
+        await eventually(lambda: all(map(is_gone, pids)))
+        assert await session.data("a") not in pids
+
+
+async def test_a_skill_that_is_never_idle_does_not_starve_another(home):
+    home.config(limits={"max_workers": 1})
+    home.skill("hog", "import time\ndef run(): time.sleep(0.2)")
+    home.skill("other")
+    async with home.connect() as session:
+        done = False
+
+        async def hog(offset):
+            await asyncio.sleep(offset)
+            while not done:
+                await session.data("hog")
+
+        await session.data("hog")
+        hogs = asyncio.gather(hog(0), hog(0.07), hog(0.13))
+        await asyncio.sleep(0.3)
+        assert await session.data("other") == "ok"
+        done = True
+        await hogs
+
+
+async def test_a_call_that_gets_no_worker_is_busy(home):
+    home.config(limits={"max_workers": 1})
+    home.skill(
+        "slow", "import asyncio\nasync def run(ctx):\n    ctx.progress(0)\n    await asyncio.sleep(99)", timeout=99
+    )
+    home.skill("hurried", timeout=0.3)
+    async with home.connect() as session:
+        calls = [await session.begin("slow") for _ in range(256)]
+        assert (await session.error("slow"))["code"] == "busy"
+        assert (await session.error("hurried"))["code"] == "busy"
+        for call in calls:
+            call.cancel()
