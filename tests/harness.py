@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import textwrap
@@ -43,6 +44,11 @@ async def eventually(check):
         while not (value := await result if asyncio.iscoroutine(result := check()) else result):
             await anyio.sleep(0.02)
     return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def is_gone(pid):

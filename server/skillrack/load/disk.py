@@ -77,6 +77,9 @@ class Listings:
             self._seen[path] = known if known and known.stamp == taken else _list(path, _settled(taken))
         return self._seen[path]
 
+    def paths(self) -> tuple[str, ...]:
+        return tuple(self._seen)
+
 
 def _list(path: str, taken: Stamp) -> Listing:
     files, folders, links = [], [], []

@@ -60,7 +60,7 @@ def parse_yaml(text: str, path: str, text_keys: Collection[str] = ()) -> Documen
         raise ProblemError(Problem(path, line, reason)) from None
     except ValueError as error:
         raise ProblemError(Problem(path, builder.line, str(error))) from None
-    return Document(builder.documents[0] if builder.documents else None, builder.line_of)
+    return Document(builder.root, builder.line_of)
 
 
 @dataclass(slots=True)
@@ -78,14 +78,18 @@ class _Builder:
     """Builds from events, without recursion: PyYAML's C composer overflows the stack on deep nesting."""
 
     def __init__(self, text_keys: Collection[str]) -> None:
-        self.documents: list[Any] = []
+        self._documents: list[Any] = []
         self.line = 1
         self._text_keys = text_keys
         self._in_text = False
-        self._open = [_Open(self.documents)]
+        self._open = [_Open(self._documents)]
         self._anchors: dict[str | None, tuple[Any, int, int]] = {}
         self._lines: dict[tuple[int, str | int], int] = {}
         self._values = 0
+
+    @property
+    def root(self) -> Any:
+        return self._documents[0] if self._documents else None
 
     def take(self, event: Any) -> None:
         kind, top = type(event), self._open[-1]
@@ -140,7 +144,7 @@ class _Builder:
         if len(self._open) + height > limits.MANIFEST_DEPTH:
             raise ValueError(f"the file is nested more than {limits.MANIFEST_DEPTH} levels deep.")
         if type(top.value) is list:
-            if top.value is self.documents and self.documents:
+            if top.value is self._documents and self._documents:
                 if value is None:
                     return
                 raise ValueError("a second document starts here. Remove the --- above it.")
@@ -153,7 +157,7 @@ class _Builder:
             top.key = None
 
     def line_of(self, location: Location) -> int | None:
-        line, value = None, self.documents[0]
+        line, value = None, self.root
         for step in location:
             if (id(value), step) not in self._lines or (step not in value and isinstance(value, dict)):
                 break

@@ -2,13 +2,12 @@
 
 import asyncio
 import logging
-import os
-import stat
 import sys
 import time
 
 import anyio
 import watchfiles
+from anyio.abc import TaskGroup
 
 from skillrack.load.reloader import Reloader
 from skillrack.load.survey import Survey
@@ -21,7 +20,7 @@ _SWEEP_SHARE = 0.02
 _RECURSIVE = sys.platform != "linux"
 _MOST_ADDED = 256
 
-Folders = frozenset[tuple[str, int]]
+Folders = frozenset[tuple[str, tuple[int, ...]]]
 """Paths with their inodes: a folder that was deleted and made again needs a new watch."""
 
 
@@ -31,30 +30,35 @@ async def watch(reloader: Reloader) -> None:
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(_sweep, reloader)
         # A watch cannot grow, and making one of thousands of folders is slow. So later folders get a second one.
-        first, added = _Watch(reloader), _Watch(reloader)
-        while True:
-            swapped.clear()
-            folders = await anyio.to_thread.run_sync(_folders, reloader.catalog.survey)
-            if not first.folders or len(folders - first.folders) > _MOST_ADDED:
-                tasks.start_soon(first.run, *first.replace(folders))
-            first.folders &= folders
-            if folders - first.folders != added.folders:
-                tasks.start_soon(added.run, *added.replace(folders - first.folders))
-            await swapped.wait()
+        first, added = _Watch(reloader, tasks), _Watch(reloader, tasks)
+        try:
+            while True:
+                swapped.clear()
+                folders = _folders(reloader.catalog.survey)
+                if not first.folders or len(folders - first.folders) > _MOST_ADDED:
+                    first.cover(folders)
+                first.folders &= folders
+                added.cover(folders - first.folders)
+                await swapped.wait()
+        finally:  # Cancellation does not reach a watch's thread.
+            first.stop.set()
+            added.stop.set()
 
 
 class _Watch:
-    def __init__(self, reloader: Reloader) -> None:
+    def __init__(self, reloader: Reloader, tasks: TaskGroup) -> None:
         self.folders: Folders = frozenset()
+        self.stop = asyncio.Event()
         self._reloader = reloader
-        self._stop = asyncio.Event()
+        self._tasks = tasks
 
-    def replace(self, folders: Folders) -> tuple[list[str], asyncio.Event]:
-        self._stop.set()
-        self.folders, self._stop = folders, asyncio.Event()
-        return [path for path, _ in folders], self._stop
+    def cover(self, folders: Folders) -> None:
+        if folders != self.folders:
+            self.stop.set()
+            self.folders, self.stop = folders, asyncio.Event()
+            self._tasks.start_soon(self._run, [path for path, _ in folders], self.stop)
 
-    async def run(self, paths: list[str], stop: asyncio.Event) -> None:
+    async def _run(self, paths: list[str], stop: asyncio.Event) -> None:
         if not paths:
             return
         self._reloader.request()  # Covers the time when nothing was watching.
@@ -76,21 +80,15 @@ class _Watch:
 
 
 def _folders(survey: Survey) -> Folders:
-    paths = set(survey.config.roots)
-    if not _RECURSIVE:
-        paths.update(survey.tree.stamps, *(reading.stamps for reading in survey.readings.values()))
-    found = set()
-    for path in paths:
-        try:
-            if (
-                not path.endswith((".py", ".yaml"))
-                and path.isprintable()
-                and stat.S_ISDIR((status := os.stat(path)).st_mode)
-            ):
-                found.add((path, status.st_ino))
-        except OSError:
-            continue
-    return frozenset(found)
+    """Those that the survey listed. It lists none that is never scanned."""
+    listings = survey.listings
+    paths = survey.config.roots if _RECURSIVE else listings.paths()
+    return frozenset(
+        (path, listing.identity)
+        for path in paths
+        # watchfiles cannot take a name that is not UTF-8.
+        if not (listing := listings[path]).error and listing.identity not in listings.off_limits and path.isprintable()
+    )
 
 
 async def _sweep(reloader: Reloader) -> None:

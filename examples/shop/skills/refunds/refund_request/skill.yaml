@@ -1,0 +1,16 @@
+version: "1.0.0"
+title: 申请退款
+description: Ask for the full refund of one paid order. Asking twice gives the same refund.
+use_when: The user clearly wants their money back for an order.
+avoid_when: Following a refund that exists; use refund_progress. Never guess an order id; ask.
+examples: ["Refund order A-1001, it arrived broken.", "订单 A-1002 我要退款"]
+tags: [destructive, idempotent, "data_domain:shop"]
+parameters:
+  type: object
+  properties:
+    order_id: {type: string, pattern: "^A-[0-9]{1,12}$", description: Such as A-1001.}
+    reason: {type: string, minLength: 1, maxLength: 500, description: "Why, in the user's words."}
+  required: [order_id, reason]
+permissions:
+  secrets: [SHOP_REFUND_TOKEN]
+  network: ["127.0.0.1:8765"]

@@ -1,0 +1,242 @@
+import asyncio
+import copy
+import socket
+
+import jsonschema
+import pytest
+from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import strategies as st
+from mcp_types.methods import serialize_server_result
+
+from harness import params
+from skillrack.problems import BadValue
+from skillrack.schema.faults import find_faults
+from skillrack.schema.prepare import prepare_parameters, prepare_returns
+
+ECHO = "def run(**arguments): return arguments"
+ORDER = {
+    "type": "object",
+    "properties": {
+        "order_id": {"type": "string", "pattern": "^A-[0-9]+$"},
+        "count": {"type": "integer", "minimum": 1, "default": 1},
+        "note": {"type": "string"},
+        "gift": {"type": ["boolean", "null"]},
+        "day": {"type": "string", "format": "date"},
+        "speed": {"enum": ["standard", "express"]},
+        "lines": {"type": "array", "items": {"$ref": "#/$defs/line"}},
+        "labels": {"type": "object"},
+    },
+    "required": ["order_id"],
+    "$defs": {"line": params(sku="string", units={"type": "integer", "default": 1})},
+}
+
+
+async def test_a_refusal_names_every_bad_field_and_what_was_expected(home):
+    home.skill("order", ECHO, parameters=ORDER)
+    async with home.connect() as session:
+        error = await session.error(
+            "order", orderid="A-1", count=0, day="31 May", speed="expres", lines=[{"sku": 5, "unit": 2}], note=5
+        )
+    assert error["code"] == "invalid_arguments"
+    assert sorted(error["fields"]) == [
+        "count",
+        "day",
+        "lines[0].sku",
+        "lines[0].unit",
+        "note",
+        "order_id",
+        "orderid",
+        "speed",
+    ]
+    assert set(error["message"].splitlines()[1:]) == {
+        "- count: expected integer, at least 1, got 0",
+        '- day: expected string, in date format, such as 2026-01-31, got "31 May"',
+        "- lines[0].sku: expected string, got 5",
+        '- lines[0].unit: is not a known key. Did you mean "units"?',
+        "- note: expected string, got 5",
+        "- order_id: is required; expected string, matching ^A-[0-9]+$",
+        '- orderid: is not a known key. Did you mean "order_id"?',
+        '- speed: expected one of "standard", "express", got "expres". Did you mean "express"?',
+    }
+
+
+async def test_two_client_habits_are_mended_and_nothing_else(home):
+    home.skill("order", ECHO, parameters=ORDER)
+    async with home.connect() as session:
+        assert "$ref" not in str((await session.tools())["order"].input_schema)
+        sent = {"count": "5", "note": "5", "day": None, "gift": None, "lines": '[{"sku":"7"}]', "labels": '{"a":"1"}'}
+        assert await session.data("order", order_id="A-1", **sent) == {
+            "order_id": "A-1",
+            "count": 5,
+            "note": "5",
+            "gift": None,
+            "lines": [{"sku": "7", "units": 1}],
+            "labels": {"a": "1"},
+        }
+        assert await session.data("run_skill", name="order", arguments='{"order_id":"A-1","count":null}') == {
+            "order_id": "A-1",
+            "count": 1,
+        }
+        for bad in ({"order_id": None}, {"gift": "yes"}, {"count": True}, {"count": "NaN"}, {"lines": {"sku": "7"}}):
+            assert (await session.error("order", **{"order_id": "A-1", **bad}))["fields"] == list(bad)
+
+
+async def test_check_runs_first_and_takes_the_arguments_that_it_names(home):
+    code = """
+        from skillrack import SkillError
+        async def check(n, ctx):
+            if n == 1: raise SkillError("Not 1.", code="invalid_arguments", fields=["n"])
+            if n == 2: raise ValueError("Not 2.")
+        def run(n, other): return n
+    """
+    home.skill("a", code, parameters=params(n="integer", other={"default": 0}))
+    async with home.connect() as session:
+        assert await session.error("a", n=1) == {"code": "invalid_arguments", "message": "Not 1.", "fields": ["n"]}
+        assert await session.error("a", n=2) == {"code": "invalid_arguments", "message": "Not 2."}
+        assert await session.data("a", n=3) == 3
+
+
+async def test_no_pattern_stalls_the_server(home):
+    nested = {"type": "string", "pattern": "^(a+)+$", "default": "a"}
+    backtracking = {"type": "array", "items": {"type": "string", "pattern": r"^(?=(a|a)*(a|a)*\1c)"}, "default": []}
+    home.skill("a", ECHO, parameters=params(nested=nested, backtracking=backtracking))
+    home.skill("other")
+    async with home.connect() as session:
+        assert (await session.error("a", nested="a" * 100_000 + "b"))["fields"] == ["nested"]
+        assert (await session.data("a", backtracking=["aaac"]))["backtracking"] == ["aaac"]
+        assert (await session.error("a", backtracking=["b"]))["fields"] == ["backtracking[0]"]
+        slow = asyncio.create_task(session.error("a", backtracking=["a" * 300] * 5000))
+        assert await session.data("other") == "ok"
+        assert (await slow)["code"] in ("too_large", "invalid_arguments")
+        assert await session.data("a") == {"nested": "a", "backtracking": []}
+
+
+def test_no_reference_is_fetched(home):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/schema"
+        home.skill("by_ref", parameters=params(a={"$ref": url}))
+        home.skill("by_file", returns={"$ref": home.write("schema.json", "{}").as_uri()})
+        home.skill("by_dialect", ECHO, parameters={"$schema": url, "$id": url, **params(a="integer")})
+        assert sorted(problem["skill"] for problem in home.cli_json("list")["problems"]) == ["by_file", "by_ref"]
+        assert home.cli_json("call", "by_dialect", "--args", '{"a":1}')["data"] == {"a": 1}
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+def test_objects_are_closed_and_what_clients_need_is_added():
+    written = params(
+        closed=params(a="string"),
+        open={**params(a="string"), "additionalProperties": True},
+        map={"type": "object"},
+        list={"type": "array"},
+    )
+    assert prepare_parameters(written, []).json == {
+        **params(
+            closed={**params(a="string"), "additionalProperties": False},
+            open={**params(a="string"), "additionalProperties": True},
+            map={"type": "object", "properties": {}},
+            list={"type": "array", "items": {}},
+        ),
+        "additionalProperties": False,
+    }
+
+
+def deep(levels):
+    return {"type": "string"} if not levels else {"type": "array", "items": deep(levels - 1)}
+
+
+@pytest.mark.parametrize(
+    ("written", "reason"),
+    [
+        ({"additionalProperties": True}, "open"),
+        ({"type": "string"}, "must be object"),
+        ({"anyOf": [params(a="string")]}, "top level"),
+        ({"properties": {"订单": {}}}, "clients reject"),
+        ({"properties": {"ctx": {}}}, "context"),
+        ({"properties": {"a": {}}, "required": ["b"]}, 'names "b"'),
+        ({"name": {"type": "string"}}, "under `properties`"),
+        (params(a={"$ref": "#/$defs/missing"}), "no schema"),
+        (params(a={"$ref": "#"}), "recursive"),
+        (params(a={"pattern": "("}), "regular expression"),
+        (params(a={"required": True}), "required: [name]"),
+        (params(a=deep(40)), "32 levels"),
+    ],
+)
+def test_a_schema_that_cannot_be_mended_is_refused_with_the_reason(written, reason):
+    with pytest.raises(BadValue) as refusal:
+        prepare_parameters(written, [])
+    assert reason in refusal.value.reason
+
+
+KEYS = st.sampled_from("abc")
+SCALARS = st.sampled_from([None, True, False, 0, 1, 2, 1.0, 2.5, -3, 10**20, "", "a", "1", "[1]", "界", "2026-01-02"])
+VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner), max_leaves=6)
+TYPES = st.sampled_from(["string", "integer", "number", "boolean", "null", "array", "object"])
+RULES = {
+    "type": TYPES | st.lists(TYPES, min_size=1, max_size=2, unique=True),
+    "enum": st.lists(SCALARS, min_size=1, max_size=3),
+    "default": VALUES,
+    "pattern": st.sampled_from(["^a", "[0-9]", "^.$"]),
+    "format": st.just("date"),
+    "uniqueItems": st.booleans(),
+    "required": st.lists(KEYS, unique=True, max_size=2),
+    "$ref": st.just("#/$defs/shared"),
+    **dict.fromkeys(("minimum", "exclusiveMaximum", "minLength", "maxItems", "minProperties"), st.integers(0, 2)),
+}
+
+
+def some_of(rules):
+    keywords = st.lists(st.sampled_from(sorted(rules)), max_size=3)
+    return keywords.flatmap(lambda chosen: st.fixed_dictionaries({keyword: rules[keyword] for keyword in chosen}))
+
+
+SCHEMAS = st.recursive(
+    some_of(RULES) | st.booleans(),
+    lambda inner: some_of(
+        {
+            **RULES,
+            "properties": st.dictionaries(KEYS, inner),
+            **dict.fromkeys(("items", "not", "additionalProperties"), inner),
+            **dict.fromkeys(("anyOf", "oneOf", "allOf", "prefixItems"), st.lists(inner, min_size=1, max_size=2)),
+        }
+    ),
+    max_leaves=5,
+)
+ROOTS = st.builds(
+    lambda properties, shared: {"properties": properties, "$defs": {"shared": shared}},
+    st.dictionaries(KEYS, SCHEMAS, min_size=1),
+    st.sampled_from([{"type": "integer"}, params(a="string"), {"maxItems": 1, "items": {"type": "string"}}]),
+)
+quick = settings(
+    max_examples=200, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+
+
+def reference(schema):
+    return jsonschema.Draft202012Validator(schema, format_checker=jsonschema.FormatChecker(["date"]))
+
+
+@quick
+@given(ROOTS, st.lists(st.dictionaries(KEYS, VALUES), min_size=5, max_size=5))
+def test_the_call_path_gives_the_reference_verdict_on_the_published_schema(written, samples):
+    try:
+        schema = prepare_parameters(written, [])
+    except BadValue:
+        assume(False)
+    tools = {"tools": [{"name": "t", "inputSchema": schema.json}]}
+    assert serialize_server_result("tools/list", "2025-11-25", tools) == tools
+    for sample in samples:
+        untouched = copy.deepcopy(sample)
+        for value in (sample, schema.mender.mend(sample)):
+            verdict = reference(schema.json).is_valid(value)
+            assert schema.accepts(value) == verdict
+            assert (find_faults(schema, value) == []) == verdict
+        assert sample == untouched
+
+
+@quick
+@given(ROOTS, st.lists(st.dictionaries(KEYS, VALUES), min_size=5, max_size=5))
+def test_mending_a_schema_changes_no_verdict(written, samples):
+    mended = prepare_returns(written, [])
+    assert [mended.accepts(sample) for sample in samples] == list(map(reference(written).is_valid, samples))
