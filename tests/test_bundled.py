@@ -19,6 +19,7 @@ async def test_csv_query(starter):
     files = {
         "excel.csv": '\ufeffzip;"城市 ""x""";n;n\r\n\r\n01234;"上海; 浦东";1.5;\r\n99999; Köln ;2;7\r\n'.encode(),
         "gbk.csv": "城市\n上海\n".encode("gbk"),
+        "report.csv": b'Report,,\nitem,price,\nA,"1,200",\nB,5,\nTotal,"1,205",\n',
         "ragged.csv": b"a,b\n1,2\n1,2,3\n",
     }
     for name, content in files.items():
@@ -35,6 +36,13 @@ async def test_csv_query(starter):
         assert excel["rows"] == [["01234", "上海; 浦东", 1.5, None], ["99999", "Köln", 2.0, 7]]
         assert (await session.error("csv_query", path="gbk.csv"))["fields"] == ["encoding"]
         assert (await session.data("csv_query", path="gbk.csv", encoding="gb18030"))["rows"] == [["上海"]]
+        assert (
+            "header_line"
+            in (await session.error("csv_query", path="report.csv", sql="SELECT price FROM data"))["message"]
+        )
+        report = await session.data("csv_query", path="report.csv", header_line=2)
+        assert report["columns"] == ["item", "price"]
+        assert [note[:13] for note in report["notes"]] == ["price is text", "The last row "]
         assert "line 3" in (await session.error("csv_query", path="ragged.csv"))["message"]
         assert "sales.csv" in (await session.error("csv_query", path="missing.csv"))["message"]
         assert (await session.error("csv_query", path="../skillrack.toml"))["code"] == "permission_denied"

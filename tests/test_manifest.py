@@ -67,6 +67,7 @@ FAULTS = [
     ("description: x\n\ntimeout: soon", 3, 'got "soon". Try "timeout: 30"'),
     ("description: x\ntimeout: true", 2, "number of seconds"),
     ("description: x\ndescription: y", 2, "given twice"),
+    ("description：x\nversion: '1'", 2, "fullwidth colon"),
     ("description: Use when: asked", 1, "in quotes"),
     ("description: x\nparameters:\n\ttype: object", 3, "not tabs"),
     ("description: x\npermissions:\n  secret: [A]", 3, 'Did you mean "secrets"?'),

@@ -4,6 +4,7 @@ import difflib
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -82,6 +83,14 @@ def line_of_keys(text: str, location: Location) -> int | None:
                 end = match.end()
                 break
     return None if end is None else text.count("\n", 0, end) + 1
+
+
+def lookalike_hint(text: str, line: int) -> str:
+    """Names a character near a syntax error that passes for an ASCII one, as pasted or IME-typed text has."""
+    for near in reversed(text.split("\n")[max(0, line - 2) : line]):
+        if found := re.search("[\u00a0\u200b\u3000“”‘’：＝]", near):
+            return f" The {unicodedata.name(found[0]).lower()} (U+{ord(found[0]):04X}) there may be the cause."
+    return ""
 
 
 def read_text(path: str, max_bytes: int) -> str:

@@ -10,7 +10,7 @@ import platformdirs
 
 from skillrack import limits
 from skillrack.config.settings import Settings
-from skillrack.problems import BadValue, Problem, ProblemError, line_of_keys, read_text
+from skillrack.problems import BadValue, Problem, ProblemError, line_of_keys, lookalike_hint, read_text
 
 FILE_NAME = "skillrack.toml"
 
@@ -98,7 +98,9 @@ def parse(text: str, file: str) -> Settings:
         at = re.search(r"at line (\d+)", str(error))
         line = int(at[1]) if at else len(text.splitlines())
         hint = " Put Windows paths in 'single quotes'." if "\\" in text.split("\n")[line - 1] else ""
-        raise ProblemError(Problem(file, line, f"not valid TOML: {error}.{hint}")) from None
+        raise ProblemError(
+            Problem(file, line, f"not valid TOML: {error}.{hint or lookalike_hint(text, line)}")
+        ) from None
     except RecursionError:
         raise ProblemError(Problem(file, None, "the file is nested too deeply.")) from None
     except BadValue as bad:

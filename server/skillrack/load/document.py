@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from skillrack import jsontext, limits
-from skillrack.problems import Location, Problem, ProblemError, line_of_keys, read_text
+from skillrack.problems import Location, Problem, ProblemError, line_of_keys, lookalike_hint, read_text
 
 # YAML 1.2's scalars. PyYAML's own are 1.1's, where `no`, `12:30` and `2026-01-02` are not text.
 _WORDS = {
@@ -53,7 +53,8 @@ def parse_yaml(text: str, path: str, text_keys: Collection[str] = ()) -> Documen
         mark = error.context_mark if unclosed else error.problem_mark
         hint = next((f" {hint}" for clue, hint in _HINTS.items() if clue in str(error.problem)), "")
         reason = f"not valid YAML: {' '.join(filter(None, (error.problem, error.context)))}.{hint}"
-        raise ProblemError(Problem(path, mark.line + 1 if mark else None, reason)) from None
+        line = mark.line + 1 if mark else 1
+        raise ProblemError(Problem(path, line, reason + lookalike_hint(text, line))) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         reason = "the file holds a control character, or its encoding is not UTF-8. Save it as plain UTF-8."
@@ -197,7 +198,7 @@ def _json(text: str, path: str, text_keys: Collection[str]) -> Document:
             data.update({key: as_typed[key] for key in text_keys if key in data})
     except json.JSONDecodeError as error:
         reason = f"not valid JSON: {error.msg}. JSON takes double quotes, and no comments or trailing commas."
-        raise ProblemError(Problem(path, error.lineno, reason)) from None
+        raise ProblemError(Problem(path, error.lineno, reason + lookalike_hint(text, error.lineno))) from None
     except RecursionError:
         raise ProblemError(Problem(path, None, f"is nested more than {limits.MANIFEST_DEPTH} levels deep.")) from None
     except ValueError as error:

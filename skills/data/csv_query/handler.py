@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from table import load
+from table import load, read_rows
 
 from skillrack import Context, SkillError
 
@@ -13,11 +13,11 @@ READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, 
 
 
 def run(
-    path: str, sql: str, max_rows: int, encoding: str, ctx: Context, delimiter: str | None = None
+    path: str, sql: str, max_rows: int, encoding: str, header_line: int, ctx: Context, delimiter: str | None = None
 ) -> dict[str, Any]:
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute("PRAGMA temp_store = MEMORY")
-        columns = load(database, find(ctx.workspace, path), encoding, delimiter)
+        columns, notes = load(database, read_rows(find(ctx.workspace, path), encoding, delimiter, header_line))
         database.set_authorizer(lambda action, *_: sqlite3.SQLITE_OK if action in READING else sqlite3.SQLITE_DENY)
         database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 4 * 1024 * 1024)
         try:
@@ -25,11 +25,13 @@ def run(
             rows = cursor.fetchmany(max_rows + 1)
         except (sqlite3.Error, ValueError) as error:
             message = f"{error}. Send one SELECT on the table `data`, whose columns are: {', '.join(columns)}."
+            message = " ".join([message, *notes])
             raise SkillError(message, code="invalid_arguments", fields=["sql"]) from None
         return {
             "columns": [column[0] for column in cursor.description or ()],
             "rows": [[plain(value) for value in row] for row in rows[:max_rows]],
             "truncated": len(rows) > max_rows,
+            **({"notes": notes} if notes else {}),
         }
 
 

@@ -23,6 +23,7 @@ parameters:
       type: string
       enum: [",", ";", "\t", "|"]
       description: What separates the columns. By default, the one that the header row uses.
+    header_line: {type: integer, minimum: 1, maximum: 1000, default: 1, description: Lines above this one are skipped.}
     encoding:
       type: string
       enum: [utf-8, utf-16, gb18030, big5, cp1252]
@@ -35,6 +36,7 @@ returns:
     columns: {type: array, items: {type: string}}
     rows: {type: array, items: {type: array}}
     truncated: {type: boolean}
+    notes: {type: array, items: {type: string}, description: What about the file could make the answer mislead.}
   required: [columns, rows, truncated]
 permissions:
   read: ["${workspace}"]
