@@ -20,7 +20,7 @@ async def test_find_skills_ranks_filters_and_follows_edits(home):
         assert await found("我想申请退款") == (["refund"], True)
         assert await found("ＷＥＡＴＨＥＲ") == (["twin_y", "twin_x"], False)
         assert await found("weather", category="Orders") == ([], False)
-        for syntax in ('"', "NEAR(x y) OR main:* ^-", "\0", "the"):
+        for syntax in ('"', "NEAR(q z) OR main:* ^-", "\0", "the"):
             assert await found(syntax) == ([], False)
 
         overview = await session.data("find_skills")
