@@ -1,5 +1,6 @@
 """The parts that manifests and the config share: a strict base model, and permissions."""
 
+import ipaddress
 import re
 from typing import Annotated, Any, Self, get_args
 
@@ -9,6 +10,7 @@ from skillrack.problems import BadValue, Location, did_you_mean, dotted, shown
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 SECRET_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,127}")
+_BEHAVIOURS = {"readonly": "read_only", "idempotent": "idempotent", "destructive": "destructive"}
 _ADDRESS = re.compile(r"((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\]):([0-9]{1,5})")
 
 
@@ -28,6 +30,10 @@ def _address(text: str) -> str:
     match = _ADDRESS.fullmatch(text.strip().lower())
     if not match or not 0 < int(match[2]) < 65536:
         raise ValueError(f'must be host:port, such as "api.example.com:443" or "*.example.com:443", got {shown(text)}')
+    if match[1].startswith("["):
+        return f"[{ipaddress.IPv6Address(match[1][1:-1])}]:{int(match[2])}"
+    if re.fullmatch(r"\*[0-9.]+", match[1]):
+        raise ValueError(f"can have a wildcard in a name, but not in an IP address, got {shown(text)}")
     return f"{match[1]}:{int(match[2])}"
 
 
@@ -37,6 +43,24 @@ def _path(text: str) -> str:
     return text
 
 
+def _tag(text: str) -> str:
+    """Tags that switch a guard on do so however they are spelt: a typo must not leave the guard off."""
+    head, colon, domain = text.replace("：", ":").partition(":")
+    word = re.sub(r"[\s_-]", "", head).lower()
+    if word == "datadomain":
+        if not domain.strip():
+            raise ValueError('must name its domain, such as "data_domain:shop"')
+        return f"data_domain:{domain.strip().casefold()}"
+    if not colon and "," in text:
+        raise ValueError(f"must be one tag, got {shown(text)}. Write several as a list: [first, second]")
+    return text.strip() if colon else _BEHAVIOURS.get(word, text.strip())
+
+
+def covers_address(granted: str, address: str) -> bool:
+    """Both are host:port. `*.example.com` covers the names below example.com, and not that name itself."""
+    return address == granted or (granted.startswith("*.") and address.endswith(granted[1:]))
+
+
 def listed(value: object) -> object:
     """One item may stand for a list of one."""
     return [value] if isinstance(value, str) else value
@@ -44,6 +68,7 @@ def listed(value: object) -> object:
 
 Listed = BeforeValidator(listed)
 SkillName = Annotated[str, AfterValidator(_skill_name)]
+Tag = Annotated[str, AfterValidator(_tag)]
 PathText = Annotated[str, AfterValidator(_path)]
 
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import anyio
 
 from skillrack.call.dispatcher import Dispatcher
+from skillrack.call.plan import Planner
 from skillrack.call.runner import Runner
 from skillrack.call.validate import Validator
 from skillrack.config.source import Source
@@ -15,11 +16,14 @@ from skillrack.load.reloader import Reloader
 from skillrack.load.skill import Skill
 from skillrack.load.watcher import watch
 from skillrack.log.writer import CallLog
-from skillrack.policy.grants import access_of
+from skillrack.policy.exposure import workspace_problem
 from skillrack.policy.redact import Vault
 from skillrack.problems import Problem
 from skillrack.run.job import Program
+from skillrack.run.packages import Installer
 from skillrack.run.pool import Pool
+from skillrack.run.reaper import Reaper
+from skillrack.sandbox.support import support
 
 logger = logging.getLogger(__name__)
 
@@ -29,42 +33,68 @@ class Rack:
         """Reads the folders and starts no worker. Raises `ProblemError` if the config is broken."""
         self.reloader = Reloader(source, self._probe)
         config, vault = self.reloader.catalog.config, Vault()
-        self._pool = Pool(config.settings.limits.max_workers, config.settings.limits.idle_timeout)
+        self._reaper = Reaper()
+        self._pool = Pool(self._reaper, config.settings.limits.max_workers, config.settings.limits.idle_timeout)
+        self._installer = Installer(self._reaper)
         self._log = CallLog(config)
-        self._runner = Runner(self._pool, vault, self.reloader.note_import)
-        self.dispatcher = Dispatcher(self.reloader, self._runner, Validator(self._pool), vault, self._log)
+        self._planner = Planner(vault, self.reloader.note_import)
+        self._runner = Runner(self._pool, self._installer, vault)
+        self.dispatcher = Dispatcher(
+            self.reloader, self._planner, self._runner, Validator(self._pool), vault, self._log
+        )
         self.reloader.listeners.append(self._follow)
 
     @asynccontextmanager
     async def running(self, *, serving: bool) -> AsyncIterator[None]:
-        """While `serving`, the folders are watched and what is wrong with them goes to the log."""
+        """While `serving`, folders are watched, their faults are logged, and dependencies are installed ahead."""
+        _warn_of_gaps(None, self.reloader.catalog)
+        self.reloader.listeners.append(_warn_of_gaps)
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self.reloader.run)
+                tasks.start_soon(self._pool.watch_memory)
                 if serving:
-                    _report(None, self.reloader.catalog)
-                    self.reloader.listeners.append(_report)
+                    for listener in (_report, self._install_ahead):
+                        listener(None, self.reloader.catalog)
+                        self.reloader.listeners.append(listener)
                     tasks.start_soon(watch, self.reloader)
                 yield
                 tasks.cancel_scope.cancel()
         finally:
             with anyio.CancelScope(shield=True):
                 await self._pool.close()
+                await self._installer.close()
             self._log.close()
+            self._reaper.close()
 
     async def _probe(self, skill: Skill, draft: Catalog) -> Problem | None:
-        return await self._runner.probe(self._runner.plan(skill, draft.config, access_of(skill, draft)))
+        return await self._runner.probe(self._planner.plan(skill, draft))
 
     def _follow(self, old: Catalog, new: Catalog) -> None:
+        """A worker whose code or grants are out of date ends as soon as its calls have."""
         limits = new.config.settings.limits
         self._pool.max_workers, self._pool.idle_timeout = limits.max_workers, limits.idle_timeout
 
         def is_current(program: Program) -> bool:
             slot, reading = new.slots.get(program.code.folder), new.survey.readings.get(program.code.folder)
-            skills = (slot and slot.skill, reading and reading.skill)
-            return not program.is_skill or any(each and each.code.identity == program.code.identity for each in skills)
+            skills = [each.skill for each in (slot, reading) if each and each.skill]
+            return not program.is_skill or any(
+                self._planner.plan(each, new).program.key == program.key for each in skills
+            )
 
         self._pool.retire_unless(is_current)
+
+    def _install_ahead(self, old: Catalog | None, new: Catalog) -> None:
+        for name, skill in new.skills.items():
+            if skill.code.requirements and not (old and old.skills.get(name) is skill and old.config == new.config):
+                self._runner.install(self._planner.plan(skill, new))
+
+
+def _warn_of_gaps(old: Catalog | None, new: Catalog) -> None:
+    mode = new.config.settings.sandbox
+    if mode != "off" and (old is None or old.config.settings.sandbox != mode) and support().gaps:
+        effect = 'No skill will run, since sandbox = "require"' if mode == "require" else "Skills run all the same"
+        logger.warning("The sandbox has gaps here (%s). %s.", support(), effect)
 
 
 def _report(old: Catalog | None, new: Catalog) -> None:
@@ -76,5 +106,7 @@ def _report(old: Catalog | None, new: Catalog) -> None:
     for warning in new.warnings:
         if warning not in told:
             logger.warning("%s", warning)
+    if (old is None or old.config != new.config) and (problem_there := workspace_problem(new)):
+        logger.error("%s", problem_there)
     if old is None or not new.shows_the_same(old):
         logger.info("Serving %d skills from %s", len(new.skills), ", ".join(new.config.roots))

@@ -6,6 +6,8 @@ from importlib.metadata import version
 from typing import Any
 
 from skillrack.load.catalog import Catalog
+from skillrack.load.skill import Skill
+from skillrack.policy.principal import Principal
 from skillrack.problems import Problem
 from skillrack.schema.prepare import prepare_parameters
 from skillrack.schema.schema import Schema
@@ -61,19 +63,30 @@ BUILT_INS = {tool.name: tool for tool in (FIND_SKILLS, RUN_SKILL)}
 
 
 async def find_skills(
-    catalog: Catalog, index: Index, problems: list[Problem], *, limit: int, query: str = "", category: str = ""
+    catalog: Catalog,
+    index: Index,
+    problems: list[Problem],
+    principal: Principal,
+    *,
+    limit: int,
+    query: str = "",
+    category: str = "",
 ) -> dict[str, Any]:
     wanted = category.strip().casefold()
+    problems = [problem for problem in problems if principal.knows_name(problem.skill)]
+
+    def is_wanted(skill: Skill) -> bool:
+        return principal.may_use(skill) and (not wanted or (skill.category or "").casefold() == wanted)
+
     if query.strip():
-        skills, confident = await index.search(catalog, query, wanted, limit)
+        skills, confident = await index.search(catalog, query, is_wanted, limit)
         found: dict[str, Any] = {"skills": [skill.summary() for skill in skills], "confident": confident}
         # Someone who looks for a skill that has failed to load should learn why it is missing or stale.
         names, words = {skill.name for skill in skills}, query.casefold().replace(" ", "_")
         related = [each for each in problems if each.skill and (each.skill in names or each.skill.casefold() in words)]
         return {**found, "problems": [each.to_json() for each in related[:_PROBLEMS_TOLD]]} if related else found
-    inside = [skill for skill in catalog.skills.values() if not wanted or (skill.category or "").casefold() == wanted]
-    inside.sort(key=lambda skill: -skill.manifest.priority)
-    counts = Counter(skill.category for skill in catalog.skills.values() if skill.category)
+    inside = sorted(filter(is_wanted, catalog.skills.values()), key=lambda skill: -skill.manifest.priority)
+    counts = Counter(skill.category for skill in principal.usable(catalog) if skill.category)
     return {
         "skills": [skill.summary() for skill in inside[:limit]],
         "confident": False,

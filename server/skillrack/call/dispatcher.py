@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 import logging
+import math
 import os
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,7 +17,8 @@ from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
 from skillrack.call.builtin import BUILT_INS, FIND_SKILLS, RUN_SKILL, VERSION, find_skills
 from skillrack.call.outcome import Outcome, clean_error, success
-from skillrack.call.runner import Plan, Request, Runner
+from skillrack.call.plan import Plan, Planner
+from skillrack.call.runner import Progress, Request, Runner
 from skillrack.call.validate import Validator, encode_arguments
 from skillrack.load.catalog import Catalog
 from skillrack.load.reloader import Reloader
@@ -25,15 +26,14 @@ from skillrack.load.skill import Skill
 from skillrack.log.record import Record
 from skillrack.log.writer import CallLog
 from skillrack.policy.chain import Budget, Chain
-from skillrack.policy.grants import access_of, denial
+from skillrack.policy.grants import denial
+from skillrack.policy.principal import LOCAL, Principal
 from skillrack.policy.rate import Rates
 from skillrack.policy.redact import Vault
 from skillrack.problems import nearest, printable
 from skillrack.search.index import Index
 
 logger = logging.getLogger(__name__)
-
-Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +42,9 @@ class Origin:
 
     session_id: str
     progress: Progress | None = None
+    principal: Principal = LOCAL
+    patience: float = math.inf
+    """How many seconds a call waits for dependencies to be installed. That is no part of the skill's timeout."""
 
 
 @dataclass(slots=True)
@@ -53,21 +56,23 @@ class _Call:
 
 
 class Dispatcher:
-    def __init__(self, reloader: Reloader, runner: Runner, validator: Validator, vault: Vault, log: CallLog) -> None:
+    def __init__(
+        self, reloader: Reloader, planner: Planner, runner: Runner, validator: Validator, vault: Vault, log: CallLog
+    ) -> None:
         self._reloader = reloader
+        self._planner = planner
         self._runner = runner
         self._validator = validator
         self._vault = vault
         self._log = log
         self._rates = Rates()
         self._index = Index()
-        self._plans: dict[Skill, Plan] = {}
-        self._planned_for = reloader.catalog
 
     async def call(self, name: str, arguments: Any, origin: Origin, chain: Chain | None = None) -> Outcome:
         """Every failure comes back as an outcome; only cancellation is raised. Either way the call is logged."""
         began = time.perf_counter()
         record = Record(os.urandom(16).hex(), chain.call_id if chain else None, origin.session_id, name, time.time())
+        record.principal = origin.principal.name
         call = _Call(record, {} if arguments is None else arguments, origin, chain)
         try:
             outcome = await self._dispatch(call)
@@ -87,13 +92,6 @@ class Dispatcher:
             self._log.add(record, self._reloader.catalog.config, self._vault.redactor(record.skill))
         return outcome
 
-    def plan(self, skill: Skill, catalog: Catalog) -> Plan:
-        if catalog is not self._planned_for:
-            self._plans, self._planned_for = {}, catalog
-        if skill not in self._plans:
-            self._plans[skill] = self._runner.plan(skill, catalog.config, access_of(skill, catalog))
-        return self._plans[skill]
-
     def _failure(self, record: Record, error: SkillError) -> Outcome:
         redactor = self._vault.redactor(record.skill)
         clean = clean_error(error, redactor)
@@ -110,7 +108,9 @@ class Dispatcher:
             inner, _ = await self._validator.arguments(record.skill, RUN_SKILL.parameters, call.arguments)
             record.skill, record.arguments, call.arguments = inner["name"], None, inner["arguments"]
         catalog = await self._reloader.current(record.skill)
-        skill = catalog.skills.get(record.skill)
+        skill, principal = catalog.skills.get(record.skill), call.origin.principal
+        if skill and not chain and not principal.may_use(skill):
+            skill = None  # For this principal it does not exist.
         if skill is None:  # Then the name can be any text, and it goes on into messages and the log.
             record.skill = printable(self._vault.redactor(None).text(record.skill))[:100]
         name = record.skill
@@ -120,11 +120,14 @@ class Dispatcher:
             chain.check_listed(name)
         elif name == FIND_SKILLS.name:
             arguments, _ = await self._validator.arguments(name, FIND_SKILLS.parameters, call.arguments)
-            found = await find_skills(catalog, self._index, self._reloader.problems(), **arguments)
+            found = await find_skills(catalog, self._index, self._reloader.problems(), principal, **arguments)
             return Outcome(name, VERSION, found, jsontext.encode(found, max_depth=2 * limits.MANIFEST_DEPTH))
         if skill is None:
-            raise _unknown(name, catalog)
-        return await self._run(call, self.plan(skill, catalog), catalog)
+            raise _unknown(name, catalog, principal)
+        if chain and not principal.may_use(skill):
+            message = f"{chain.skills[-1].name} calls {name}, which {principal.name} may not use. Tell the user."
+            raise chain.refusal(message, "permission_denied", name)
+        return await self._run(call, self._planner.plan(skill, catalog), catalog)
 
     async def _run(self, call: _Call, plan: Plan, catalog: Catalog) -> Outcome:
         skill, record, chain = plan.skill, call.record, call.chain
@@ -132,8 +135,12 @@ class Dispatcher:
             chain.admit(skill, catalog.config.settings.limits)
             self._check_call_grant(chain.skills[-1], plan, catalog)
         _, arguments = await self._validator.arguments(skill.name, skill.parameters, call.arguments)
+        if plan.access.refused:
+            raise SkillError(f"{skill.name} is refused: {plan.access.refused}.", code="permission_denied")
         if plan.access.lacks:
             raise denial(skill, plan.access, plan.access.missing, catalog.config)
+        until = chain.deadline if chain else anyio.current_time() + call.origin.patience
+        await self._runner.prepare(plan, until, None if chain else call.origin.progress)
         if skill.manifest.rate_limit:
             self._rates.admit(skill.name, skill.manifest.rate_limit)
         deadline = anyio.current_time() + skill.manifest.timeout
@@ -159,7 +166,7 @@ class Dispatcher:
     def _check_call_grant(self, caller: Skill, callee: Plan, catalog: Catalog) -> None:
         """Otherwise a dropped-in folder could use another skill's secret by calling it."""
         if callee.access.has_own_grant:
-            access = self.plan(caller, catalog).access
+            access = self._planner.plan(caller, catalog).access
             if callee.skill.name not in access.held.calls:
                 wanted = f"calls {callee.skill.name}, which holds a grant of its own"
                 raise denial(caller, access, wanted, catalog.config)
@@ -175,10 +182,10 @@ class Dispatcher:
         return (await self.call(redactor.text(frame["name"]), arguments, origin, chain)).members()
 
 
-def _unknown(name: str, catalog: Catalog) -> SkillError:
-    near = nearest(name, [*catalog.skills, *BUILT_INS], 3)
+def _unknown(name: str, catalog: Catalog, principal: Principal) -> SkillError:
+    near = nearest(name, [*(skill.name for skill in principal.usable(catalog)), *BUILT_INS], 3)
     advice = f"Did you mean {' or '.join(near)}?" if near else "Search with find_skills."
     for slot in catalog.idle_slots:
-        if slot.name == name and not slot.skill:
+        if slot.name == name and not slot.skill and principal.knows_name(name):
             advice = f"It failed to load: {slot.problem}" if slot.problem else f"It is disabled. {advice}"
     return SkillError(f'There is no skill "{name}". {advice}', code="unknown_skill")

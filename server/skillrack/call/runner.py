@@ -1,42 +1,32 @@
 """Runs one authorized call in its skill's worker: secrets, the deadline and retries."""
 
 import asyncio
+import itertools
 import json
 import random
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import anyio
 
 from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
+from skillrack.call.plan import Plan
 from skillrack.config.secrets import SecretError, read_secret
-from skillrack.config.source import Config
-from skillrack.load.code import Code
 from skillrack.load.skill import Skill
-from skillrack.policy.grants import Access
 from skillrack.policy.redact import Vault
 from skillrack.problems import Problem
-from skillrack.run.job import ImportFault, Job, Program
+from skillrack.run.job import ImportFault, Job
+from skillrack.run.packages import Install, Installer
 from skillrack.run.pool import Pool
+from skillrack.sandbox.support import support
+
+Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 
 _FIRST_BACKOFF = 0.1
 _LONGEST_BACKOFF = 5.0
 _SHORTEST_IMPORT_LIMIT = 10.0
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What all calls to one skill share, for as long as one catalog lasts."""
-
-    skill: Skill
-    config: Config
-    access: Access
-    program: Program
-    places: str
-    """The members of the `call` frame that never change."""
 
 
 @dataclass(slots=True)
@@ -51,25 +41,43 @@ class Request:
 
 
 class Runner:
-    def __init__(self, pool: Pool, vault: Vault, note_import: Callable[[Code, Problem | None], None]) -> None:
+    def __init__(self, pool: Pool, installer: Installer, vault: Vault) -> None:
         self._pool = pool
+        self._installer = installer
         self._vault = vault
-        self._note_import = note_import
 
-    def plan(self, skill: Skill, config: Config, access: Access) -> Plan:
-        program = Program(
-            skill.name,
-            skill.code,
-            redact=lambda text: self._vault.redactor(skill.name).text(text),
-            on_import=partial(self._note_import, skill.code),
-        )
-        places = json.dumps({"workspace": config.workspace, "data_dir": config.data_dir(skill.name)})[1:-1]
-        return Plan(skill, config, access, program, places)
+    def install(self, plan: Plan) -> Install | None:
+        """Start installing the skill's dependencies, unless they are there."""
+        requirements, folder = plan.skill.code.requirements, plan.program.packages
+        if requirements is None or folder is None:
+            return None
+        if install := self._installer.start(plan.skill.name, requirements.packages, folder, plan.config):
+            install.waiting[plan.program.key] = lambda failure: plan.program.on_import(_install_fault(plan, failure))
+        return install
+
+    async def prepare(self, plan: Plan, until: float, progress: Progress | None) -> None:
+        """Raises `SkillError` unless the skill can be started by then."""
+        if unmet := _unmet_sandbox(plan):
+            raise unmet
+        if (install := self.install(plan)) is None:
+            return
+        with anyio.CancelScope(deadline=until):
+            for beat in itertools.count(1):
+                if progress:  # Progress must rise, so these stay below whatever the handler will report.
+                    await progress(beat / 1e6, None, f"Installing dependencies: {install.latest}")
+                if (await asyncio.wait([install.task], timeout=1))[0]:
+                    if failure := install.task.result():
+                        raise _cannot_start(_install_fault(plan, failure), "unavailable")
+                    return
+        message = f"The dependencies of {plan.skill.name} are still being installed ({install.latest}). Try again soon."
+        raise SkillError(message, code="unavailable")
 
     async def probe(self, plan: Plan) -> Problem | None:
         """Why the skill's code does not import, if it does not. The worker stays warm for the next call."""
-        if plan.config.settings.sandbox == "require":
+        if _unmet_sandbox(plan):
             return None
+        if (install := self.install(plan)) and (failure := await asyncio.shield(install.task)):
+            return _install_fault(plan, failure)
         code, limit = plan.skill.code, max(plan.skill.manifest.timeout, _SHORTEST_IMPORT_LIMIT)
         job = Job("")
         task = asyncio.ensure_future(self._pool.run(plan.program, job))
@@ -77,7 +85,7 @@ class Runner:
             while not (await asyncio.wait([task], timeout=limit))[0]:
                 if job.stage != "queued":  # Waiting for a free worker is no fault of the code.
                     problem = Problem(code.path(code.entry), 1, f"importing it takes over {limit:g} s", plan.skill.name)
-                    self._note_import(code, problem)
+                    plan.program.on_import(problem)
                     return problem
             task.result()
         except ImportFault as fault:
@@ -90,9 +98,6 @@ class Runner:
 
     async def run(self, plan: Plan, request: Request) -> Frame:
         """The worker's `done` frame. Every other ending raises `SkillError`."""
-        if plan.config.settings.sandbox == "require":
-            message = 'sandbox = "require" is set, and this release cannot confine skills. Ask the user to change it.'
-            raise SkillError(message, code="unavailable")
         skill, job = plan.skill, None
         with anyio.CancelScope(deadline=request.deadline):
             secrets = await self._secrets(plan) if plan.access.held.secrets else "{}"
@@ -105,8 +110,7 @@ class Runner:
                         return frame
                     error, may_pass, request.detail = SkillError(**frame["error"]), frame["retry"], frame["detail"]
                 except ImportFault as fault:
-                    message = f"{skill.name} cannot start. Its author must mend {fault.problem}"
-                    raise SkillError(message, code="crashed" if fault.crashed else "unavailable") from None
+                    raise _cannot_start(fault.problem, "crashed" if fault.crashed else "unavailable") from None
                 except SkillError as lost:
                     error, may_pass = lost, lost.code == "crashed"
                 pause = min(_FIRST_BACKOFF * 2**attempt, _LONGEST_BACKOFF) * random.uniform(1, 1.25)
@@ -125,6 +129,25 @@ class Runner:
                 raise SkillError(message, code="unavailable") from None
         self._vault.remember(plan.skill.name, secrets.values())
         return json.dumps(secrets)
+
+
+def _unmet_sandbox(plan: Plan) -> SkillError | None:
+    if plan.config.settings.sandbox != "require" or not support().gaps:
+        return None
+    message = f'sandbox = "require" is set, and this machine falls short ({support()}). Tell the user.'
+    return SkillError(message, code="unavailable")
+
+
+def _install_fault(plan: Plan, failure: str) -> Problem:
+    requirements = plan.skill.code.requirements
+    assert requirements
+    return Problem(
+        requirements.file, requirements.line, f"dependencies cannot be installed: {failure}", plan.skill.name
+    )
+
+
+def _cannot_start(problem: Problem, code: str) -> SkillError:
+    return SkillError(f"{problem.skill} cannot start until this is mended: {problem}", code=code)
 
 
 def _out_of_time(skill: Skill, stage: str) -> SkillError:

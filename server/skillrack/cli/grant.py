@@ -3,7 +3,7 @@ import os
 import click
 
 from skillrack.cli.options import skill_named, with_source
-from skillrack.cli.output import say
+from skillrack.cli.output import harmless, say
 from skillrack.config.edit import set_keys
 from skillrack.config.source import Config, Source, within
 from skillrack.load.catalog import Catalog
@@ -39,7 +39,10 @@ def grant(source: Source, name: str, yes: bool, path: str | None, revoke: bool) 
         for item in items:
             meant = config.resolve(item, skill.folder) if kind in ("read", "write") else item
             say(f"  {kind:8} {item}" + (f"  ({meant})" if meant != item else ""))
-    void_because = access_of(skill, catalog).void_because
+    access = access_of(skill, catalog)
+    if access.refused:
+        raise click.ClickException(harmless(f"Nothing was granted: {access.refused}."))
+    void_because = access.void_because
     if void_because:
         say(f"This replaces the present grant: {void_because}.")
     if not yes:

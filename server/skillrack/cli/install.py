@@ -1,6 +1,5 @@
 """Adds skillrack to a client's own config file."""
 
-import glob
 import json
 import os
 import sys
@@ -8,37 +7,17 @@ import time
 from typing import Any
 
 import click
-import platformdirs
 
-from skillrack import limits
 from skillrack.cli.options import with_source
 from skillrack.cli.output import say, say_json
+from skillrack.config.clients import CLIENTS, FILE_BYTES, client_file, servers_key
 from skillrack.config.source import Source, absolute
 from skillrack.files import replace_text, write_private
 from skillrack.problems import read_text
 
-_CLIENTS = ("claude-desktop", "claude-code", "cursor", "vscode")
-# Claude Code keeps its history in the same file.
-_FILE_BYTES = 256 * limits.MIB
-
-
-def _client_file(client: str) -> str:
-    home = os.path.expanduser("~")
-    if client == "claude-code":
-        return os.path.join(os.environ.get("CLAUDE_CONFIG_DIR") or home, ".claude.json")
-    if client == "cursor":
-        return os.path.join(home, ".cursor", "mcp.json")
-    settings = platformdirs.user_config_dir(roaming=True)
-    if client == "vscode":
-        return os.path.join(settings, "Code", "User", "mcp.json")
-    if sys.platform == "win32":  # The Store's build reads a folder of its own.
-        packages = os.path.join(glob.escape(platformdirs.user_config_dir()), "Packages", "Claude_*")
-        settings = next(iter(glob.glob(os.path.join(packages, "LocalCache", "Roaming"))), settings)
-    return os.path.join(settings, "Claude", "claude_desktop_config.json")
-
 
 @click.command()
-@click.argument("client", type=click.Choice(_CLIENTS, case_sensitive=False))
+@click.argument("client", type=click.Choice(CLIENTS, case_sensitive=False))
 @click.option("--print", "dry_run", is_flag=True, help="Show the entry and change nothing.")
 @click.option("--name", default="skillrack", show_default=True, help="The entry's name in the client.")
 @click.option("--file", metavar="FILE", help="The client's config file, if it is not in the usual place.")
@@ -46,8 +25,8 @@ def _client_file(client: str) -> str:
 def install(source: Source, client: str, dry_run: bool, name: str, file: str | None) -> None:
     """Set a client up to start skillrack."""
     config = source.load()
-    file = absolute(file, source.cwd) if file else _client_file(client)
-    key = "servers" if client == "vscode" else "mcpServers"
+    file = absolute(file, source.cwd) if file else client_file(client)
+    key = servers_key(client)
     # Clients give a bare PATH and any working folder. -P keeps that folder's modules from shadowing ours.
     entry: dict[str, Any] = {"command": sys.executable, "args": ["-P", "-m", "skillrack", "serve", *config.flags()]}
     if client in ("vscode", "claude-code"):
@@ -56,7 +35,7 @@ def install(source: Source, client: str, dry_run: bool, name: str, file: str | N
         click.echo(f"This would be merged into {file}:", err=True)
         say_json({key: {name: entry}})
         return
-    before = read_text(file, _FILE_BYTES) if os.path.exists(file) else ""
+    before = read_text(file, FILE_BYTES) if os.path.exists(file) else ""
     try:
         document = json.loads(before.strip() or "{}")
         servers = document.setdefault(key, {})

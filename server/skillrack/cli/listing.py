@@ -1,4 +1,3 @@
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -7,12 +6,11 @@ from skillrack.cli.options import as_json, skill_named, with_source
 from skillrack.cli.output import say, say_json, say_table
 from skillrack.config.source import Source
 from skillrack.load.catalog import Catalog
-from skillrack.load.code import syntax_fault
-from skillrack.load.faults import stored_fault
+from skillrack.load.faults import known_fault
 from skillrack.load.skill import Skill
 from skillrack.load.survey import survey
+from skillrack.policy.exposure import exposures
 from skillrack.policy.grants import access_of
-from skillrack.problems import Problem
 
 
 @click.command("list")
@@ -23,8 +21,9 @@ def list_skills(source: Source, name: str | None, as_json: bool) -> None:
     """Show the skills, or one in full, and what failed to load. No skill code runs."""
     catalog = Catalog.first(survey(source))
     skills = [skill_named(name, catalog)] if name else list(catalog.skills.values())
-    faults = {skill: fault for skill in skills if (fault := _code_fault(skill, catalog))}
-    problems = [each for each in (*catalog.problems, *faults.values()) if not name or each.skill == name]
+    faults = {skill: fault for skill in skills if (fault := known_fault(catalog.config.state, skill))}
+    found = (*catalog.problems, *faults.values(), *exposures(catalog))
+    problems = [each for each in found if not name or each.skill == name]
     warnings = [each for each in catalog.warnings if not name or each.skill == name]
     entries = [_entry(skill, catalog, skill in faults) for skill in skills]
     if as_json:
@@ -42,14 +41,9 @@ def list_skills(source: Source, name: str | None, as_json: bool) -> None:
         say_table([*columns, "description"], rows)
     else:
         say(f"No skills in {', '.join(catalog.config.roots)}. `skillrack new NAME` makes one.")
-    for label, found in (("error", problems), ("warning", warnings)):
-        for problem in found:
+    for label, notices in (("error", problems), ("warning", warnings)):
+        for problem in notices:
             say(f"{label}: {problem}")
-
-
-def _code_fault(skill: Skill, catalog: Catalog) -> Problem | None:
-    fault = syntax_fault(skill.code, list(skill.code.sources)) or stored_fault(catalog.config.state, skill.code)
-    return fault and replace(fault, skill=skill.name)
 
 
 def _entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, Any]:
@@ -58,7 +52,14 @@ def _entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, Any]:
         **skill.summary(),
         "folder": skill.folder,
         "owner": skill.manifest.owner,
-        "status": "broken" if is_faulty else "needs grant" if access.lacks else "ready",
+        "status": "broken"
+        if is_faulty
+        else "refused"
+        if access.refused
+        else "needs grant"
+        if access.lacks
+        else "ready",
         "permissions": skill.manifest.permissions.to_json(),
+        "dependencies": list(skill.code.requirements.packages) if skill.code.requirements else [],
         "not_granted": access.missing.to_json(),
     }

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from skillrack.cli import call, grant, install, listing, log, scaffold, secret, serve
+from skillrack.cli import call, doctor, grant, install, listing, log, scaffold, secret, serve
 from skillrack.problems import ProblemError
 
 
@@ -25,6 +25,7 @@ for command in (
     grant.grant,
     secret.secret,
     log.log,
+    doctor.doctor,
 ):
     cli.add_command(command)
 

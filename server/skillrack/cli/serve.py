@@ -16,7 +16,7 @@ _PATHS = {"http": "/mcp", "sse": "/sse"}
 
 @click.command()
 @click.option("--transport", type=click.Choice(["stdio", *_PATHS], case_sensitive=False), default="stdio")
-@click.option("--host", default="127.0.0.1", show_default=True, help="A loopback address.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any but a loopback address needs auth.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks a free one.")
 @with_source()
 def serve(source: Source, transport: str, host: str, port: int) -> None:
@@ -27,7 +27,7 @@ def serve(source: Source, transport: str, host: str, port: int) -> None:
     from skillrack.protocol.stdio import serve_stdio
 
     try:
-        listener = listen(host, port) if transport in _PATHS else None
+        listener = listen(host, port, source.load().settings.auth) if transport in _PATHS else None
     except ListenError as error:
         raise click.ClickException(str(error)) from None
     if listener is None and sys.stdin.isatty():
@@ -35,6 +35,6 @@ def serve(source: Source, transport: str, host: str, port: int) -> None:
 
     async def work(rack: "Rack") -> None:
         server = RackServer(rack)
-        await (serve_http(server, listener, _PATHS[transport]) if listener else serve_stdio(server))
+        await (serve_http(server, rack.reloader, listener, _PATHS[transport]) if listener else serve_stdio(server))
 
     with_rack(source, work, serving=True)

@@ -10,21 +10,39 @@ from skillrack.files import write_private
 from skillrack.problems import ProblemError, read_text
 
 _SERVICE = "skillrack"
+_SHORTEST_TOKEN = 16
 
 
 class SecretError(Exception):
     """A secret cannot be read or stored. The message never holds its value."""
 
 
-def secret_source(config: Config, name: str) -> tuple[str, str]:
+def _split(config: Config, source: str) -> tuple[str, str]:
     """The kind and place: ("env", NAME), ("file", PATH) or ("keyring", NAME)."""
-    default = f"env:{name}" if os.environ.get(name) else f"keyring:{name}"
-    kind, _, place = config.settings.secrets.get(name, default).partition(":")
+    kind, _, place = source.partition(":")
     return kind, absolute(place, config.base) if kind == "file" else place
 
 
+def secret_files(config: Config) -> list[str]:
+    sources = [*config.settings.secrets.values(), *(token.source for token in config.settings.auth.tokens.values())]
+    return [place for kind, place in (_split(config, source) for source in sources) if kind == "file"]
+
+
 async def read_secret(config: Config, name: str) -> str:
-    kind, place = secret_source(config, name)
+    if name in config.settings.secrets:
+        return await _read(config, config.settings.secrets[name])
+    return os.environ.get(name) or await _read(config, f"keyring:{name}", " or the environment")
+
+
+async def read_token(config: Config, principal: str) -> str:
+    token = await _read(config, config.settings.auth.tokens[principal].source)
+    if len(token) < _SHORTEST_TOKEN:
+        raise SecretError(f"it is shorter than {_SHORTEST_TOKEN} characters")
+    return token
+
+
+async def _read(config: Config, source: str, also_tried: str = "") -> str:
+    kind, place = _split(config, source)
     if kind == "env":
         value, absent = os.environ.get(place), f"the environment variable {place} is not set"
     elif kind == "file":
@@ -35,7 +53,7 @@ async def read_secret(config: Config, name: str) -> str:
     else:
         # A locked keyring can wait on a dialog for as long as it likes.
         value = await anyio.to_thread.run_sync(_from_keyring, place, abandon_on_cancel=True)
-        absent = "it is not in the OS keyring" + ("" if name in config.settings.secrets else " or the environment")
+        absent = f"it is not in the OS keyring{also_tried}"
     if not value:
         raise SecretError(absent)
     return value
@@ -54,7 +72,7 @@ def _from_keyring(name: str) -> str | None:
 
 def store_secret(config: Config, name: str, value: str) -> str:
     """Put the value where `read_secret` will look, and say where that is."""
-    kind, place = secret_source(config, name) if name in config.settings.secrets else ("keyring", name)
+    kind, place = _split(config, config.settings.secrets.get(name, f"keyring:{name}"))
     if kind == "env":
         raise SecretError(f"{config.file} takes {name} from the environment variable {place}. Set that instead.")
     if kind == "file":

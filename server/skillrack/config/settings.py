@@ -1,10 +1,12 @@
 """The keys of skillrack.toml."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from skillrack.models import Listed, Model, PathText, Permissions
+from skillrack.models import Listed, Model, PathText, Permissions, SkillName, Tag
 
 _AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
@@ -17,11 +19,30 @@ def _secret_source(text: str) -> str:
     return f"{kind.lower()}:{place}"
 
 
+def _url(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"[\s?#]", text):
+        raise ValueError("must be a URL that starts with https://")
+    return text
+
+
+def _trusted_url(text: str) -> str:
+    parts = urlsplit(_url(text))
+    if parts.scheme == "http" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise ValueError("must use https, or anyone on the way could replace the keys")
+    return text
+
+
+SecretSource = Annotated[str, AfterValidator(_secret_source)]
+Texts = Annotated[tuple[str, ...], Listed]
+
+
 class Limits(Model):
     max_depth: int = Field(8, ge=1)
     max_calls: int = Field(100, ge=0)
     max_workers: int = Field(32, ge=1)
     idle_timeout: float = Field(300, gt=0)
+    max_memory_mb: int = Field(2048, ge=32, le=2**30)
 
 
 class Grant(Permissions):
@@ -40,6 +61,47 @@ class Log(Model):
     keep_days: float = Field(30, gt=0, le=36_500)
 
 
+class Dependencies(Model):
+    index: str | None = None
+
+
+class Reach(Model):
+    """The skills that a principal may use: those with one of these names or tags or, with neither key, all."""
+
+    skills: Texts | None = None
+    tags: Annotated[tuple[Tag, ...], Listed] | None = None
+
+
+class Token(Reach):
+    source: SecretSource
+
+
+class OAuth(Model):
+    issuer: Annotated[str, AfterValidator(_url)]
+    jwks_url: Annotated[str, AfterValidator(_trusted_url)]
+    audience: str | None = None
+    scopes: Texts = ()
+    subjects: dict[str, Reach] = Field(default_factory=dict)
+
+
+class Auth(Model):
+    url: Annotated[str, AfterValidator(_url)] | None = None
+    hosts: Texts = ()
+    origins: Texts = ()
+    tokens: dict[SkillName, Token] = Field(default_factory=dict)
+    oauth: OAuth | None = None
+
+    @model_validator(mode="after")
+    def _oauth_has_url(self) -> Self:
+        if self.oauth and not self.url:
+            raise ValueError('needs a url for OAuth: the address that clients use, such as "https://example.com/mcp"')
+        return self
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.tokens or self.oauth)
+
+
 class Settings(Model):
     skills: Annotated[tuple[PathText, ...], Listed] = ("skills",)
     workspace: PathText = "work"
@@ -48,6 +110,8 @@ class Settings(Model):
     catalog: Annotated[Literal["all", "tiered", "search"], _AnyCase] = "all"
     limits: Limits = Limits()
     log: Log = Log()
-    secrets: dict[str, Annotated[str, AfterValidator(_secret_source)]] = Field(default_factory=dict)
+    dependencies: Dependencies = Dependencies()
+    auth: Auth = Auth()
+    secrets: dict[str, SecretSource] = Field(default_factory=dict)
     grants: dict[str, Grant] = Field(default_factory=dict)
     rollout: dict[str, Rollout] = Field(default_factory=dict)

@@ -79,9 +79,12 @@ class Config:
         # Names that differ only in case are two skills, but one folder on macOS and Windows.
         return os.path.join(self.state, "data", re.sub("[A-Z]", lambda capital: f"^{capital[0].lower()}", skill))
 
+    def locate(self, path: str, base: str | None = None) -> str:
+        """A grant's or a manifest's path, made absolute."""
+        return absolute(path.replace("${workspace}", self.workspace, 1), base or self.base)
+
     def resolve(self, path: str, base: str | None = None) -> str:
-        """The real path that a grant or a manifest means."""
-        return os.path.realpath(absolute(path.replace("${workspace}", self.workspace, 1), base or self.base))
+        return os.path.realpath(self.locate(path, base))
 
     def flags(self) -> list[str]:
         """The flags that give another command this same config, from any folder."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from skillrack.config.source import Config
+from skillrack.load.places import Places
 from skillrack.load.skill import Reading, Skill
 from skillrack.load.survey import Survey
 from skillrack.problems import Problem
@@ -48,6 +49,10 @@ class Catalog:
         return cls(survey, {folder: Slot(each, each.skill, each.problem) for folder, each in survey.readings.items()})
 
     @cached_property
+    def places(self) -> Places:
+        return Places(self.config, self.slots)
+
+    @cached_property
     def idle_slots(self) -> list[Slot]:
         """The folders that are broken or switched off."""
         return [slot for slot in self.slots.values() if slot.problem or not slot.skill]
@@ -88,6 +93,7 @@ class Catalog:
         """Whether a client that listed the other has no need to list again."""
         return (
             self.config.settings.catalog == other.config.settings.catalog
+            and self.config.settings.auth == other.config.settings.auth
             and self.skills.keys() == other.skills.keys()
             and all(
                 skill is other.skills[name] or skill.content == other.skills[name].content

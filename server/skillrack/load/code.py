@@ -3,11 +3,12 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from skillrack import limits
 from skillrack.load.disk import MANIFEST_NAMES, Listings, Stamps, scanned
+from skillrack.load.requirements import Requirements
 from skillrack.problems import Problem, ProblemError
 
 _LEFT_BY_EDITORS = ("~", ".swp", ".swx", ".tmp", ".bak", ".orig", ".pyc")
@@ -24,10 +25,16 @@ class Code:
     """By path below the folder, with forward slashes."""
     assets: int = 0
     """Changes when any other file does. Those are read from the folder, perhaps once at import."""
+    links: dict[str, str] = field(default_factory=dict)
+    """The real paths of the sources that are reached through a symlink."""
+    origin: str | None = None
+    """The real folder of the manifest, if that is a symlink."""
+    requirements: Requirements | None = None
 
     @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256(repr((self.folder, self.entry, self.function)).encode())
+        packages = self.requirements and self.requirements.packages
+        digest = hashlib.sha256(repr((self.folder, self.entry, self.function, packages)).encode())
         for name, source in self.sources.items():
             digest.update(repr((name, len(source))).encode() + source)
         return digest.hexdigest()
@@ -44,15 +51,19 @@ class Code:
 class Files:
     sources: dict[str, bytes]
     assets: int
+    links: dict[str, str]
 
 
 def read_files(folder: str, listings: Listings, stamps: Stamps, asset_stamps: Stamps) -> Files:
     sources: dict[str, bytes] = {}
-    assets = []
+    assets, links = [], {}
     room = limits.CODE_BYTES
-    for name, path in _walk(folder, listings, stamps):
+    for name, path, is_linked in _walk(folder, listings, stamps):
+        real = os.path.realpath(path) if is_linked else path
         # A link named x.py that leads to some other kind of file would have the server read that for the skill.
-        if name.lower().endswith(".py") and (not os.path.islink(path) or os.path.realpath(path).endswith(".py")):
+        if name.lower().endswith(".py") and real.lower().endswith(".py"):
+            if is_linked:
+                links[name] = real
             stamps.take(path)
             try:
                 with open(path, "rb") as file:
@@ -65,12 +76,13 @@ def read_files(folder: str, listings: Listings, stamps: Stamps, asset_stamps: St
                 raise ProblemError(Problem(folder, None, reason))
         elif name.lower() not in MANIFEST_NAMES:
             assets.append((name, asset_stamps.take(path)))
-    return Files(sources, hash(tuple(assets)))
+    return Files(sources, hash(tuple(assets)), links)
 
 
-def _walk(folder: str, listings: Listings, stamps: Stamps) -> Iterator[tuple[str, str]]:
-    queue, seen, count = [("", folder)], set(listings.off_limits), 0
-    for prefix, path in queue:
+def _walk(folder: str, listings: Listings, stamps: Stamps) -> Iterator[tuple[str, str, bool]]:
+    """Each file's name below the folder, its path, and whether a symlink leads to it."""
+    queue, seen, count = [("", folder, False)], set(listings.off_limits), 0
+    for prefix, path, is_linked in queue:
         listing = listings[path]
         if listing.identity in seen:
             continue
@@ -88,9 +100,9 @@ def _walk(folder: str, listings: Listings, stamps: Stamps) -> Iterator[tuple[str
                 continue
             child = os.path.join(path, name)
             if name in folders or (name in links and os.path.isdir(child)):
-                queue.append((f"{prefix}{name}/", child))
+                queue.append((f"{prefix}{name}/", child, is_linked or name in links))
             elif name not in links or os.path.isfile(child):
-                yield prefix + name, child
+                yield prefix + name, child, is_linked or name in links
             else:
                 stamps.take(child)  # A dangling link may come to life.
 

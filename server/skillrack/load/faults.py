@@ -4,9 +4,11 @@ import contextlib
 import hashlib
 import json
 import os
+from dataclasses import replace
 
 from skillrack.files import write_private
-from skillrack.load.code import Code
+from skillrack.load.code import Code, syntax_fault
+from skillrack.load.skill import Skill
 from skillrack.problems import Problem
 
 
@@ -14,7 +16,13 @@ def _path(state: str, code: Code) -> str:
     return os.path.join(state, "faults", hashlib.sha256(os.fsencode(code.folder)).hexdigest()[:32] + ".json")
 
 
-def stored_fault(state: str, code: Code) -> Problem | None:
+def known_fault(state: str, skill: Skill) -> Problem | None:
+    """What can be said against a skill's code without running it."""
+    fault = syntax_fault(skill.code, list(skill.code.sources)) or _stored(state, skill.code)
+    return fault and replace(fault, skill=skill.name)
+
+
+def _stored(state: str, code: Code) -> Problem | None:
     try:
         with open(_path(state, code), encoding="utf-8") as file:
             stored = json.load(file)
@@ -28,5 +36,5 @@ def store_fault(state: str, code: Code, problem: Problem | None) -> None:
     with contextlib.suppress(OSError):
         if problem:
             write_private(_path(state, code), json.dumps({"digest": code.digest, "problem": problem.to_json()}))
-        elif stored_fault(state, code):
+        elif _stored(state, code):
             os.unlink(_path(state, code))

@@ -7,14 +7,13 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from skillrack.models import Listed, Model, Permissions, SkillName
+from skillrack.models import Listed, Model, Permissions, SkillName, Tag
 from skillrack.problems import BadValue, shown
 
 BUILT_IN = ("find_skills", "run_skill")
 TEXT_KEYS = frozenset({"name", "version", "title", "description", "use_when", "avoid_when", "boundaries"}) | frozenset(
     {"examples", "category", "tags", "owner"}
 )
-_BEHAVIOURS = {"readonly": "read_only", "idempotent": "idempotent", "destructive": "destructive"}
 _PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
 _LONGEST_TIMEOUT = 86_400
 
@@ -46,19 +45,6 @@ def _version(text: str) -> str:
     if not re.fullmatch(r"[\w.+-]{1,64}", text):
         raise ValueError(f'must be up to 64 letters, digits, dots, + and -, such as "1.2.0", got {shown(text)}')
     return text
-
-
-def _tag(text: str) -> str:
-    """Tags that switch a guard on do so however they are spelt: a typo must not leave the guard off."""
-    head, colon, domain = text.replace("：", ":").partition(":")
-    word = re.sub(r"[\s_-]", "", head).lower()
-    if word == "datadomain":
-        if not domain.strip():
-            raise ValueError('must name its domain, such as "data_domain:shop"')
-        return f"data_domain:{domain.strip().casefold()}"
-    if not colon and "," in text:
-        raise ValueError(f"must be one tag, got {shown(text)}. Write several as a list: [first, second]")
-    return text.strip() if colon else _BEHAVIOURS.get(word, text.strip())
 
 
 def _execute(text: str) -> str:
@@ -93,7 +79,7 @@ class Manifest(Model):
     boundaries: _Prose = ""
     examples: Annotated[tuple[str, ...], Listed] = ()
     category: str | None = None
-    tags: Annotated[tuple[Annotated[str, AfterValidator(_tag)], ...], Listed] = ()
+    tags: Annotated[tuple[Tag, ...], Listed] = ()
     priority: float = 0
     owner: str | None = None
     enabled: bool = True

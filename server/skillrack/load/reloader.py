@@ -10,7 +10,7 @@ from pathlib import Path
 
 import anyio.to_thread
 
-from skillrack.config.source import Source
+from skillrack.config.source import Config, Source
 from skillrack.load.catalog import Catalog, Slot
 from skillrack.load.code import Code, syntax_fault
 from skillrack.load.disk import Stamps, stamp
@@ -66,6 +66,11 @@ class Reloader:
                 await asyncio.wait([trial.task], timeout=patience)
                 await asyncio.wait([self.request()])
         return self.catalog
+
+    async def current_config(self) -> Config:
+        if not self.catalog.survey.config_stamps.hold():
+            await asyncio.wait([self.request()])
+        return self.catalog.config
 
     def request(self) -> asyncio.Future[None]:
         """Ask for a reload. The future is done when one that began after this request has ended."""
@@ -160,7 +165,11 @@ class Reloader:
         started, draft = [], Catalog.first(latest)
         for folder, reading in latest.readings.items():
             slot = self.catalog.slots.get(folder)
-            if not reading.skill or folder in self._trials or (slot and slot.reading is reading):
+            # A new grant or index can be all that a failed edit lacked.
+            is_settled = (
+                slot and slot.reading is reading and not (slot.problem and latest.config != self.catalog.config)
+            )
+            if not reading.skill or folder in self._trials or is_settled:
                 continue
             good = slot.skill if slot and slot.skill and slot.skill.code.digest not in self._faults else None
             if not (slot and slot.skill and slot.skill.code.digest == reading.skill.code.digest):
@@ -187,7 +196,7 @@ class Reloader:
         slot, trial = self.catalog.slots.get(folder), self._trials.get(folder)
         if trial and not trial.task.done():
             return slot or Slot(replace(reading), None, None)
-        if slot and slot.reading is reading:
+        if slot and slot.reading is reading and not trial:
             return slot
         problem = self._trials.pop(folder).task.result() if trial else reading.problem
         if problem:

@@ -10,6 +10,7 @@ from skillrack.load.code import Code, read_files
 from skillrack.load.disk import MANIFEST_NAMES, Listings, Stamps
 from skillrack.load.document import Document, read_document
 from skillrack.load.manifest import TEXT_KEYS, Manifest, read_manifest
+from skillrack.load.requirements import Wanted, collect, from_requirements_file, from_script_block
 from skillrack.problems import BadValue, Problem, ProblemError, dotted, printable
 from skillrack.schema.prepare import Warnings, prepare_parameters, prepare_returns
 from skillrack.schema.schema import Schema
@@ -108,14 +109,15 @@ def _read(folder: str, listings: Listings, reading: Reading) -> Skill | None:
             return None  # Whatever else is wrong with it: off must not leave the last good version on.
     warnings: Warnings = []
     try:
-        skill = _build(folder, document, listings, reading, warnings)
+        skill = _build(path, document, listings, reading, warnings)
     except BadValue as bad:
         raise ProblemError(Problem(path, document.line_of(bad.location) or 1, bad.reason)) from None
     reading.warnings = [Problem(path, document.line_of(at), reason, reading.name) for at, reason in warnings]
     return skill
 
 
-def _build(folder: str, document: Document, listings: Listings, reading: Reading, warnings: Warnings) -> Skill | None:
+def _build(path: str, document: Document, listings: Listings, reading: Reading, warnings: Warnings) -> Skill | None:
+    folder = os.path.dirname(path)
     manifest = read_manifest(document.data, reading.name)
     if not manifest.enabled:
         return None
@@ -128,14 +130,21 @@ def _build(folder: str, document: Document, listings: Listings, reading: Reading
         raise BadValue(("execute",), f"there is no {wanted} in the folder. Add it, or name another with `execute`.")
     if len(manifest.name) > _LONGEST_SAFE_NAME:
         warnings.append((("name",), f"name is over {_LONGEST_SAFE_NAME} characters; some clients add a prefix to it."))
-    if manifest.dependencies:
-        warnings.append((("dependencies",), "dependencies are not installed for you. Install them beside skillrack."))
+    listed = enumerate(manifest.dependencies)
+    requirements = collect(
+        [
+            *(Wanted(text, path, document.line_of(("dependencies", at))) for at, text in listed),
+            *from_requirements_file(folder, listings[folder], reading.stamps),
+            *from_script_block(files.sources[entry], os.path.join(folder, entry)),
+        ]
+    )
+    origin = os.path.dirname(os.path.realpath(path)) if os.path.basename(path) in listings[folder].links else None
     return Skill(
         manifest,
         manifest.category or (reading.category and printable(reading.category)),
         _schema("parameters", prepare_parameters, manifest.parameters, warnings),
         None if manifest.returns is None else _schema("returns", prepare_returns, manifest.returns, warnings),
-        Code(folder, entry, function, files.sources, files.assets),
+        Code(folder, entry, function, files.sources, files.assets, files.links, origin, requirements),
     )
 
 

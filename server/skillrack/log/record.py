@@ -16,6 +16,7 @@ class Record:
     session_id: str
     skill: str
     started_at: float
+    principal: str | None = None
     version: str | None = None
     duration_ms: float = 0
     status: str = "cancelled"
@@ -47,6 +48,7 @@ class Record:
             "parent_id": self.parent_id,
             "session_id": self.session_id,
             "skill": printable(self.skill[:100]).replace("\0", "?"),
+            "principal": self.principal and printable(self.principal),
             "version": self.version,
             "arguments_hash": hashlib.sha256(jsontext.encode(value, canonical=True).encode()).hexdigest(),
             "started_at": self.started_at,

@@ -11,7 +11,8 @@ from skillrack.config.settings import Grant
 from skillrack.config.source import Config, within
 from skillrack.load.catalog import Catalog
 from skillrack.load.skill import Skill
-from skillrack.models import Permissions
+from skillrack.models import Permissions, covers_address
+from skillrack.policy.exposure import refusal
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Access:
     has_own_grant: bool
     void_because: str | None
     """Why a grant under this skill's name does not hold for its folder."""
+    refused: str | None
+    """Why no grant could open the paths that it asks for. Then it holds none of them."""
 
     @cached_property
     def lacks(self) -> bool:
@@ -51,7 +54,9 @@ def access_of(skill: Skill, catalog: Catalog) -> Access:
                 held.setdefault(kind, []).append(meant)
             elif kind != "calls":
                 missing.setdefault(kind, []).append(item)
-    return Access(_permissions(held), _permissions(missing), has_own_grant, void_because)
+    if refused := refusal(skill, catalog):
+        held |= {"read": [], "write": []}
+    return Access(_permissions(held), _permissions(missing), has_own_grant, void_because, refused)
 
 
 def _permissions(kinds: dict[str, list[str]]) -> Permissions:
@@ -63,7 +68,7 @@ def covers(grant: Permissions, kind: str, item: str, config: Config) -> bool:
         paths = grant.write + grant.read if kind == "read" else grant.write
         return any(within(item, config.resolve(path)) for path in paths)
     if kind == "network":
-        return any(item == address or (address[0] == "*" and item.endswith(address[1:])) for address in grant.network)
+        return any(covers_address(address, item) for address in grant.network)
     return item in getattr(grant, kind)
 
 

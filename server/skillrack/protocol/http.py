@@ -6,8 +6,10 @@ import logging
 import signal
 import socket
 from collections.abc import Iterator
+from urllib.parse import urlsplit
 
 import anyio
+import psutil
 import uvicorn
 from mcp.server.runner import serve_dual_era_loop
 from mcp.server.sse import SseServerTransport
@@ -17,6 +19,9 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skillrack import limits
+from skillrack.config.settings import Auth
+from skillrack.load.reloader import Reloader
+from skillrack.protocol.auth import Guarded
 from skillrack.protocol.server import RackServer, new_session_id
 
 logger = logging.getLogger(__name__)
@@ -28,15 +33,15 @@ class ListenError(Exception):
     pass
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, auth: Auth) -> socket.socket:
     try:
         address = ipaddress.ip_address("127.0.0.1" if host.lower() == "localhost" else host.strip("[]"))
     except ValueError:
-        address = None
-    if address is None or not address.is_loopback:
+        raise ListenError(f"--host takes an IP address, such as 127.0.0.1 or 0.0.0.0, got {host}.") from None
+    if not address.is_loopback and not auth.is_on:
         raise ListenError(
-            f"--host {host} is not a loopback address. skillrack has no authentication, so anyone who reached it could "
-            "run your skills. Use 127.0.0.1."
+            f"--host {host} is not a loopback address, and the config has no auth, so anyone who reached it could run "
+            "your skills. Add [auth.tokens.NAME] or [auth.oauth], or use 127.0.0.1."
         )
     family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
     try:
@@ -66,9 +71,29 @@ class _Sse:
                 )
 
 
-def _app(server: RackServer, own_host: str) -> ASGIApp:
-    hosts = [host + port for host in (own_host, "127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
-    security = TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=[f"http://{host}" for host in hosts])
+def _security(bound: str, auth: Auth) -> TransportSecuritySettings:
+    """Against DNS rebinding: a request must call the server by a name that is its own."""
+    address, names = ipaddress.ip_address(bound), [bound, "127.0.0.1", "::1", "localhost"]
+    if not address.is_loopback:
+        names.append(socket.gethostname())
+    if address.is_unspecified:
+        interfaces = (each for its in psutil.net_if_addrs().values() for each in its)
+        names += [each.address for each in interfaces if each.family in (socket.AF_INET, socket.AF_INET6)]
+    hosts = [_in_url(name) + port for name in names for port in ("", ":*")]
+    origins = [*(f"http://{host}" for host in hosts), *auth.origins]
+    hosts += [host + port for host in auth.hosts for port in ("", ":*")]
+    if auth.url:
+        public = urlsplit(auth.url)
+        hosts.append(public.netloc)
+        origins.append(f"{public.scheme}://{public.netloc}")
+    return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
+
+
+def _in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def _app(server: RackServer, security: TransportSecuritySettings) -> ASGIApp:
     sse = _Sse(server, security)
     return server.streamable_http_app(
         max_request_body_size=limits.REQUEST_BYTES,
@@ -83,12 +108,13 @@ class _Uvicorn(uvicorn.Server):
         yield  # They are ours: workers and the call log must be closed after it.
 
 
-async def serve_http(server: RackServer, listener: socket.socket, path: str) -> None:
+async def serve_http(server: RackServer, reloader: Reloader, listener: socket.socket, path: str) -> None:
     """Runs until it is cancelled, and then closes its connections in order."""
     host, port = listener.getsockname()[:2]
-    host = f"[{host}]" if ":" in host else host
+    auth = reloader.catalog.config.settings.auth
+    app = Guarded(_app(server, _security(host, auth)), reloader, always=not ipaddress.ip_address(host).is_loopback)
     config = uvicorn.Config(
-        _app(server, host), log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
+        app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
     )
     web = _Uvicorn(config)
 
@@ -99,7 +125,7 @@ async def serve_http(server: RackServer, listener: socket.socket, path: str) -> 
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(run)
-        logger.info("Listening on http://%s:%d%s", host, port, path)
+        logger.info("Listening on http://%s:%d%s", _in_url(host), port, path)
         try:
             await anyio.sleep_forever()
         finally:

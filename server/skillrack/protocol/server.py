@@ -16,10 +16,13 @@ from skillrack.call.builtin import RUN_SKILL, VERSION
 from skillrack.call.dispatcher import Origin
 from skillrack.load.catalog import Catalog
 from skillrack.protocol import tools
+from skillrack.protocol.auth import principal_of
 from skillrack.rack import Rack
 
 Context = ServerRequestContext[Any, Any]
 
+# Claude Desktop gives a call up after about a minute.
+_INSTALL_PATIENCE = 45
 _INSTRUCTIONS = (
     "Each tool here is a skill, and skills can be added while you work. If no listed tool fits, search with "
     "find_skills and call the result with run_skill."
@@ -59,11 +62,13 @@ class RackServer(Server[Any]):
 
     async def _list(self, ctx: Context, params: types.PaginatedRequestParams | None) -> tools.Wire:
         # One page, since some clients read no more.
-        listed = tools.list_tools(await self._rack.reloader.current())
+        listed = tools.list_tools(await self._rack.reloader.current(), principal_of(ctx.request))
         return {"tools": listed, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
     async def _call(self, ctx: Context, params: types.CallToolRequestParams) -> tools.Wire:
-        origin = Origin(self._session_id(ctx), ctx.session.report_progress)
+        origin = Origin(
+            self._session_id(ctx), ctx.session.report_progress, principal_of(ctx.request), _INSTALL_PATIENCE
+        )
         outcome = await self._rack.dispatcher.call(params.name, params.arguments, origin)
         # A skill that passes on its callee's unknown_skill has a version, and is no protocol error.
         if outcome.error and outcome.version is None and params.name != RUN_SKILL.name:

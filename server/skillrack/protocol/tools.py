@@ -10,6 +10,7 @@ from skillrack.call.builtin import BUILT_INS, FIND_SKILLS
 from skillrack.call.outcome import Outcome
 from skillrack.load.catalog import Catalog
 from skillrack.load.skill import Skill
+from skillrack.policy.principal import Principal
 from skillrack.schema.patterns import is_portable
 from skillrack.schema.schema import patterns_of
 from skillrack.schema.shape import Node, walk
@@ -26,13 +27,13 @@ _ERROR = {
 }
 
 
-def list_tools(catalog: Catalog) -> list[Wire]:
+def list_tools(catalog: Catalog, principal: Principal) -> list[Wire]:
     tools: list[Wire] = [
         {"name": tool.name, "description": tool.description, "inputSchema": tool.parameters.json}
         | ({"annotations": {"readOnlyHint": True}} if tool is FIND_SKILLS else {})
         for tool in BUILT_INS.values()
     ]
-    return tools if catalog.config.settings.catalog == "search" else tools + list(map(_tool, catalog.skills.values()))
+    return tools if catalog.config.settings.catalog == "search" else tools + list(map(_tool, principal.usable(catalog)))
 
 
 def _tool(skill: Skill) -> Wire:

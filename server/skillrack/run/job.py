@@ -2,13 +2,15 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Hashable
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from skillrack.api.context import Frame
 from skillrack.load.code import Code
 from skillrack.problems import Problem
+from skillrack.sandbox.confinement import Confinement
 
 _PENDING_PROGRESS = 256
 
@@ -22,10 +24,15 @@ class Program:
     redact: Callable[[str], str]
     on_import: Callable[[Problem | None], None] = lambda problem: None
     is_skill: bool = True
+    confinement: Confinement | None = None
+    packages: str | None = None
+    """The folder of its dependencies."""
+    max_memory: int | None = None
 
-    @property
-    def key(self) -> Hashable:
-        return self.name, self.code.identity
+    @cached_property
+    def key(self) -> str:
+        """Text, whose hash is kept: every call looks it up."""
+        return repr((self.name, self.code.identity, self.confinement, self.packages, self.max_memory))
 
 
 class ImportFault(Exception):
@@ -43,6 +50,7 @@ class Job:
     on_ask: Callable[[Frame], Coroutine[Any, Any, Frame]] | None = None
     stage: str = "queued"
     """Then "starting", then "running"."""
+    began: float = 0
     ending: Frame | Exception | None = None
     progress: deque[Frame] = field(default_factory=lambda: deque(maxlen=_PENDING_PROGRESS))
     asks: set[asyncio.Task[None]] = field(default_factory=set)

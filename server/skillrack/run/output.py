@@ -45,6 +45,8 @@ class Output:
         if self._unfinished and not self._skips_line:
             self._write(self._unfinished)
 
+    def write(self, text: str) -> None:
+        logger.info("[%s] %s", self._label, self._redact(text)[: limits.MESSAGE_CHARS])
+
     def _write(self, line: bytes) -> None:
-        text = self._redact(line.decode("utf-8", "replace").rstrip())
-        logger.info("[%s] %s", self._label, text[: limits.MESSAGE_CHARS])
+        self.write(line.decode("utf-8", "replace").rstrip())

@@ -3,19 +3,23 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
+
+import anyio.to_thread
 
 from skillrack import limits
 from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
 from skillrack.run.job import Job, Program
+from skillrack.run.memory import resident_bytes
 from skillrack.run.reaper import Reaper
 from skillrack.run.worker import Worker
 
 # How long a call waits for a worker before a busy one is told to finish up and make room.
 _FAIRNESS_SECONDS = 1.0
 _TICK_SECONDS = 0.25
+_MEMORY_SECONDS = 0.5
 
 
 @dataclass(slots=True)
@@ -27,12 +31,12 @@ class _Ticket:
 
 
 class Pool:
-    def __init__(self, max_workers: int, idle_timeout: float) -> None:
+    def __init__(self, reaper: Reaper, max_workers: int, idle_timeout: float) -> None:
         self.max_workers = max_workers
         self.idle_timeout = idle_timeout
-        self._reaper = Reaper()
+        self._reaper = reaper
         self._workers: set[Worker] = set()
-        self._serving: dict[Hashable, Worker] = {}
+        self._serving: dict[str, Worker] = {}
         self._closing: set[asyncio.Future[None]] = set()
         self._queue: dict[Job, _Ticket] = {}
         self._in_flight: Counter[str] = Counter()
@@ -63,6 +67,16 @@ class Pool:
             if place:
                 place[0].remove(place[1])
 
+    async def watch_memory(self) -> None:
+        while True:
+            await asyncio.sleep(_MEMORY_SECONDS)
+            if capped := {worker.pid: worker for worker in self._workers if worker.pid and worker.program.max_memory}:
+                for pid, resident in (await anyio.to_thread.run_sync(resident_bytes, list(capped))).items():
+                    if resident > (limit := capped[pid].program.max_memory or resident):
+                        message = f"The skill was stopped for holding over {limit // limits.MIB} MiB of memory."
+                        advice = "Ask for less, or have the user raise limits.max_memory_mb."
+                        capped[pid].kill(SkillError(f"{message} {advice}", code="too_large"))
+
     def retire_unless(self, is_current: Callable[[Program], bool]) -> None:
         for worker in list(self._workers):
             if not is_current(worker.program):
@@ -76,7 +90,6 @@ class Pool:
             self._timer.cancel()
         if self._closing:
             await asyncio.wait(self._closing, timeout=5)
-        self._reaper.close()
 
     def _warm(self, program: Program) -> Worker | None:
         worker = self._serving.get(program.key)

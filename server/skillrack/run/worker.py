@@ -21,6 +21,8 @@ from skillrack.run.job import ImportFault, Job, Program
 from skillrack.run.launch import environment, kill_group, own_group, python_command
 from skillrack.run.output import Output
 from skillrack.run.reaper import Reaper
+from skillrack.sandbox.gate import Gate
+from skillrack.sandbox.warden import Warden
 
 # Time for a stopped handler's `finally` blocks, and for the last words of a worker that has exited.
 _GRACE_SECONDS = 0.2
@@ -44,7 +46,12 @@ class Worker(asyncio.SubprocessProtocol):
         self._unread = bytearray()
         self._output = Output(program.name, program.redact)
         self._transport: asyncio.SubprocessTransport | None = None
+        self._warden: Warden | None = None
         self._start = self._loop.create_task(self._spawn())
+
+    @property
+    def pid(self) -> int | None:
+        return self._transport.get_pid() if self._transport else None
 
     @property
     def waits_on_callee(self) -> bool:
@@ -82,6 +89,8 @@ class Worker(asyncio.SubprocessProtocol):
             return
         self.is_dead = self.is_retired = True
         self._kill_process()
+        if self._warden:
+            self._warden.close()
         for job in self.jobs.values():
             if job.ending is None:
                 job.ending = ending or SkillError("The server is shutting down. Try again.", code="unavailable")
@@ -93,12 +102,18 @@ class Worker(asyncio.SubprocessProtocol):
             self._home: str | None = tempfile.mkdtemp(prefix="skillrack-")
         except OSError:
             self._home = None  # A full disk need not stop a skill that writes nothing.
+        program = self.program
         try:
+            if program.confinement and not self.is_dead:
+                gate = Gate(program.confinement.network, self._output.write)
+                self._warden = Warden(gate, program.confinement, self._home, program.packages)
+            variables = environment(self._home or os.devnull, self._token)
             await self._loop.subprocess_exec(
                 lambda: self,
                 *python_command("skillrack.worker.main"),
                 cwd=self._home or os.path.abspath(os.sep),
-                env=environment(self._home or os.devnull, self._token),
+                env=variables | (self._warden.environment if self._warden else {}),
+                pass_fds=self._warden.inherited if self._warden else (),
                 **own_group(),
             )
         except OSError as error:
@@ -120,10 +135,12 @@ class Worker(asyncio.SubprocessProtocol):
         if self.is_dead:
             self._kill_process()
             return
-        code = self.program.code
+        program, code = self.program, self.program.code
         sources = {name: source.decode("latin-1") for name, source in code.sources.items()}
+        start = {"folder": code.folder, "entry": code.entry, "function": code.function, "sources": sources}
+        rules = self._warden.rules if self._warden else None
         self._send(
-            json.dumps({"folder": code.folder, "entry": code.entry, "function": code.function, "sources": sources})
+            json.dumps({**start, "rules": rules, "packages": program.packages, "max_memory": program.max_memory})
         )
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
@@ -185,15 +202,26 @@ class Worker(asyncio.SubprocessProtocol):
             task.add_done_callback(job.asks.discard)
             self._on_change(self)
         else:
+            if kind == "failed":
+                self._blame_network(frame, job.began)
             if kind != "progress":
                 job.ending = frame
             elif job.on_progress:
                 job.progress.append(frame)
             job.wake()
 
+    def _blame_network(self, failure: Frame, since: float) -> None:
+        """Client libraries bury a refused connection in errors of their own. Only the server knows what was asked."""
+        refused = self._warden and self._warden.gate.explain(since)
+        error = failure["error"]
+        if refused and error["code"] in ("skill_error", "permission_denied", "unavailable"):
+            own_words = "" if failure["detail"] else f" The skill said: {error['message']}"
+            failure |= {"error": {"code": "permission_denied", "message": refused + own_words}, "retry": False}
+
     def _imported(self, frame: Frame) -> None:
         if frame["type"] == "fault":
-            self._import_failed(frame["file"], frame["line"], frame["reason"])
+            refused = self._warden and self._warden.gate.explain(self.born)
+            self._import_failed(frame["file"], frame["line"], refused or frame["reason"])
             return
         self.is_ready = True
         self.program.on_import(None)
@@ -207,7 +235,7 @@ class Worker(asyncio.SubprocessProtocol):
         self.kill(ImportFault(problem, crashed=crashed))
 
     def _begin(self, number: int, job: Job) -> None:
-        job.stage = "running"
+        job.stage, job.began = "running", time.monotonic()
         if job.request:
             self._send(f'{{"type":"call","id":{number},{job.request}}}')
         else:  # A probe, which only asks whether the code imports.

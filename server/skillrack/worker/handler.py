@@ -12,6 +12,7 @@ from skillrack.api.context import Context, Frame
 from skillrack.api.errors import SkillError
 from skillrack.worker.channel import Channel
 from skillrack.worker.convert import result_members
+from skillrack.worker.denials import explain
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -35,13 +36,14 @@ class _Function:
 
 
 class Handler:
-    def __init__(self, module: ModuleType, function: str, channel: Channel) -> None:
+    def __init__(self, module: ModuleType, function: str, channel: Channel, *, confined: bool) -> None:
         run, check = getattr(module, function, None), getattr(module, "check", None)
         if not callable(run):
             raise LookupError(f"there is no function `{function}`. Define it, or name another with `execute`")
         self._run = _Function(run)
         self._check = _Function(check) if callable(check) and check is not run else None
         self._channel = channel
+        self._confined = confined
         self._loop: AbstractEventLoop | None = None
         self._loop_lock = threading.Lock()
         self._stops: dict[int, Callable[[], object]] = {}
@@ -60,8 +62,9 @@ class Handler:
             message = f"The skill exited with status {stop.code!r} instead of returning. Tell its author."
             return self._failure(number, SkillError(message, code="crashed"), retry=True, detail=traceback.format_exc())
         except BaseException as error:
-            failure = SkillError(f"The skill failed with {describe(error)}")
-            return self._failure(number, failure, retry=True, detail=traceback.format_exc())
+            denial = explain(error, confined=self._confined)
+            failure = denial or SkillError(f"The skill failed with {describe(error)}")
+            return self._failure(number, failure, retry=not denial, detail=traceback.format_exc())
         finally:
             del self._stops[number]
             request["secrets"] = {}

@@ -2,12 +2,16 @@
 
 import contextlib
 import os
+import site
+import sys
 import threading
 import traceback
 from queue import SimpleQueue
 
 from skillrack.api.context import Frame
 from skillrack.worker.channel import Channel
+from skillrack.worker.confine import confine, limit_memory
+from skillrack.worker.denials import explain
 from skillrack.worker.handler import Cancelled, Handler, describe
 from skillrack.worker.importer import import_entry
 
@@ -34,7 +38,12 @@ class _Runners:
             inbox = self._spare.pop()
         else:
             inbox = SimpleQueue()
-            threading.Thread(target=self._work, args=(inbox,), daemon=True).start()
+            try:
+                threading.Thread(target=self._work, args=(inbox,), daemon=True).start()
+            except RuntimeError:  # Each thread's stack counts against the memory cap.
+                error = {"code": "busy", "message": "The skill has no memory for another call at once. Try again."}
+                self._channel.send({"type": "failed", "id": request["id"], "error": error, "retry": True, "detail": ""})
+                return
         inbox.put(request)
 
     def work_here(self) -> None:
@@ -67,24 +76,43 @@ def _listen(channel: Channel, handler: Handler, runners: _Runners) -> None:
         os._exit(70)
 
 
-def _fault(error: BaseException, folder: str, entry: str) -> Frame:
+def _fault(error: BaseException, start: Frame) -> Frame:
     """Blame the innermost line that belongs to the skill."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno))
-    own = [place for place in places if place[0].startswith(folder + os.sep)]
-    file, line = own[-1] if own else (os.path.join(folder, entry), 1)
-    return {"type": "fault", "file": file, "line": line, "reason": describe(error) if own else str(error)}
+    own = [place for place in places if place[0].startswith(start["folder"] + os.sep)]
+    file, line = own[-1] if own else (os.path.join(start["folder"], start["entry"]), 1)
+    denial = explain(error, confined=bool(start["rules"])) if own else None
+    return {"type": "fault", "file": file, "line": line, "reason": str(denial or (describe(error) if own else error))}
+
+
+def _prepare(start: Frame) -> None:
+    if start["max_memory"]:
+        limit_memory(start["max_memory"])
+    try:
+        if start["rules"]:
+            confine(start["rules"])
+    except Exception as error:
+        raise RuntimeError(f"the sandbox could not be applied ({describe(error)}). Run `skillrack doctor`") from None
+    if packages := start["packages"]:
+        ours = {*site.getsitepackages(), sys.path[-1]}  # After the standard library, and before the server's packages.
+        sys.path.insert(next(at for at, path in enumerate(sys.path) if path in ours), packages)
+        site.addsitedir(packages)  # Only now: a .pth file is code.
+        os.environ["PYTHONPATH"] = packages
+        os.environ["PATH"] = os.pathsep.join([os.path.join(packages, "bin"), os.environ.get("PATH", os.defpath)])
 
 
 def main() -> None:
     channel = Channel()
     start = channel.receive()
     try:
+        _prepare(start)
         sources = {name: text.encode("latin-1") for name, text in start.pop("sources").items()}
-        handler = Handler(import_entry(start["folder"], start["entry"], sources), start["function"], channel)
+        module = import_entry(start["folder"], start["entry"], sources)
+        handler = Handler(module, start["function"], channel, confined=bool(start["rules"]))
     except BaseException as error:
-        channel.send(_fault(error, start["folder"], start["entry"]))
+        channel.send(_fault(error, start))
         os._exit(1)
     runners = _Runners(handler, channel)
     threading.Thread(target=_listen, args=(channel, handler, runners), daemon=True).start()

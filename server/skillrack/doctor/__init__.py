@@ -1,0 +1,1 @@
+"""What `skillrack doctor` tries and checks."""

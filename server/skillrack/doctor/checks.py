@@ -1,0 +1,108 @@
+"""Looks over the user's own set-up. No skill of theirs runs, and no secret's value is shown."""
+
+import json
+import logging
+import os
+import shutil
+import subprocess
+from collections.abc import AsyncIterator, Iterator
+
+import anyio
+
+from skillrack.config.clients import CLIENTS, FILE_BYTES, client_file, servers_key
+from skillrack.config.secrets import SecretError, read_secret, read_token
+from skillrack.config.source import Source
+from skillrack.doctor.finding import Finding
+from skillrack.doctor.guards import try_guards
+from skillrack.load.catalog import Catalog
+from skillrack.load.faults import known_fault
+from skillrack.load.survey import survey
+from skillrack.policy.exposure import exposures
+from skillrack.policy.grants import access_of, grant_command
+from skillrack.problems import ProblemError, read_text
+from skillrack.sandbox.support import support
+
+_KEYRING_SECONDS = 30
+
+
+async def examine(source: Source) -> list[Finding]:
+    logging.getLogger("skillrack").addHandler(logging.NullHandler())  # The refusals that it provokes are no news.
+    try:
+        catalog = Catalog.first(survey(source))
+    except ProblemError as error:
+        findings, sandbox = [Finding("config", "fail", str(error))], "auto"
+    else:
+        findings = [*_setup(catalog), *[finding async for finding in _secrets(catalog)]]
+        sandbox = catalog.config.settings.sandbox
+    for guard, why in support().gaps if sandbox != "off" else ():
+        findings.append(Finding(f"sandbox: {guard}", "fail" if sandbox == "require" else "warn", why))
+    return [*findings, *_clients(), *await try_guards(sandbox)]
+
+
+def _setup(catalog: Catalog) -> Iterator[Finding]:
+    config = catalog.config
+    yield Finding("config", "ok", config.file if os.path.exists(config.file) else "there is none, so defaults apply")
+    faults = (known_fault(config.state, skill) for skill in catalog.skills.values())
+    problems = [*catalog.problems, *filter(None, faults), *exposures(catalog)]
+    yield from (Finding("skills", "fail", str(problem)) for problem in problems)
+    yield from (Finding("skills", "warn", str(warning)) for warning in catalog.warnings)
+    yield Finding("skills", "ok", f"{len(catalog.skills)} found")
+    accesses = {name: access_of(skill, catalog) for name, skill in catalog.skills.items()}
+    for name, access in accesses.items():
+        calls = catalog.skills[name].manifest.permissions.calls
+        guarded = [each for each in calls if each in accesses and accesses[each].has_own_grant]
+        lacks = [str(access.missing), *(f"calls {callee}" for callee in guarded if callee not in access.held.calls)]
+        if any(lacks) and not access.refused:
+            wanted = "; ".join(filter(None, lacks))
+            yield Finding(f"grant of {name}", "fail", f"lacks {wanted}. Run: {grant_command(name, config)}")
+    for name in sorted(config.settings.grants.keys() - catalog.claims.keys() - {"*"}):
+        yield Finding(f"grant of {name}", "warn", "no skill has this name. `skillrack grant --revoke` removes it")
+    if any(skill.code.requirements for skill in catalog.skills.values()):
+        yield _uv()
+
+
+def _uv() -> Finding:
+    from uv import find_uv_bin
+
+    try:
+        return Finding("uv", "ok", subprocess.check_output([find_uv_bin(), "--version"], text=True).strip())
+    except (OSError, subprocess.CalledProcessError) as error:
+        return Finding("uv", "fail", f"{error}. Install skillrack again.")
+
+
+async def _secrets(catalog: Catalog) -> AsyncIterator[Finding]:
+    config = catalog.config
+    asked = sorted({name for skill in catalog.skills.values() for name in skill.manifest.permissions.secrets})
+    for kind, names, read in (("secret", asked, read_secret), ("token", config.settings.auth.tokens, read_token)):
+        for name in names:
+            try:
+                with anyio.fail_after(_KEYRING_SECONDS):
+                    await read(config, name)
+                yield Finding(f"{kind} {name}", "ok", "has a value")
+            except (SecretError, TimeoutError) as error:
+                fix = f" Run: skillrack secret set {name}" if kind == "secret" else ""
+                yield Finding(f"{kind} {name}", "fail", f"{str(error) or 'the keyring does not answer'}.{fix}")
+
+
+def _clients() -> Iterator[Finding]:
+    for client in CLIENTS:
+        if not os.path.exists(file := client_file(client)):
+            continue
+        try:
+            entries = json.loads(read_text(file, FILE_BYTES).strip() or "{}").get(servers_key(client), {}).values()
+            commands = [[entry["command"], *entry.get("args", ())] for entry in entries if "command" in entry]
+            ours = [words for words in commands if "serve" in words and any("skillrack" in word for word in words)]
+        except (ProblemError, ValueError, AttributeError, TypeError):
+            yield Finding(client, "warn", f"{file} is not plain JSON, so it was not checked")
+            continue
+        fix = f"Run: skillrack install {client}"
+        if not ours:
+            yield Finding(client, "warn", f"{file} has no skillrack entry. {fix}")
+        for words in ours:
+            config = words[words.index("--config") + 1 :][:1] if "--config" in words else []
+            if not os.path.isabs(words[0]) or not shutil.which(words[0]):
+                yield Finding(client, "fail", f"{words[0]} is not the full path of a program. {fix}")
+            elif config and not (os.path.isabs(config[0]) and os.path.isfile(config[0])):
+                yield Finding(client, "fail", f"{config[0]} is not the full path of a config file. {fix}")
+            else:
+                yield Finding(client, "ok", file)

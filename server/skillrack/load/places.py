@@ -1,0 +1,48 @@
+"""The real paths of what skills must be kept from."""
+
+import os
+from collections.abc import Iterable
+from functools import cache, cached_property
+
+from skillrack.config.secrets import secret_files
+from skillrack.config.source import Config
+
+
+def ancestors(path: str) -> list[str]:
+    """The path itself, then each folder above it."""
+    found = [path]
+    while (parent := os.path.dirname(found[-1])) != found[-1]:
+        found.append(parent)
+    return found
+
+
+class Places:
+    def __init__(self, config: Config, folders: Iterable[str]) -> None:
+        real = cache(os.path.realpath)
+        self.workspace = real(config.workspace)
+        self.roots = frozenset(map(real, config.roots))
+        self.skills = frozenset(
+            real(folder)
+            if os.path.islink(folder)
+            else os.path.join(real(os.path.dirname(folder)), os.path.basename(folder))
+            for folder in folders
+        )
+        # Each place where a config is looked for counts: a skill must not be able to put one there.
+        named = dict.fromkeys(config.source.candidates, "the config")
+        named |= {config.state: "the state folder", **dict.fromkeys(secret_files(config), "a secret file")}
+        self.confidential = {
+            path: what
+            for file, what in named.items()
+            # If it is a link, replacing the link is as bad as changing what it leads to.
+            for path in (real(file), os.path.join(real(os.path.dirname(file)), os.path.basename(file)))
+        }
+
+    @cached_property
+    def private(self) -> frozenset[str]:
+        """Closed to a skill unless it is granted, or is the skill's own."""
+        return frozenset({*self.confidential, *self.roots, *self.skills, self.workspace})
+
+    @cached_property
+    def above_private(self) -> frozenset[str]:
+        parents = {os.path.dirname(path) for path in self.private}
+        return frozenset(folder for parent in parents for folder in ancestors(parent))

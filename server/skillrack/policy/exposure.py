@@ -1,0 +1,66 @@
+"""File grants that are refused even though the operator gave them, because they would undo all the others."""
+
+import os
+
+from skillrack.config.source import Config, within
+from skillrack.load.catalog import Catalog
+from skillrack.load.places import Places, ancestors
+from skillrack.load.skill import Skill
+from skillrack.problems import Problem
+from skillrack.sandbox.paths import interpreter_paths
+
+
+def exposure(path: str, places: Places, *, writes: bool) -> str | None:
+    """What is wrong with opening this real path to a skill."""
+
+    def overlaps(other: str) -> bool:
+        return within(path, other) or within(other, path)
+
+    for other, what in places.confidential.items():
+        if overlaps(other):
+            return f"would expose {what}, {other}"
+    if overlaps("/proc"):
+        return "would expose the server's environment"
+    for other in (*places.roots, *places.skills, *interpreter_paths()) if writes else ():
+        if overlaps(other):
+            return f"would make code writable, in {other}"
+    return None
+
+
+def refusal(skill: Skill, catalog: Catalog) -> str | None:
+    """Why the paths that a skill asks for cannot be opened to it."""
+    config, asked = catalog.config, skill.manifest.permissions
+    if config.settings.sandbox == "off":
+        return None
+    for kind, paths in (("read", asked.read), ("write", asked.write)):
+        for path in paths:
+            real = config.resolve(path, skill.folder)
+            why = exposure(real, catalog.places, writes=kind == "write")
+            if why := why or _escape(config.locate(path, skill.folder), real, skill, config):
+                return f"{kind} {path} {why}. Move that, or choose a narrower path"
+    return None
+
+
+def _escape(written: str, real: str, skill: Skill, config: Config) -> str | None:
+    """Where skills or their authors can put a link, a link must not decide what a grant means."""
+    writable = (config.resolve(path) for grant in config.settings.grants.values() for path in grant.write)
+    untrusted = {os.path.realpath(config.workspace), os.path.realpath(skill.folder), *writable}
+    for step in ancestors(written)[1:]:
+        for folder in untrusted:
+            if within(os.path.realpath(step), folder) and not within(real, folder):
+                return f"leads out of {folder} through a symlink, to {real}"
+    return None
+
+
+def workspace_problem(catalog: Catalog) -> Problem | None:
+    config = catalog.config
+    why = config.settings.sandbox != "off" and exposure(catalog.places.workspace, catalog.places, writes=False)
+    reason = f"the workspace {config.workspace} {why}, so it cannot be granted. Give it a folder of its own."
+    return Problem(config.file, None, reason) if why else None
+
+
+def exposures(catalog: Catalog) -> list[Problem]:
+    """The workspace, if it cannot be granted, and each skill that asks for what cannot be."""
+    refusals = ((skill, refusal(skill, catalog)) for skill in catalog.skills.values())
+    found = (Problem(skill.folder, None, f"{why}.", skill.name) for skill, why in refusals if why)
+    return [*filter(None, [workspace_problem(catalog)]), *found]

@@ -1,0 +1,78 @@
+"""The rules for one worker: its grants, plus what any Python program needs."""
+
+import contextlib
+import errno
+import os
+from dataclasses import dataclass, replace
+
+from skillrack.config.source import within
+from skillrack.files import make_private_folder
+from skillrack.load.code import Code
+from skillrack.load.disk import stamp
+from skillrack.load.places import Places, ancestors
+from skillrack.models import Permissions
+from skillrack.sandbox.paths import interpreter_paths, system_paths, without_private
+from skillrack.sandbox.support import support
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """Paths are real. Workers with equal confinements can stand in for each other."""
+
+    means: frozenset[str]
+    read: tuple[str, ...]
+    write: tuple[str, ...]
+    network: tuple[str, ...]
+    inodes: tuple[tuple[str, tuple[int, ...]], ...]
+    """A rule holds for an inode. When another file takes a granted path, the worker must be replaced."""
+
+    def is_current(self) -> bool:
+        return all(_inode(path) == inode for path, inode in self.inodes)
+
+
+def _inode(path: str) -> tuple[int, ...]:
+    return (stamp(path) or ())[:2]
+
+
+def confinement_for(code: Code, held: Permissions, data_dir: str, places: Places) -> Confinement:
+    """Makes the folders that the skill may write to, since a rule needs something to hold for."""
+    folder, data_dir = os.path.realpath(code.folder), os.path.realpath(data_dir)
+    with contextlib.suppress(OSError):  # A skill that needs the path will say so.
+        make_private_folder(data_dir)
+    for path in held.write:
+        with contextlib.suppress(OSError):
+            _make(path)
+    base = (*interpreter_paths(), *system_paths(), folder)
+    read = (*(part for path in base for part in without_private(path, places)), *held.read)
+    inodes = tuple((path, _inode(path)) for path in (folder, data_dir, *held.read, *held.write))
+    return Confinement(support().means, read, (data_dir, *held.write), held.network, inodes)
+
+
+def _make(path: str) -> None:
+    is_file = bool(os.path.splitext(path)[1])
+    if not os.path.lexists(path):
+        os.makedirs(os.path.dirname(path) if is_file else path, exist_ok=True)
+        if is_file:
+            open(path, "x").close()
+
+
+def without_smuggled(code: Code, held: Permissions, places: Places) -> Code:
+    """The server reads sources for the worker, so a link must not make it read what the worker could not.
+
+    A link may lead to a helper that skills share below a skills root, or to the folder where the manifest really is.
+    """
+    own = {os.path.realpath(code.folder), code.origin}
+
+    def is_allowed(target: str) -> bool:
+        if any(within(target, path) for path in held.read + held.write):
+            return True
+        nearest = next((path for path in ancestors(target) if path in places.private or path in own), None)
+        is_another_skill = nearest in places.skills and nearest != os.path.realpath(code.folder)
+        return not is_another_skill and (nearest in own or nearest in places.roots)
+
+    withheld = {
+        name: f"raise PermissionError({errno.EACCES}, 'a symlink leads out of the skill', {target!a})".encode()
+        for name, target in code.links.items()
+        if not is_allowed(target)
+    }
+    return replace(code, sources=code.sources | withheld) if withheld else code

@@ -1,0 +1,99 @@
+"""Decides which hosts one worker reaches. Every connection that it has is opened by the server."""
+
+import contextlib
+import ipaddress
+import socket
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import anyio
+import anyio.to_thread
+
+from skillrack.models import covers_address
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+_LOOPBACK: list[Address] = [ipaddress.ip_address("127.0.0.1"), ipaddress.ip_address("::1")]
+# Reserved for benchmarks, so it is routed nowhere.
+_STAND_INS = ipaddress.ip_network("198.19.0.0/16")
+_REMEMBERED = 4096
+_LOGGED_DENIALS = 20
+
+
+def parse_address(text: str) -> Address | None:
+    try:
+        address = ipaddress.ip_address(text.strip("[]"))
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def _written(address: Address) -> str:
+    return f"[{address}]" if address.version == 6 else str(address)
+
+
+class Gate:
+    def __init__(self, granted: tuple[str, ...], report: Callable[[str], None]) -> None:
+        self._report = report
+        self._granted = granted
+        self._names: dict[tuple[Address, str], None] = dict.fromkeys((address, "localhost") for address in _LOOPBACK)
+        self._stand_ins: dict[Address, str] = {}
+        self._lookups = anyio.CapacityLimiter(4)
+        self._count = self._logged = 0
+        self._denials: deque[tuple[float, str]] = deque(maxlen=8)
+
+    async def look_up(self, name: str) -> list[Address]:
+        """The addresses of a granted name. Raises `OSError` if it has none.
+
+        Any other name is never sent to DNS, where it could carry data out. It gets a stand-in address, so that the
+        connection that follows can be refused by name and port.
+        """
+        name = name.lower().rstrip(".")
+        if not any(covers_address(grant, f"{name}:{grant.rpartition(':')[2]}") for grant in self._granted):
+            self._count += 1
+            stand_in = _STAND_INS[1 + self._count % _REMEMBERED]
+            self._stand_ins[stand_in] = name
+            return [stand_in]
+        addresses = await anyio.to_thread.run_sync(_resolve, name, abandon_on_cancel=True, limiter=self._lookups)
+        for address in addresses:
+            self._names[address, name] = self._names.pop((address, name), None)
+            if len(self._names) > _REMEMBERED:
+                del self._names[next(iter(self._names))]
+        return addresses
+
+    def allows(self, address: Address, port: int) -> bool:
+        hosts = [_written(address), *(name for known, name in self._names if known == address)]
+        return any(covers_address(grant, f"{host}:{port}") for host in hosts for grant in self._granted)
+
+    def deny(self, address: Address, port: int) -> None:
+        names = [name for known, name in self._names if known == address and name != "localhost"]
+        wanted = f"{self._stand_ins.get(address) or next(reversed(names), _written(address))}:{port}"
+        if wanted not in (earlier for _, earlier in self._denials) and self._logged < _LOGGED_DENIALS:
+            self._logged += 1
+            self._report(f"a connection to {wanted} was refused: it is not under permissions.network")
+        self._denials.append((time.monotonic(), wanted))
+
+    def explain(self, since: float) -> str | None:
+        """Names the connections that were refused after a time on the monotonic clock."""
+        wanted = ", ".join(dict.fromkeys(address for at, address in self._denials if at >= since))
+        advice = "Its author must list that under permissions.network, and the user must then run `skillrack grant`."
+        return f"The skill may not connect to {wanted}. {advice}" if wanted else None
+
+
+def _resolve(name: str) -> list[Address]:
+    if name.rpartition(".")[2] == "localhost":
+        return _LOOPBACK
+    found = (parse_address(str(info[4][0])) for info in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM))
+    return list(filter(partial(_is_honest, name), dict.fromkeys(filter(None, found))))
+
+
+def _is_honest(name: str, address: Address) -> bool:
+    """Whoever owns a name could point it at this machine, or at a cloud's metadata service. The hosts file may."""
+    if not (address.is_loopback or address.is_link_local or address.is_unspecified):
+        return True
+    with contextlib.suppress(OSError):
+        return name.encode() in Path("/etc/hosts").read_bytes().lower().split()
+    return False

@@ -1,0 +1,60 @@
+"""What every worker may open, whatever its grants: the interpreter and the system's public files."""
+
+import mimetypes
+import os
+import ssl
+import sys
+import zoneinfo
+from collections.abc import Iterator
+from functools import cache
+
+from skillrack.load.places import Places
+from skillrack.run.launch import CERTIFICATE_VARIABLES, import_roots
+
+# Not /etc as a whole, which holds credentials, and never /proc, which shows other processes.
+_SYSTEM = """
+    /usr /bin /sbin /lib /lib32 /lib64 /nix/store /opt/homebrew/Cellar /opt/homebrew/lib /opt/homebrew/opt
+    /System/Library /Library/Frameworks /private/var/db/timezone /private/var/db/dyld
+    /etc/ld.so.cache /etc/localtime /etc/timezone /etc/services /etc/protocols /etc/fonts /etc/os-release
+    /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/tls/certs /etc/pki/tls/openssl.cnf
+    /etc/pki/ca-trust /etc/ca-certificates /etc/crypto-policies
+    /dev/zero /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu
+"""
+# A prefix can be ~/.local or a project's folder, so only these parts of it.
+_IN_PREFIX = ("bin", "lib", "lib64", "ssl", "pyvenv.cfg", "Python", "Resources")
+
+
+@cache
+def interpreter_paths() -> tuple[str, ...]:
+    """Code that the server and every worker run."""
+    prefixes = {sys.prefix, sys.base_prefix, sys.base_exec_prefix}
+    paths = [*(os.path.join(prefix, part) for prefix in prefixes for part in _IN_PREFIX), sys.executable]
+    return _real([*paths, *import_roots()])
+
+
+@cache
+def system_paths() -> tuple[str, ...]:
+    certificates = ssl.get_default_verify_paths()
+    named = [certificates.cafile, certificates.capath, *map(os.environ.get, CERTIFICATE_VARIABLES)]
+    return _real([*_SYSTEM.split(), *map(str, mimetypes.knownfiles), *zoneinfo.TZPATH, *filter(None, named)])
+
+
+def _real(paths: list[str]) -> tuple[str, ...]:
+    return tuple(sorted({os.path.realpath(path) for path in paths if os.path.exists(path)}))
+
+
+def without_private(path: str, places: Places) -> Iterator[str]:
+    """`path` or, if the config, a skill or the like lies below it, all that is beside those.
+
+    Landlock can only allow, so this is how a project in /usr/src/app stays closed while /usr is open.
+    """
+    if path not in places.above_private:
+        yield path
+        return
+    try:
+        children = sorted(entry.path for entry in os.scandir(path) if not entry.is_symlink())
+    except OSError:
+        return
+    for child in children:
+        if child not in places.private:
+            yield from without_private(child, places)

@@ -1,0 +1,44 @@
+"""What the server runs beside one confined worker, and what it tells the worker to apply."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from skillrack.sandbox.confinement import Confinement
+from skillrack.sandbox.gate import Gate
+from skillrack.sandbox.proxy import Proxy
+
+if TYPE_CHECKING:
+    from skillrack.sandbox.broker import Broker
+
+
+class Warden:
+    def __init__(self, gate: Gate, confinement: Confinement, home: str | None, packages: str | None) -> None:
+        self.gate = gate
+        self.environment: dict[str, str] = {}
+        self.inherited: tuple[int, ...] = ()
+        self._broker: Broker | None = None
+        self._proxy: Proxy | None = None
+        write = (*confinement.write, *([os.path.realpath(home)] if home else ()))
+        if "broker" in confinement.means:
+            from skillrack.sandbox import broker  # Its library is installed on Linux alone.
+
+            self._broker = broker.Broker(self.gate, write)
+            self.inherited = (self._broker.workers_end.fileno(),)
+            # Name lookups then arrive as connections to port 53, which the broker answers.
+            self.environment = {"RES_OPTIONS": "use-vc ndots:0", "LOCALDOMAIN": "."}
+        elif confinement.network:
+            self._proxy = Proxy(self.gate)
+            names = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
+            self.environment = dict.fromkeys(names, f"http://127.0.0.1:{self._proxy.port}")
+        self.rules: dict[str, Any] = {
+            "means": sorted(confinement.means),
+            "read": [*confinement.read, *([os.path.realpath(packages)] if packages else ())],
+            "write": [*write, os.devnull],
+            "broker": self.inherited[0] if self.inherited else None,
+            "proxy_port": self._proxy.port if self._proxy else None,
+        }
+
+    def close(self) -> None:
+        for part in (self._broker, self._proxy):
+            if part:
+                part.close()
