@@ -20,6 +20,8 @@ from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 
+from skillrack.sandbox.support import support
+
 PROJECT = Path(__file__).parents[1]
 SKILLRACK = [sys.executable, "-m", "skillrack"]
 posix_only = pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals or links")
@@ -44,6 +46,10 @@ async def eventually(check):
         while not (value := await result if asyncio.iscoroutine(result := check()) else result):
             await anyio.sleep(0.02)
     return value
+
+
+def needs_sandbox():
+    needs(sys.platform == "linux" and not support().gaps, "Linux 6.12 or later, with Landlock")
 
 
 def free_port():
@@ -113,6 +119,7 @@ class Home:
             **dict.fromkeys(("HOME", "USERPROFILE"), str(self.user)),
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
         }
+        self.command = SKILLRACK
         self.config()
 
     @property
@@ -139,7 +146,7 @@ class Home:
         return folder
 
     def cli(self, *arguments, status=0, stdin="", cwd=None):
-        command = [*SKILLRACK, *map(str, arguments)]
+        command = [*self.command, *map(str, arguments)]
         done = subprocess.run(
             command, input=stdin, cwd=cwd or self.path, env=self.env, capture_output=True, encoding="utf-8"
         )
@@ -154,7 +161,7 @@ class Home:
         with self.stderr_file.open("a") as stderr:
             options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr, **options}
             server = await asyncio.create_subprocess_exec(
-                *SKILLRACK, "serve", *flags, cwd=self.path, env=self.env, limit=2**26, **options
+                *self.command, "serve", *flags, cwd=self.path, env=self.env, limit=2**26, **options
             )
         try:
             yield server
@@ -172,7 +179,8 @@ class Home:
             yield server, listening[1]
 
     @asynccontextmanager
-    async def connect(self, transport="stdio", mode="auto", *, flags=(), command=SKILLRACK, **options):
+    async def connect(self, transport="stdio", mode="auto", *, flags=(), command=None, **options):
+        command = command or self.command
         if transport == "stdio":
             launch = StdioServerParameters(
                 command=command[0], args=[*command[1:], "serve", *flags], cwd=self.path, env=self.env

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from harness import PROJECT, free_port
+from skillrack.sandbox.support import support
 
 
 @pytest.fixture
@@ -43,6 +44,9 @@ async def test_csv_query(starter):
         report = await session.data("csv_query", path="report.csv", header_line=2)
         assert report["columns"] == ["item", "price"]
         assert [note[:13] for note in report["notes"]] == ["price is text", "The last row "]
+        assert (
+            "no column" in (await session.data("csv_query", path="sales.csv", sql='SELECT "x" FROM data'))["notes"][0]
+        )
         assert "line 3" in (await session.error("csv_query", path="ragged.csv"))["message"]
         assert "sales.csv" in (await session.error("csv_query", path="missing.csv"))["message"]
         assert (await session.error("csv_query", path="../skillrack.toml"))["code"] == "permission_denied"
@@ -94,6 +98,8 @@ def test_the_hot_add_example(home):
 async def test_the_shop_example(home):
     shop = shutil.copytree(PROJECT / "examples/shop", home.path / "shop", ignore=shutil.ignore_patterns("secrets"))
     port = str(free_port())
+    if sys.platform == "linux" and not support().gaps:
+        home.write(shop / "skillrack.toml", 'sandbox = "require"\n' + (shop / "skillrack.toml").read_text())
     for file in (*shop.rglob("*.py"), *shop.rglob("*.yaml"), shop / "skillrack.toml"):
         file.write_bytes(file.read_bytes().replace(b"8765", port.encode()))
     with subprocess.Popen([sys.executable, shop / "backend.py"], stdout=subprocess.PIPE) as backend:

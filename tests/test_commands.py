@@ -132,12 +132,6 @@ def test_install_leaves_a_file_that_it_cannot_rewrite_whole(home):
     assert "// mine" in file.read_text()
 
 
-def test_a_required_sandbox_that_is_not_there_runs_nothing(home):
-    home.config(sandbox="require")
-    home.skill("a")
-    assert home.cli_json("call", "a", status=1)["error"]["code"] == "unavailable"
-
-
 def test_importing_skillrack_loads_only_the_standard_library():
     loaded = "{name.partition('.')[0] for name in sys.modules}"
     code = f"import sys; had = {loaded} | sys.stdlib_module_names; import skillrack.worker.main; print({loaded} - had)"

@@ -152,3 +152,15 @@ def test_the_migrations_build_the_table_that_the_code_uses(home):
     with engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), calls.metadata) == []
     engine.dispose()
+
+
+async def test_mending_a_wrong_state_path_saves_the_rows_that_wait(home):
+    home.skill("a")
+    home.write("a_file", "")
+    home.config(state="a_file/state")
+    async with home.connect() as session:
+        await session.data("a")
+        await eventually(lambda: "cannot be written" in home.stderr)
+        home.config()
+        await session.data("a")
+    assert len(home.cli_json("log")) == 2

@@ -224,3 +224,33 @@ async def test_a_rate_limit_counts_every_route_and_outlasts_an_edit(home):
         ] * 3
         home.skill("a", rate_limit="3 per hour", description="Edited.")
         assert [(await session.error(name))["code"] for name in ("a", "via")] == ["rate_limited"] * 2
+
+
+async def test_any_encoders_spelling_is_redacted_and_a_common_word_only_in_its_holder(home):
+    home.env |= {"TOKEN": "dummy/key+0123 界&more", "WORD": "postgres"}
+    asks = {"secrets": ["TOKEN", "WORD"]}
+    home.config(grants={"holder": asks})
+    home.skill("holder", "def run(text): return text", parameters=params(text="string"), permissions=asks)
+    home.skill("other", "def run(): return 'postgres'", returns={"enum": ["postgres"]})
+    spellings = [r"dummy\/key\u002B0123 \u754C\u0026more", "dummy%2fkey+0123+%e7%95%8c%26more", "postgres"]
+    async with home.connect() as session:
+        for text in (*spellings, "dummy&#x2F;key+0123 界&amp;more"):
+            assert await session.data("holder", text=f"<{text}>") == "<[redacted]>"
+        assert await session.data("other") == "postgres"
+
+
+async def test_data_follows_a_moved_skill_and_is_not_taken_by_a_claim(home):
+    count = (
+        "def run(ctx):\n    with open(ctx.data_dir / 'n', 'a') as file:\n        return file.write('x') and file.tell()"
+    )
+    first = home.skill("first", count, name="a", version="2")
+    async with home.connect() as session:
+        assert await session.data("a") == 1
+        first.rename(home.skills / "moved")
+        assert await session.data("a") == 2
+        stranger = home.skill("stranger", count, name="a", version="1")
+        assert await session.data("a") == 1
+        stranger.rename(f"{stranger}.disabled")
+        home.skill("next", count, name="a", version="3")
+        home.config(rollout={"a": {"stable": "3"}})
+        assert await session.data("a") == 3

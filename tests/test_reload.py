@@ -239,3 +239,53 @@ async def test_the_config_reloads_and_a_broken_one_keeps_the_last_good(home):
         home.config(catalog="search")
         assert await session.names() == []
         assert await session.data("run_skill", name="a") == "ok"
+
+
+async def test_a_slow_edit_keeps_its_batch_together_and_a_new_skill_is_not_lost_behind_it(home):
+    for name in ("quick", "slow"):
+        home.skill(name, description="old")
+    async with home.connect() as session:
+        home.skill("slow", "import time\ntime.sleep(2.5)\nprint('imported')\ndef run(): pass", description="new")
+        home.skill("quick", returning("new"), description="new")
+        listing = asyncio.create_task(session.tools())
+        await asyncio.sleep(0.5)
+        home.skill("added")
+        assert await session.data("added") == "ok"
+        assert [(await listing)[name].description for name in ("quick", "slow")] == ["new", "new"]
+
+
+async def test_the_last_good_version_outlasts_a_slow_save_and_a_broken_data_file(home):
+    code = (
+        "import json, pathlib\nDATA = json.loads(pathlib.Path(__file__).with_name('d').read_text())\nrun = lambda: DATA"
+    )
+    folder = home.skill("a", code)
+    home.write(folder / "d", "1")
+    home.write(folder / "templates/never_imported.py", "class {{name}}:")
+    async with home.connect() as session:
+        assert await session.data("a") == 1
+        home.write(folder / "d", "{")
+        assert await session.data("a") == 1
+        home.write(folder / "d", "2")
+        assert await session.data("a") == 2
+        (folder / "skill.yaml").unlink()
+        assert await session.names() == []
+        home.write(folder / "skill.yaml", "description: [")
+        assert await session.data("a") == 2
+        home.write(folder / "skill.yaml", "enabled: no\nunknown: key")
+        home.skill(".stversions/a")
+        assert await session.names() == []
+
+
+async def test_removing_the_config_ends_its_grants_and_keeps_its_restrictions(home):
+    asks = {"read": ["${workspace}"]}
+    home.config(grants={"a": asks}, log={"record": "hash"})
+    home.skill("a", permissions=asks)
+    async with home.connect(flags=["--config", str(home.config_file)]) as session:
+        assert await session.data("a") == "ok"
+        home.config_file.unlink()
+        assert (await session.error("a"))["code"] == "permission_denied"
+        home.skill("a", "print('imported', flush=True)\ndef run(): pass", permissions=asks)
+        assert (await session.error("a"))["code"] == "permission_denied"
+    assert ("is gone" in home.stderr, "imported" in home.stderr) == (True, False)
+    home.config()
+    assert [record["payload"] for record in home.cli_json("log")] == ["none"] * 3

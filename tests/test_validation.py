@@ -11,6 +11,7 @@ from mcp_types.methods import serialize_server_result
 from harness import params
 from skillrack.problems import BadValue
 from skillrack.schema.faults import find_faults
+from skillrack.schema.mend import Effort
 from skillrack.schema.prepare import prepare_parameters, prepare_returns
 
 ECHO = "def run(**arguments): return arguments"
@@ -228,7 +229,7 @@ def test_the_call_path_gives_the_reference_verdict_on_the_published_schema(writt
     assert serialize_server_result("tools/list", "2025-11-25", tools) == tools
     for sample in samples:
         untouched = copy.deepcopy(sample)
-        for value in (sample, schema.mender.mend(sample)):
+        for value in (sample, schema.mender.mend(sample, Effort(10_000))):
             verdict = reference(schema.json).is_valid(value)
             assert schema.accepts(value) == verdict
             assert (find_faults(schema, value) == []) == verdict
@@ -240,3 +241,30 @@ def test_the_call_path_gives_the_reference_verdict_on_the_published_schema(writt
 def test_mending_a_schema_changes_no_verdict(written, samples):
     mended = prepare_returns(written, [])
     assert [mended.accepts(sample) for sample in samples] == list(map(reference(written).is_valid, samples))
+
+
+async def test_defaults_cannot_multiply_without_end(home):
+    row = {"properties": {f"p{number}": {"default": "x"} for number in range(20)}}
+    home.skill("wide", ECHO, parameters=params(rows={"type": "array", "items": row}))
+    nested = row
+    for _ in range(8):
+        nested = {"properties": {"more": {"type": "array", "items": nested, "default": [{} for _ in range(10)]}}}
+    home.skill("deep", parameters=nested)
+    async with home.connect() as session:
+        assert "too large once the defaults" in (await session.problems())[0]["reason"]
+        assert (await session.error("wide", rows=[{}] * 100_000))["code"] == "too_large"
+        assert len((await session.data("wide", rows=[{}] * 2000))["rows"][-1]) == 20
+
+
+async def test_unions_of_objects_and_odd_keys_are_mended_and_explained(home):
+    cat = params(kind={"const": "cat"}, lives={"type": "integer", "default": 9})
+    dog = params(kind={"const": "dog"}, age="integer")
+    months = {"properties": {"01": {"type": "integer"}}}
+    optional = {"pet": {"oneOf": [cat, dog]}, "months": months, "tags": {"propertyNames": {"pattern": "^a"}}}
+    home.skill("a", ECHO, parameters={"properties": optional})
+    async with home.connect() as session:
+        assert await session.data("a", pet={"kind": "cat"}) == {"pet": {"kind": "cat", "lives": 9}}
+        assert await session.data("a", pet={"kind": "dog", "age": "5"}) == {"pet": {"kind": "dog", "age": 5}}
+        error = await session.error("a", pet={"kind": "dog", "agee": 5}, months={"01": "x"}, tags={"b": 1})
+        assert sorted(error["fields"]) == ["months.01", "pet.age", "pet.agee", "tags.b"]
+        assert 'kind = "cat"' in (await session.error("a", pet={"kind": "fish"}))["message"]

@@ -43,13 +43,14 @@ async def test_results_convert_and_packages_import(home):
         class Model(pydantic.BaseModel): when: datetime.date
         async def main():
             day = datetime.date(2026, 1, 2)
-            return [VALUE, day, pathlib.PurePosixPath("a/b"), Point(1), Model(when=day), "bad\\udcff"]
+            return [VALUE, day, pathlib.PurePosixPath("a/b"), Point(1), Model(when=day), {day: 1}, "bad\\udcff"]
     """
     folder = home.skill("a", execute="src/entry.py:main")
     home.write(folder / "src/entry.py", code)
     home.write(folder / "src/lib/deep.py", "VALUE = 1")
     async with home.connect() as session:
-        assert await session.data("a") == [1, "2026-01-02", "a/b", {"x": 1}, {"when": "2026-01-02"}, "bad?"]
+        day = "2026-01-02"
+        assert await session.data("a") == [1, day, "a/b", {"x": 1}, {"when": day}, {day: 1}, "bad?"]
 
 
 async def test_a_misbehaving_handler_costs_only_its_own_call(home):
@@ -87,6 +88,7 @@ async def test_results_that_cannot_be_sent_are_named(home):
         "float('nan')": "invalid_output",
         "b'bytes'": "invalid_output",
         "object()": "invalid_output",
+        "__import__('functools').reduce(lambda inner, _: [inner], range(975), 0)": "too_large",
         "'x' * 9 * 2**20": "too_large",
         "__import__('functools').reduce(lambda inner, _: [inner], range(200), 0)": "too_large",
     }
@@ -235,3 +237,45 @@ async def test_a_call_that_gets_no_worker_is_busy(home):
         assert (await session.error("hurried"))["code"] == "busy"
         for call in calls:
             call.cancel()
+
+
+async def test_an_async_handler_shares_the_importing_thread_and_survives_its_tasks(home):
+    code = """
+        import asyncio, sqlite3, sys
+        from skillrack import SkillError
+        database = sqlite3.connect(":memory:")
+        class Own(SkillError):
+            def __init__(self): pass
+        async def step(code): exec(code)
+        async def run(code):
+            async with asyncio.TaskGroup() as group:
+                group.create_task(step(code))
+            return database.execute("SELECT 1").fetchone()[0]
+    """
+    home.skill("a", code, parameters=params(code="string"))
+    async with home.connect() as session:
+        assert (await session.error("a", code="sys.exit(2)"))["code"] == "crashed"
+        assert "KeyError: 'k'" in (await session.error("a", code="{}['k']"))["message"]
+        assert (await session.error("a", code="raise Own"))["code"] == "skill_error"
+        assert await session.data("a", code="") == 1
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/thread-self/children"), reason="only Linux tells a thread's children")
+async def test_a_cancelled_call_loses_its_children_while_another_call_keeps_its_own(home):
+    code = """
+        import subprocess
+        def run(ctx):
+            child = subprocess.Popen(["sleep", "600"])
+            print("child", child.pid, flush=True)
+            ctx.progress(0)
+            child.wait()
+    """
+    home.skill("a", code, timeout=600)
+    async with home.connect() as session:
+        kept, cancelled = await session.begin("a"), await session.begin("a")
+        await eventually(lambda: home.stderr.count("child") == 2)
+        spared, doomed = map(int, re.findall(r"child (\d+)", home.stderr))
+        cancelled.cancel()
+        await eventually(lambda: is_gone(doomed))
+        assert not is_gone(spared)
+        kept.cancel()

@@ -33,6 +33,12 @@ class Log:
     def error(self, message: object, *args: object) -> None:
         self._write("error: ", message, args)
 
+    def exception(self, message: object, *args: object) -> None:
+        import traceback
+
+        self.error(message, *args)
+        traceback.print_exc()
+
     def _write(self, level: str, message: object, args: tuple[object, ...]) -> None:
         try:
             text = str(message) % args if args else str(message)

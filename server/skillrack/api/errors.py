@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 CODES = frozenset(
@@ -28,6 +28,12 @@ class SkillError(Exception):
     `fields` lists parameter paths and `chain` skill names. A code outside `CODES` becomes "skill_error".
     """
 
+    # For a subclass that does not call this __init__.
+    message = ""
+    code = "skill_error"
+    fields: Sequence[str] = ()
+    chain: Sequence[str] = ()
+
     def __init__(
         self,
         message: str,
@@ -43,7 +49,7 @@ class SkillError(Exception):
 
     def to_json(self) -> dict[str, Any]:
         """The `error` member of a result. `SkillError(**error)` reads it back."""
-        error: dict[str, Any] = {"code": self.code, "message": self.message}
+        error: dict[str, Any] = {"code": self.code, "message": self.message or str(self)}
         if self.fields:
             error["fields"] = self.fields
         if self.chain:

@@ -160,7 +160,7 @@ class Dispatcher:
             if outcome.parts is not None:
                 message = f"{skill.name} returned media, which its `returns` schema cannot describe. Tell its author."
                 raise SkillError(message, code="invalid_output")
-            await self._validator.result(skill.name, skill.returns, outcome.data, outcome.data_json)
+            await self._validator.result(skill.name, skill.returns, frame["data"], jsontext.encode(frame["data"]))
         return outcome
 
     def _check_call_grant(self, caller: Skill, callee: Plan, catalog: Catalog) -> None:
@@ -183,7 +183,7 @@ class Dispatcher:
 
 
 def _unknown(name: str, catalog: Catalog, principal: Principal) -> SkillError:
-    near = nearest(name, [*(skill.name for skill in principal.usable(catalog)), *BUILT_INS], 3)
+    near = nearest(name, [*(skill.name for skill in principal.usable(catalog)), *BUILT_INS.keys() - {name}], 3)
     advice = f"Did you mean {' or '.join(near)}?" if near else "Search with find_skills."
     for slot in catalog.idle_slots:
         if slot.name == name and not slot.skill and principal.knows_name(name):

@@ -10,6 +10,7 @@ from skillrack.config.source import Config
 from skillrack.load.catalog import Catalog
 from skillrack.load.code import Code
 from skillrack.load.skill import Skill
+from skillrack.policy.data import data_dir_of
 from skillrack.policy.grants import Access, access_of
 from skillrack.policy.redact import Vault
 from skillrack.problems import Problem
@@ -47,7 +48,7 @@ class Planner:
 
     def _make(self, skill: Skill, catalog: Catalog) -> Plan:
         config, access, code, confinement = catalog.config, access_of(skill, catalog), skill.code, None
-        data_dir = config.data_dir(skill.name)
+        data_dir = data_dir_of(skill, catalog)
         if config.settings.sandbox != "off" and support().means:
             confinement = confinement_for(code, access.held, data_dir, catalog.places)
             code = without_smuggled(code, access.held, catalog.places)

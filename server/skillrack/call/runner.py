@@ -27,6 +27,7 @@ Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 _FIRST_BACKOFF = 0.1
 _LONGEST_BACKOFF = 5.0
 _SHORTEST_IMPORT_LIMIT = 10.0
+_PROBES_AT_ONCE = 8
 
 
 @dataclass(slots=True)
@@ -45,6 +46,7 @@ class Runner:
         self._pool = pool
         self._installer = installer
         self._vault = vault
+        self._probe_turns = asyncio.Semaphore(_PROBES_AT_ONCE)
 
     def install(self, plan: Plan) -> Install | None:
         """Start installing the skill's dependencies, unless they are there."""
@@ -74,10 +76,14 @@ class Runner:
 
     async def probe(self, plan: Plan) -> Problem | None:
         """Why the skill's code does not import, if it does not. The worker stays warm for the next call."""
-        if _unmet_sandbox(plan):
-            return None
+        if _unmet_sandbox(plan) or plan.access.lacks or plan.access.refused:
+            return None  # Its code may not run.
         if (install := self.install(plan)) and (failure := await asyncio.shield(install.task)):
             return _install_fault(plan, failure)
+        async with self._probe_turns:
+            return await self._import(plan)
+
+    async def _import(self, plan: Plan) -> Problem | None:
         code, limit = plan.skill.code, max(plan.skill.manifest.timeout, _SHORTEST_IMPORT_LIMIT)
         job = Job("")
         task = asyncio.ensure_future(self._pool.run(plan.program, job))

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 import anyio
+import anyio.to_thread
 
 from skillrack import jsontext, limits
 from skillrack.api.errors import SkillError
@@ -12,12 +13,14 @@ from skillrack.problems import shown
 from skillrack.run.job import ImportFault, Job, Program
 from skillrack.run.pool import Pool
 from skillrack.schema.faults import Fault, find_faults
+from skillrack.schema.mend import Effort, TooMuchWork
 from skillrack.schema.schema import Schema
 
 _CHECKER = Code(
     os.path.dirname(__file__), "checker.py", "run", {"checker.py": b"from skillrack.schema.faults import run"}
 )
 _START_SECONDS = 20
+_STEPS_ON_THE_LOOP = 10_000
 _FAULTS_TOLD = 50
 
 
@@ -46,7 +49,13 @@ class Validator:
     async def arguments(self, name: str, schema: Schema, given: Any) -> tuple[dict[str, Any], str]:
         """The mended arguments and their JSON text."""
         try:
-            mended = schema.mender.mend(given)
+            try:
+                mended = schema.mender.mend(given, Effort(_STEPS_ON_THE_LOOP))
+            except TooMuchWork:
+                mended = await anyio.to_thread.run_sync(schema.mender.mend, given, Effort(4 * limits.ARGUMENT_VALUES))
+        except TooMuchWork:
+            message = "The arguments are too large once their defaults are filled in. Send fewer at a time."
+            raise SkillError(message, code="too_large") from None
         except RecursionError:
             raise SkillError(f"The arguments are {jsontext.TooDeep()}. Flatten them.", code="too_large") from None
         if not isinstance(mended, dict):

@@ -10,6 +10,7 @@ from skillrack.cli.options import with_source
 from skillrack.cli.output import say
 from skillrack.config.source import FILE_NAME, Source, absolute
 from skillrack.load.catalog import Catalog
+from skillrack.load.disk import is_scanned
 from skillrack.load.manifest import BUILT_IN
 from skillrack.load.survey import survey
 from skillrack.models import NAME
@@ -44,8 +45,12 @@ def new(source: Source, name: str, category: str | None) -> None:
     if not NAME.fullmatch(name) or name in BUILT_IN:
         reason = f"use 1 to 64 of A-Z, a-z, 0-9, _ and -, and neither {' nor '.join(BUILT_IN)}."
         raise click.BadParameter(reason, param_hint="NAME")
-    if category and (os.path.basename(category) != category or category.startswith(".")):
-        raise click.BadParameter("must be the name of one folder.", param_hint="--category")
+    if not is_scanned(name):
+        raise click.BadParameter(f"a folder named {name} is never scanned. Choose another.", param_hint="NAME")
+    if category and (os.path.basename(category) != category or not is_scanned(category)):
+        raise click.BadParameter(
+            "must be the name of one folder, and not one that scans pass over.", param_hint="--category"
+        )
     catalog = Catalog.first(survey(source))
     if not catalog.config.roots:
         raise click.ClickException(f"{catalog.config.file} lists no skills folder. Add one, or pass --skills.")

@@ -43,6 +43,6 @@ def with_rack(source: Source, work: Callable[["Rack"], Awaitable[T]], *, serving
 
 
 async def _stop_on_signal(stop: anyio.CancelScope) -> None:
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as received:
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as received:
         async for _ in received:
             stop.cancel()

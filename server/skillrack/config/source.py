@@ -75,10 +75,6 @@ class Config:
     def log_file(self) -> str:
         return os.path.join(self.state, "calls.sqlite")
 
-    def data_dir(self, skill: str) -> str:
-        # Names that differ only in case are two skills, but one folder on macOS and Windows.
-        return os.path.join(self.state, "data", re.sub("[A-Z]", lambda capital: f"^{capital[0].lower()}", skill))
-
     def locate(self, path: str, base: str | None = None) -> str:
         """A grant's or a manifest's path, made absolute."""
         return absolute(path.replace("${workspace}", self.workspace, 1), base or self.base)

@@ -2,18 +2,21 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from skillrack import limits
-from skillrack.load.disk import MANIFEST_NAMES, Listings, Stamps, scanned
+from skillrack.load.disk import MANIFEST_NAMES, Listings, Stamps, is_scanned
 from skillrack.load.requirements import Requirements
 from skillrack.problems import Problem, ProblemError
 
 _LEFT_BY_EDITORS = ("~", ".swp", ".swx", ".tmp", ".bak", ".orig", ".pyc")
 # The compiler cannot be interrupted. A larger file is left to the worker.
 _COMPILED_BYTES = limits.MIB
+_IMPORT = re.compile(rb"^[ \t]*(?:import|from)[ \t].*", re.MULTILINE)
+_WORD = re.compile(rb"\w+")
 
 
 @dataclass(frozen=True)
@@ -95,8 +98,8 @@ def _walk(folder: str, listings: Listings, stamps: Stamps) -> Iterator[tuple[str
             reason = f"the skill has more than {limits.SKILL_FILES} files. Keep large data in the workspace."
             raise ProblemError(Problem(folder, None, reason))
         folders, links = set(listing.folders), set(listing.links)
-        for name in scanned(listing.files + listing.folders + listing.links):
-            if name.startswith((".", "#")) or name.endswith(_LEFT_BY_EDITORS):
+        for name in filter(is_scanned, listing.files + listing.folders + listing.links):
+            if name.startswith("#") or name.endswith(_LEFT_BY_EDITORS):
                 continue
             child = os.path.join(path, name)
             if name in folders or (name in links and os.path.isdir(child)):
@@ -107,12 +110,16 @@ def _walk(folder: str, listings: Listings, stamps: Stamps) -> Iterator[tuple[str
                 stamps.take(child)  # A dangling link may come to life.
 
 
-def syntax_fault(code: Code, names: list[str]) -> Problem | None:
-    """Compiles without running anything."""
-    for name in names:
-        if len(code.sources[name]) <= _COMPILED_BYTES:
+def syntax_fault(code: Code) -> Problem | None:
+    """Compiles without running anything. A file that no import names may be a template, and is passed over."""
+    imported = {
+        word for source in code.sources.values() for line in _IMPORT.findall(source) for word in _WORD.findall(line)
+    }
+    for name, source in code.sources.items():
+        module = name.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+        if (name == code.entry or os.fsencode(module) in imported) and len(source) <= _COMPILED_BYTES:
             try:
-                compile(code.sources[name], code.path(name), "exec", dont_inherit=True)
+                compile(source, code.path(name), "exec", dont_inherit=True)
             except SyntaxError as error:
                 return Problem(code.path(name), error.lineno or 1, f"{type(error).__name__}: {error.msg}")
             except (ValueError, RecursionError, MemoryError) as error:

@@ -2,14 +2,11 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 MANIFEST_NAMES = ("skill.yaml", "skill.yml", "skill.json")
-_NEVER_SCANNED = frozenset(
-    {".git", ".hg", ".svn", "node_modules", "__pycache__", "__MACOSX", "site-packages", ".venv", "venv"}
-    | {".tox", ".nox", ".cache", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".ipynb_checkpoints", ".Trash"}
-)
+_NEVER_SCANNED = frozenset({"node_modules", "__pycache__", "__MACOSX", "site-packages", "venv"})
 # File times move in ticks, so a second write within one can leave no trace.
 _TICK_NS = 20_000_000
 
@@ -97,5 +94,6 @@ def _list(path: str, taken: Stamp) -> Listing:
     return Listing(taken, tuple(sorted(files)), tuple(sorted(folders)), tuple(sorted(links)))
 
 
-def scanned(names: tuple[str, ...]) -> Iterator[str]:
-    return (name for name in names if name not in _NEVER_SCANNED and not name.lower().endswith(".disabled"))
+def is_scanned(name: str) -> bool:
+    """Dot-folders hold caches, environments and old copies, and an old copy would serve as the lower version."""
+    return not (name in _NEVER_SCANNED or name.startswith(".") or name.lower().endswith(".disabled"))

@@ -18,7 +18,7 @@ def _path(state: str, code: Code) -> str:
 
 def known_fault(state: str, skill: Skill) -> Problem | None:
     """What can be said against a skill's code without running it."""
-    fault = syntax_fault(skill.code, list(skill.code.sources)) or _stored(state, skill.code)
+    fault = syntax_fault(skill.code) or _stored(state, skill.code)
     return fault and replace(fault, skill=skill.name)
 
 

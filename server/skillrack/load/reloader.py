@@ -23,13 +23,17 @@ logger = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 0.025
 _QUIET_ROUNDS = 40
-# Edits made together are swapped in together, unless one of them takes longer than this to import.
-_BATCH_SECONDS = 2.0
-# After this long, calls stop waiting for an edit to import and go to the last good version.
+# Edits made together are swapped in together. They stop waiting for each other when no trial has ended for a while,
+# and calls stop waiting for an edit after as long, and go to the last good version.
 _TRIAL_PATIENCE = 5.0
-_TRIALS_AT_ONCE = 8
+_BATCH_SECONDS = 30.0
+# How long a call waits for a reload that was not caused by its own skill or the config.
+_BYSTANDER_SECONDS = 0.5
+# An editor can take a file away some time before it writes the new one.
+_VANISHED_SECONDS = 5.0
 # A call checks files itself, so that it sees an edit before the watcher does. These bound what that costs.
-_CHECKED_PATHS = 64
+_CHECKED_SOURCES = 2000
+_CHECKED_OTHERS = 64
 _CHECKED_FOLDERS = 500
 
 Probe = Callable[[Skill, Catalog], Awaitable[Problem | None]]
@@ -52,7 +56,7 @@ class Reloader:
         self._probe = probe
         self._faults: dict[str, Problem] = {}
         self._trials: dict[str, _Trial] = {}
-        self._trial_turns = asyncio.Semaphore(_TRIALS_AT_ONCE)
+        self._vanished: dict[str, tuple[Skill | None, float]] = {}
         self._wanted = asyncio.Event()
         self._next: asyncio.Future[None] | None = None
 
@@ -60,6 +64,8 @@ class Reloader:
         """The catalog, with every edit so far to the skill of this name or, with no name, to any."""
         if not self._is_fresh(name):
             await asyncio.wait([self.request()])
+        elif not _first_hold(self.catalog.survey.tree.stamps, _CHECKED_OTHERS):  # A new folder may claim the name.
+            await asyncio.wait([self.request()], timeout=_BYSTANDER_SECONDS)
         if self._trials and name in self.catalog.skills:
             trial = self._trials.get(self.catalog.skills[name].folder)
             if trial and (patience := trial.patience_ends - asyncio.get_running_loop().time()) > 0:
@@ -116,15 +122,14 @@ class Reloader:
         last = catalog.survey
         if name in catalog.skills:
             readings = [last.readings[folder] for folder in catalog.claims[name]]
-            places = _first_hold(last.tree.stamps)
         else:
             few = len(last.readings) <= _CHECKED_FOLDERS
             readings = list(last.readings.values()) if few else [slot.reading for slot in catalog.idle_slots]
-            places = last.tree.stamps.hold()
-        return (
-            places
-            and last.config_stamps.hold()
-            and all(_first_hold(each.stamps) and _first_hold(each.asset_stamps) for each in readings)
+            if not last.tree.stamps.hold():
+                return False
+        return last.config_stamps.hold() and all(
+            _first_hold(each.stamps, _CHECKED_SOURCES) and _first_hold(each.asset_stamps, _CHECKED_OTHERS)
+            for each in readings
         )
 
     async def _reload(self) -> None:
@@ -137,11 +142,16 @@ class Reloader:
         batch_ends = loop.time() + _BATCH_SECONDS
         while True:
             latest = await self._survey_when_quiet(latest)
-            started = self._start_trials(latest)
-            if not started or loop.time() >= batch_ends:
+            pending = set(self._start_trials(latest))
+            if not pending or loop.time() >= batch_ends:
                 break
-            await asyncio.wait(started, timeout=batch_ends - loop.time())
+            while pending and (patience := min(_TRIAL_PATIENCE, batch_ends - loop.time())) > 0:
+                ended, pending = await asyncio.wait(pending, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+                batch_ends = batch_ends if ended else 0
         old = self.catalog
+        self._vanished = {folder: each for folder, each in self._vanished.items() if each[1] > loop.time()}
+        for folder in old.slots.keys() - latest.readings.keys():
+            self._vanished[folder] = old.slots[folder].skill, loop.time() + _VANISHED_SECONDS
         self.catalog = Catalog(
             latest, {folder: self._settle(folder, each) for folder, each in latest.readings.items()}, old
         )
@@ -164,43 +174,48 @@ class Reloader:
                 self._trials.pop(folder).task.cancel()
         started, draft = [], Catalog.first(latest)
         for folder, reading in latest.readings.items():
-            slot = self.catalog.slots.get(folder)
+            slot, good = self.catalog.slots.get(folder), self._last_good(folder)
             # A new grant or index can be all that a failed edit lacked.
             is_settled = (
                 slot and slot.reading is reading and not (slot.problem and latest.config != self.catalog.config)
             )
-            if not reading.skill or folder in self._trials or is_settled:
+            if is_settled or folder in self._trials or not (reading.skill and good):
                 continue
-            good = slot.skill if slot and slot.skill and slot.skill.code.digest not in self._faults else None
-            if not (slot and slot.skill and slot.skill.code.digest == reading.skill.code.digest):
-                task = asyncio.create_task(self._try(reading.skill, good, draft))
+            # With no good version to protect, nothing is run: the skill starts at its first call.
+            if good.code.identity != reading.skill.code.identity and good.code.digest not in self._faults:
+                task = asyncio.create_task(self._try(reading.skill, draft))
                 task.add_done_callback(lambda _: self.request())
                 patience_ends = asyncio.get_running_loop().time() + _TRIAL_PATIENCE
                 self._trials[folder] = _Trial(reading.skill.code.digest, task, patience_ends)
                 started.append(task)
         return started
 
-    async def _try(self, skill: Skill, good: Skill | None, draft: Catalog) -> Problem | None:
-        """With no good version to protect, nothing is run: a new skill starts at its first call."""
-        code = skill.code
-        if good is None:
-            return syntax_fault(code, [code.entry])
-        async with self._trial_turns:
-            edited = [name for name, source in code.sources.items() if good.code.sources.get(name) != source]
-            # Helpers too: one that is imported inside a function would pass the probe and fail the call.
-            if problem := await anyio.to_thread.run_sync(syntax_fault, code, edited):
-                store_fault(draft.config.state, code, replace(problem, skill=skill.name))
-            return problem or await self._probe(skill, draft)
+    def _last_good(self, folder: str) -> Skill | None:
+        if folder in self.catalog.slots:
+            return self.catalog.slots[folder].skill
+        skill, until = self._vanished.get(folder, (None, 0))
+        return skill if until > asyncio.get_running_loop().time() else None
+
+    async def _try(self, skill: Skill, draft: Catalog) -> Problem | None:
+        # Helpers too: one that is imported inside a function would pass the probe and fail the call.
+        if problem := await anyio.to_thread.run_sync(syntax_fault, skill.code):
+            return problem
+        return await self._probe(skill, draft)
 
     def _settle(self, folder: str, reading: Reading) -> Slot:
-        slot, trial = self.catalog.slots.get(folder), self._trials.get(folder)
+        slot, good, trial = self.catalog.slots.get(folder), self._last_good(folder), self._trials.get(folder)
         if trial and not trial.task.done():
-            return slot or Slot(replace(reading), None, None)
-        if slot and slot.reading is reading and not trial:
+            return slot or Slot(replace(reading), good, None)
+        if trial:
+            problem = self._trials.pop(folder).task.result()
+        elif slot and slot.reading is reading:
             return slot
-        problem = self._trials.pop(folder).task.result() if trial else reading.problem
+        elif reading.skill and not (good and good.code.digest == reading.skill.code.digest):
+            problem = syntax_fault(reading.skill.code)
+        else:
+            problem = reading.problem
         if problem:
-            return Slot(reading, slot.skill if slot else None, replace(problem, skill=reading.name))
+            return Slot(reading, good, replace(problem, skill=reading.name))
         return Slot(reading, reading.skill, None)
 
 
@@ -209,5 +224,5 @@ def _git_is_writing(roots: tuple[str, ...]) -> bool:
     return any(os.path.exists(above / ".git/index.lock") for root in roots for above in Path(root, "_").parents)
 
 
-def _first_hold(stamps: Stamps) -> bool:
-    return all(stamp(path) == taken for path, taken in itertools.islice(stamps.items(), _CHECKED_PATHS))
+def _first_hold(stamps: Stamps, count: int) -> bool:
+    return all(stamp(path) == taken for path, taken in itertools.islice(stamps.items(), count))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from skillrack import limits
 from skillrack.config.source import Config
-from skillrack.load.disk import MANIFEST_NAMES, Listing, Listings, Stamps, scanned
+from skillrack.load.disk import MANIFEST_NAMES, Listing, Listings, Stamps, is_scanned
 from skillrack.problems import Problem
 
 # Far enough past the limit to tell someone that their skill lies too deep.
@@ -55,10 +55,10 @@ def scan(config: Config, listings: Listings) -> Tree:
             tree.problems.append(Problem(path, None, reason, os.path.basename(path)))
         in_skill = in_skill or is_skill
         if depth < (limits.FOLDER_DEPTH if in_skill else _LOOK_DEPTH):
-            names = [name for name in scanned(listing.folders) if not (in_skill and name.startswith("."))]
+            names, linked = filter(is_scanned, listing.folders), filter(is_scanned, listing.links)
             queue.extend((os.path.join(path, name), depth + 1, in_skill) for name in names)
             if not in_skill:
-                links.extend((os.path.join(path, name), depth + 1, False) for name in scanned(listing.links))
+                links.extend((os.path.join(path, name), depth + 1, False) for name in linked)
     return tree
 
 

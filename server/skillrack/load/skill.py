@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -105,7 +106,7 @@ def _read(folder: str, listings: Listings, reading: Reading) -> Skill | None:
     if isinstance(document.data, dict):
         if isinstance(document.data.get("name"), str):
             reading.name = document.data["name"][:64]
-        if document.data.get("enabled") is False:
+        if str(document.data.get("enabled")).lower() in ("false", "no", "off", "0", "n", "f"):
             return None  # Whatever else is wrong with it: off must not leave the last good version on.
     warnings: Warnings = []
     try:
@@ -130,6 +131,8 @@ def _build(path: str, document: Document, listings: Listings, reading: Reading, 
         raise BadValue(("execute",), f"there is no {wanted} in the folder. Add it, or name another with `execute`.")
     if len(manifest.name) > _LONGEST_SAFE_NAME:
         warnings.append((("name",), f"name is over {_LONGEST_SAFE_NAME} characters; some clients add a prefix to it."))
+    for stem in sorted({name.removesuffix(".py") for name in files.sources if name != entry} & sys.stdlib_module_names):
+        warnings.append(((), f"{stem}.py has the name of a standard module, so an import may get either. Rename it."))
     listed = enumerate(manifest.dependencies)
     requirements = collect(
         [

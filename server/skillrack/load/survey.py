@@ -1,12 +1,16 @@
 """One look at the config and every skill folder, reading again only what has changed since the last."""
 
-from dataclasses import dataclass
+import logging
+import os
+from dataclasses import dataclass, replace
 
 from skillrack.config.source import Config, Source
 from skillrack.load.disk import Listings, Stamps
 from skillrack.load.scan import Tree, scan
 from skillrack.load.skill import Reading, read_folder
 from skillrack.problems import Problem, ProblemError
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,14 @@ class Survey:
         )
 
 
+def _without_file(defaults: Config, last: Config) -> Config:
+    """Removing the config takes its grants away. It must not lift its restrictions or move the log."""
+    logger.warning("%s is gone. Its grants have ended, and defaults apply.", last.file)
+    sandbox = "require" if last.settings.sandbox == "require" else "auto"
+    kept = {"state": last.state, "log": last.settings.log, "sandbox": sandbox}
+    return replace(defaults, settings=defaults.settings.model_copy(update=kept))
+
+
 def survey(source: Source, last: Survey | None = None) -> Survey:
     """With no last survey to fall back on, a broken config raises `ProblemError`."""
     if last and last.config_stamps.hold():
@@ -48,6 +60,8 @@ def survey(source: Source, last: Survey | None = None) -> Survey:
             if last is None:
                 raise
             config, problem = last.config, error.problem
+        if last and last.config.settings.model_fields_set and not os.path.exists(config.file):
+            config = _without_file(config, last.config)
     # Skills write to these two, so what lies there must never become code.
     listings = Listings(last.listings if last else None, {config.state, config.workspace} - {*config.roots})
     tree = scan(config, listings)

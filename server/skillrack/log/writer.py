@@ -3,8 +3,7 @@
 import logging
 import threading
 import time
-from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from skillrack import limits
 from skillrack.config.source import Config
@@ -28,7 +27,7 @@ class CallLog:
         """Why records are not reaching the disk, while they are not."""
         self._config = config
         self._lock = threading.Lock()
-        self._waiting: list[tuple[Record, Config, Redactor]] = []
+        self._waiting: list[tuple[Record, bool, Redactor]] = []
         self._weight = self._dropped = 0
         self._has_work, self._closing = threading.Event(), threading.Event()
         self._stores: dict[str, Store] = {}
@@ -45,7 +44,7 @@ class CallLog:
                 self._dropped += 1
             else:
                 self._weight += record.weight
-                self._waiting.append((record, config, redactor))
+                self._waiting.append((record, config.settings.log.record == "full", redactor))
         if not self._has_work.is_set():
             self._has_work.set()
 
@@ -82,11 +81,9 @@ class CallLog:
     def _write(self) -> None:
         with self._lock:
             batch = list(self._waiting)
-        rows: defaultdict[Store, list[dict[str, Any]]] = defaultdict(list)
-        for record, config, redactor in batch:
-            rows[self._store(config)].append(record.row(redactor, with_payload=config.settings.log.record == "full"))
-        for store, its_rows in rows.items():
-            store.add(its_rows)
+        if batch:  # To where the config says now, so that mending a wrong path saves the rows that wait.
+            rows = [record.row(redactor, with_payload=is_full) for record, is_full, redactor in batch]
+            self._store(self._config).add(rows)
         with self._lock:
             del self._waiting[: len(batch)]
             self._weight -= sum(record.weight for record, _, _ in batch)

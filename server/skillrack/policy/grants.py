@@ -72,27 +72,27 @@ def covers(grant: Permissions, kind: str, item: str, config: Config) -> bool:
     return item in getattr(grant, kind)
 
 
-def _void_because(grant: Grant, skill: Skill, catalog: Catalog) -> str | None:
+def _claims(skill: Skill, catalog: Catalog) -> dict[str, Skill | None]:
     # The skill may be an edit on trial, or a version that has been replaced while it runs.
-    config, claims = catalog.config, {**catalog.claims.get(skill.name, {}), skill.folder: skill}
-    rollout = config.settings.rollout.get(skill.name)
-    versions = [claimant.version if claimant else None for claimant in claims.values()]
+    return {**catalog.claims.get(skill.name, {}), skill.folder: skill}
 
-    def in_rollout(version: str | None) -> bool:
-        # Two folders with one version: either could be the stranger.
-        return bool(
-            rollout and version and version in (rollout.stable, rollout.canary) and versions.count(version) == 1
-        )
 
+def in_rollout(skill: Skill, catalog: Catalog) -> bool:
+    """Whether the operator has named this version, and it can only be this folder that was meant."""
+    rollout = catalog.config.settings.rollout.get(skill.name)
+    # A broken folder shows no version, so it could be the one that was meant.
+    rivals = [each for each in _claims(skill, catalog).values() if each is None or each.version == skill.version]
+    return bool(rollout and skill.version in (rollout.stable, rollout.canary) and len(rivals) == 1)
+
+
+def _void_because(grant: Grant, skill: Skill, catalog: Catalog) -> str | None:
     if grant.path:
-        there = config.resolve(grant.path)
-        if os.path.normcase(there) == os.path.normcase(os.path.realpath(skill.folder)):
-            return None
-        # While the granted folder is broken, nothing shows that the version in the rollout is not its own.
-        if in_rollout(skill.version) and None not in versions:
+        there = catalog.config.resolve(grant.path)
+        if os.path.normcase(there) == os.path.normcase(os.path.realpath(skill.folder)) or in_rollout(skill, catalog):
             return None
         return f"its grant is for the folder {there}, and this skill is in {skill.folder}"
-    if len(claims) == 1 or all(map(in_rollout, versions)):
+    claims = _claims(skill, catalog)
+    if len(claims) == 1 or all(each and in_rollout(each, catalog) for each in claims.values()):
         return None
     return f"its grant has no path, and these folders all claim the name: {', '.join(claims)}"
 

@@ -1,25 +1,26 @@
 """Takes secrets out of whatever leaves a skill, in the encodings that they turn up in by accident."""
 
 import base64
+import html
 import json
+import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from skillrack import jsontext
 
 MARK = "[redacted]"
-# A shorter text turns up by chance, so it is hidden only in the skill that holds it, and only as it is.
+# A shorter text turns up by chance, so it is not looked for in base64 or inside media.
 _DISTINCT = 8
+# A shorter one may be a word, such as "postgres", so it is hidden only in the skill that holds it.
+_UNIQUE = 16
 _REMEMBERED = 1024
+_BACKSLASHES = r"\\{0,4}"
 
 
 def _forms(secret: str) -> Iterator[str]:
-    yield secret
-    yield from (json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1], repr(secret)[1:-1])
     raw = secret.encode("utf-8", "replace")
-    yield from (repr(raw)[2:-1], quote(raw), quote(raw, safe=""), quote_plus(raw))
+    yield secret
     if len(secret) >= _DISTINCT:
         yield from (line.strip() for line in secret.splitlines() if len(line.strip()) >= 2 * _DISTINCT)
         yield base64.b64encode(raw).decode()
@@ -29,19 +30,39 @@ def _forms(secret: str) -> Iterator[str]:
             yield from (middle, middle.replace("+", "-").replace("/", "_"))
 
 
+def _pattern(form: str) -> str:
+    """Each encoder escapes its own choice of characters, so each character is matched in every spelling."""
+    return "".join(each if each.isascii() and each.isalnum() else _spellings(each) for each in form)
+
+
+def _spellings(character: str) -> str:
+    utf8, utf16 = character.encode("utf-8", "replace"), character.encode("utf-16-be", "replace")
+    escaped = {json.dumps(character)[1:-1].lstrip("\\"), "+" if character == " " else ""} - {""}
+    spellings = [
+        "".join(f"{_BACKSLASHES}u{utf16[at : at + 2].hex()}" for at in range(0, len(utf16), 2)),
+        "".join(f"(?:%25|%|{_BACKSLASHES}x){byte:02x}" for byte in utf8),
+        f"&#(?:0*{ord(character)}|x{ord(character):x});",
+        *([html.escape(character)] if character in '&<>"' else []),
+        *(_BACKSLASHES + re.escape(each) for each in sorted({character, *escaped})),
+    ]
+    return f"(?i:{'|'.join(spellings)})"
+
+
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._forms = sorted({form for secret in secrets for form in _forms(secret)}, key=len, reverse=True)
-
-    @cached_property
-    def _escaped(self) -> list[str]:
-        return list({json.dumps(form, ensure_ascii=False)[1:-1] for form in self._forms})
+        # The longest run of letters and digits is the same in every spelling, and is quick to look for.
+        self._clues = [max(re.findall("[A-Za-z0-9]*", form), key=len) for form in self._forms]
+        self._compiled: dict[str, re.Pattern[str]] = {}
 
     def text(self, text: str) -> str:
-        for form in self._forms:
-            if form in text:
+        for form, clue in zip(self._forms, self._clues, strict=True):
+            if clue in text:
+                if form not in self._compiled:
+                    self._compiled[form] = re.compile(_pattern(form))
                 # Split first, or a short secret such as "ed" would be found again inside the marks.
-                text = MARK.join(part.replace(form, MARK) for part in text.split(MARK))
+                parts = (part.replace(form, MARK) for part in text.split(MARK))
+                text = MARK.join(self._compiled[form].sub(MARK, piece) for part in parts for piece in part.split(MARK))
         return text
 
     def binary(self, data: bytes) -> bytes:
@@ -52,7 +73,7 @@ class Redactor:
 
     def json(self, value: Any, text: str) -> tuple[Any, str]:
         """A value and its JSON text, both clean."""
-        if not any(form in text for form in self._escaped):
+        if not any(clue in text for clue in self._clues):
             return value, text
         clean = self._value(value)
         return clean, jsontext.encode(clean)
@@ -79,7 +100,7 @@ class Vault:
 
     def remember(self, skill: str, secrets: Iterable[str]) -> None:
         for secret in secrets:
-            key = (None if len(secret) >= _DISTINCT else skill, secret)
+            key = (None if len(secret) >= _UNIQUE else skill, secret)
             if key not in self._handed:
                 self._redactors.clear()
                 self._holders.add(key[0])

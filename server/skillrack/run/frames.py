@@ -1,5 +1,6 @@
 """What a worker may send. Skill code can write anything to the pipe, so nothing from it is taken on trust."""
 
+import re
 from typing import Any
 
 import jsonschema_rs
@@ -34,6 +35,7 @@ _SHAPES = {
     "progress": _object(
         id=_WHOLE, done={"type": "number"}, total={"type": ["number", "null"]}, message={"type": ["string", "null"]}
     ),
+    "stopping": _object(id=_WHOLE, thread=_WHOLE),
     "ask": _object(id=_WHOLE, ask=_WHOLE, name=_TEXT, arguments={"type": "object"}),
 }
 _VALIDATORS = {kind: jsonschema_rs.Draft202012Validator(shape) for kind, shape in _SHAPES.items()}
@@ -41,7 +43,13 @@ _VALIDATORS = {kind: jsonschema_rs.Draft202012Validator(shape) for kind, shape i
 
 def parse_frame(line: bytes | bytearray) -> Frame:
     """Raises `ValueError` for anything that is not a whole, well-formed frame."""
-    frame: Frame = jsontext.decode(line.decode())
+    try:
+        frame: Frame = jsontext.decode(line.decode())
+    except jsontext.TooDeep as deep:
+        if not (done := re.match(rb'{"type":"done","id":([0-9]{1,18}),', line)):
+            raise
+        error = {"code": "too_large", "message": f"The skill's result is {deep}. Tell its author."}
+        frame = {"type": "failed", "id": int(done[1]), "error": error, "retry": False, "detail": ""}
     validator = _VALIDATORS.get(str(frame.get("type"))) if isinstance(frame, dict) else None
     if validator is None or not validator.is_valid(frame):
         raise ValueError("not a frame")

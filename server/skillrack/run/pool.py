@@ -11,8 +11,8 @@ import anyio.to_thread
 from skillrack import limits
 from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
+from skillrack.run.family import resident_bytes
 from skillrack.run.job import Job, Program
-from skillrack.run.memory import resident_bytes
 from skillrack.run.reaper import Reaper
 from skillrack.run.worker import Worker
 

@@ -16,6 +16,7 @@ from skillrack import limits
 from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
 from skillrack.problems import Problem, printable
+from skillrack.run.family import kill_children_of_thread
 from skillrack.run.frames import parse_frame
 from skillrack.run.job import ImportFault, Job, Program
 from skillrack.run.launch import environment, kill_group, own_group, python_command
@@ -42,7 +43,7 @@ class Worker(asyncio.SubprocessProtocol):
         self._on_change = on_change
         self._token = uuid.uuid4().hex
         self._numbers = itertools.count()
-        self._stopping: set[int] = set()
+        self._stopping: dict[int, float] = {}
         self._unread = bytearray()
         self._output = Output(program.name, program.redact)
         self._transport: asyncio.SubprocessTransport | None = None
@@ -74,7 +75,7 @@ class Worker(asyncio.SubprocessProtocol):
         if job.ending is None and (self.is_ready or not self.jobs):
             self.is_retired = True
             if self.is_ready:
-                self._stopping.add(number)
+                self._stopping[number] = job.began
                 self._send(f'{{"type":"cancel","id":{number}}}')
                 self._loop.call_later(_GRACE_SECONDS, self._stopped, number)
         self._check()
@@ -187,6 +188,9 @@ class Worker(asyncio.SubprocessProtocol):
             if self.is_ready:
                 raise ValueError("a worker starts once")
             self._imported(frame)
+        elif kind == "stopping":
+            if self.jobs and self.pid and frame["id"] in self._stopping:  # Otherwise the whole group goes shortly.
+                kill_children_of_thread(self.pid, int(frame["thread"]), time.monotonic() - self._stopping[frame["id"]])
         elif (job := self.jobs.get(frame["id"])) is None or job.ending is not None:
             if kind == "ask":
                 self._answer(frame, {"error": SkillError("The call that this context belongs to has ended.").to_json()})
@@ -256,7 +260,7 @@ class Worker(asyncio.SubprocessProtocol):
                 self._crash("stopped reading from the server")
 
     def _stopped(self, number: int) -> None:
-        self._stopping.discard(number)
+        self._stopping.pop(number, None)
         self._check()
 
     def _check(self) -> None:

@@ -8,7 +8,7 @@ from jsonschema_rs import ValidationError
 from skillrack import jsontext
 from skillrack.problems import did_you_mean, dotted, nearest, shown
 from skillrack.schema.schema import Schema
-from skillrack.schema.shape import Node, allows, declared_types, type_of
+from skillrack.schema.shape import Node, declared_types, fitting
 
 _MOST_FAULTS = 200
 _MOST_VALUES = 20_000
@@ -45,7 +45,7 @@ def find_faults(schema: Schema, value: Any) -> list[Fault]:
             errors = [first]
     faults: dict[Fault, None] = {}
     for error in errors:
-        for fault in _explain(error, schema.json):
+        for fault in _explain(error, schema.json, value):
             faults[fault] = None
             if len(faults) == _MOST_FAULTS:
                 return list(faults)
@@ -58,13 +58,30 @@ def run(schema: Node, value: Any) -> list[Fault]:
     return [] if compiled.accepts(value) else find_faults(compiled, value) or [("", "does not fit the schema")]
 
 
-def _explain(error: ValidationError, root: Node) -> Iterator[Fault]:
-    at, details = error.instance_path, error.kind.as_dict()
-    keyword, node = error.schema_path[-1], root
-    for step in error.schema_path[:-1]:
-        node = node[step if isinstance(node, list) else str(step)]
+def _follow(path: Iterable[str | int], start: Any) -> tuple[list[str | int], Any]:
+    """The validator reports a key of digits, such as "01", as a number."""
+    steps: list[str | int] = []
+    for step in path:
+        if isinstance(start, dict) and isinstance(step, int):
+            step = next(
+                key for key in start if key.lstrip("+").isdecimal() and key.lstrip("+0") == str(step).lstrip("0")
+            )
+        steps.append(step)
+        start = start[step]
+    return steps, start
+
+
+def _explain(error: ValidationError, root: Node, whole: Any) -> Iterator[Fault]:
+    try:
+        (at, _), (_, node) = _follow(error.instance_path, whole), _follow(error.schema_path[:-1], root)
+    except (LookupError, StopIteration):
+        yield dotted(error.instance_path), "does not fit its schema"
+        return
+    keyword, details = error.schema_path[-1], error.kind.as_dict()
     known = node.get("properties", {})
-    if "property" in details:
+    if isinstance(name_error := details.get("error"), ValidationError):
+        yield dotted([*at, str(name_error.instance)]), f"is not allowed as a key; expected {describe(node)}"
+    elif "property" in details:
         name = str(details["property"])
         wanted = known.get(name, {})
         note = f" ({wanted['description'][:200]})" if "description" in wanted else ""
@@ -77,11 +94,11 @@ def _explain(error: ValidationError, root: Node) -> Iterator[Fault]:
     elif (
         keyword in ("anyOf", "oneOf")
         and "context" in details
-        and (branch := _only_fit(node[keyword], error)) is not None
+        and (branch := _meant(node[keyword], error.instance)) is not None
     ):
         context: Any = details["context"]
         for inner in context[branch]:
-            yield from _explain(inner, root)
+            yield from _explain(inner, root, whole)
     elif keyword in _DESCRIBED:
         hint = ""
         if keyword == "enum" and isinstance(error.instance, str):
@@ -95,9 +112,12 @@ def _explain(error: ValidationError, root: Node) -> Iterator[Fault]:
         yield dotted(at), f"{shown(error.instance)} breaks the rule {rule if len(rule) < 300 else keyword}"
 
 
-def _only_fit(branches: list[Node], error: ValidationError) -> int | None:
-    fitting = [index for index, branch in enumerate(branches) if allows(branch, type_of(error.instance))]
-    return fitting[0] if len(fitting) == 1 else None
+def _meant(branches: list[Node], value: Any) -> int | None:
+    """The alternative to explain: the only one that fits, or the one that knows most of an object's keys."""
+    keys = value.keys() if isinstance(value, dict) else set()
+    known = {index: len(keys & branches[index].get("properties", {}).keys()) for index in fitting(branches, value)}
+    best = [index for index, count in known.items() if count == max(known.values())]
+    return best[0] if len(best) == 1 else None
 
 
 def describe(node: Node) -> str:
@@ -113,6 +133,8 @@ def describe(node: Node) -> str:
         words.append(f"such as {_FORMAT_EXAMPLES[node['format']]}")
     if node.get("uniqueItems"):
         words.append("with no item twice")
+    fixed = [f"{key} = {shown(each['const'])}" for key, each in node.get("properties", {}).items() if "const" in each]
+    words += fixed[:3]
     if node.get("required"):
         words.append(f"with {' and '.join(node['required'])}")
     return ", ".join(words)

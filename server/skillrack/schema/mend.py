@@ -1,11 +1,27 @@
 """Fills in defaults and mends two habits of clients: JSON sent as a string, and null sent for "not given"."""
 
-import copy
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from skillrack import jsontext
-from skillrack.schema.shape import Node, allows, declared_types, type_of
+from skillrack.schema.shape import Node, allows, declared_types, fitting
+
+
+class TooMuchWork(Exception):
+    pass
+
+
+@dataclass(slots=True)
+class Effort:
+    """Defaults multiply: a short list of empty objects can stand for millions of values."""
+
+    steps: int
+
+    def spend(self, steps: int) -> None:
+        self.steps -= steps
+        if self.steps < 0:
+            raise TooMuchWork
 
 
 class Mender:
@@ -17,44 +33,49 @@ class Mender:
         self._takes_null = allows(node, "null")
         types = declared_types(node)
         self._whole = "integer" in types and "number" not in types
-        self._same_value: dict[str, list[Mender]] = {}
+        self._steps = 1 + sum(len(node.get(keyword, ())) for keyword in ("anyOf", "oneOf"))
 
-    def mend(self, value: Any) -> Any:
-        if isinstance(value, str):
-            if not self._decodes:
-                return value
+    def mend(self, value: Any, effort: Effort) -> Any:
+        effort.spend(self._steps)
+        if isinstance(value, str) and self._decodes:
             try:
                 decoded = jsontext.decode(value)
             except ValueError:
                 return value
-            if isinstance(decoded, str):
-                return value
-            value = decoded
+            value = value if isinstance(decoded, str) else decoded
+        if isinstance(value, str):
+            return value
         if isinstance(value, dict):
-            value = self._mend_object(value)
+            value = self._mend_object(value, effort)
         elif isinstance(value, list):
             first, rest = self._items
-            head = [mender.mend(item) for mender, item in zip(first, value, strict=False)]
-            value = head + ([rest.mend(item) for item in value[len(head) :]] if rest else value[len(head) :])
+            head, tail = zip(first, value, strict=False), value[len(first) :]
+            value = [mender.mend(item, effort) for mender, item in head]
+            value += [rest.mend(item, effort) for item in tail] if rest else tail
         elif self._whole and isinstance(value, float) and value.is_integer():
             value = int(value)  # The same JSON number, in the form that range() and slices take.
-        for mender in self._branches(type_of(value)):
-            value = mender.mend(value)
+        for keyword, menders in self._branches.items():
+            # Every part of an allOf applies, and the one alternative that the value leaves no doubt about.
+            chosen = range(len(menders)) if keyword == "allOf" else fitting(self._node[keyword], value)
+            for index in chosen if keyword == "allOf" or len(chosen) == 1 else ():
+                value = menders[index].mend(value, effort)
         return value
 
-    def _mend_object(self, given: dict[str, Any]) -> dict[str, Any]:
+    def _mend_object(self, given: dict[str, Any], effort: Effort) -> dict[str, Any]:
+        effort.spend((len(given) + len(self._defaults)) // 4)
         mended = {}
         for name, value in given.items():
             if mender := self._properties.get(name):
-                value = mender.mend(value)
+                value = mender.mend(value, effort)
                 if value is None and not mender._takes_null and name not in self._node.get("required", ()):
                     continue
             elif self._others:
-                value = self._others.mend(value)
+                value = self._others.mend(value, effort)
             mended[name] = value
-        for name, default in self._defaults.items():
+        for name, (default, steps) in self._defaults.items():
             if name not in mended:
-                mended[name] = self._properties[name].mend(copy.deepcopy(default))
+                effort.spend(steps)
+                mended[name] = self._properties[name].mend(default, effort)
         return mended
 
     @cached_property
@@ -62,8 +83,10 @@ class Mender:
         return {name: Mender(node) for name, node in self._node.get("properties", {}).items()}
 
     @cached_property
-    def _defaults(self) -> dict[str, Any]:
-        return {name: node["default"] for name, node in self._node.get("properties", {}).items() if "default" in node}
+    def _defaults(self) -> dict[str, tuple[Any, int]]:
+        """Each with the steps that its size is worth."""
+        nodes = self._node.get("properties", {}).items()
+        return {name: (node["default"], len(str(node["default"])) // 8) for name, node in nodes if "default" in node}
 
     @cached_property
     def _others(self) -> "Mender | None":
@@ -76,12 +99,7 @@ class Mender:
         rest = self._node.get("items")
         return [Mender(node) for node in self._node.get("prefixItems", ())], Mender(rest) if rest else None
 
-    def _branches(self, kind: str) -> list["Mender"]:
-        """Every part of an allOf, and the alternative that the value's type leaves no doubt about."""
-        if kind not in self._same_value:
-            nodes = list(self._node.get("allOf", ()))
-            for keyword in ("anyOf", "oneOf"):
-                fitting = [node for node in self._node.get(keyword, ()) if allows(node, kind)]
-                nodes += fitting if len(fitting) == 1 else []
-            self._same_value[kind] = [Mender(node) for node in nodes]
-        return self._same_value[kind]
+    @cached_property
+    def _branches(self) -> dict[str, list["Mender"]]:
+        keywords = ("allOf", "anyOf", "oneOf")
+        return {keyword: list(map(Mender, self._node[keyword])) for keyword in keywords if keyword in self._node}

@@ -9,7 +9,7 @@ import jsonschema_rs
 from skillrack import limits
 from skillrack.problems import BadValue, Location, did_you_mean, dotted, nearest, shown
 from skillrack.schema.inline import inline
-from skillrack.schema.mend import Mender
+from skillrack.schema.mend import Effort, Mender, TooMuchWork
 from skillrack.schema.patterns import steps_per_byte
 from skillrack.schema.schema import Schema, patterns_of
 from skillrack.schema.shape import LISTS, MAPS, SINGLE, Node, allows, children, declared_types, walk
@@ -26,6 +26,11 @@ _KEYWORDS = (
 )
 # Subschemas that test a value which another schema describes. Closing one would change what it tests.
 _CONDITIONS = frozenset({"not", "if", "then", "else", "dependentSchemas", "contains", "propertyNames", "contentSchema"})
+_FORMATS = frozenset(
+    {"date", "time", "date-time", "duration", "email", "idn-email", "hostname", "idn-hostname", "ipv4", "ipv6", "uuid"}
+    | {"uri", "uri-reference", "iri", "iri-reference", "uri-template", "json-pointer", "relative-json-pointer", "regex"}
+)
+_DEFAULT_STEPS = 200_000
 
 Warnings = list[tuple[Location, str]]
 
@@ -37,9 +42,10 @@ def prepare_parameters(written: Node, warnings: Warnings) -> Schema:
     root = {"type": "object", "properties": {}, **root, "additionalProperties": False}
     _close(root, ())
     _complete(root)
+    effort = Effort(_DEFAULT_STEPS)
     for at, node in reversed(list(walk(root))):  # Innermost first: an outer default is filled from the inner ones.
         if "default" in node and at:
-            _vet_default(node, at, warnings)
+            _vet_default(node, at, effort, warnings)
     return Schema(root)
 
 
@@ -59,6 +65,9 @@ def _common(written: Node, warnings: Warnings) -> Node:
             if not keyword.startswith("x-") and len(warnings) < 10:
                 hint = "".join(f' Did you mean "{close}"?' for close in nearest(keyword, _KEYWORDS))
                 warnings.append(((*at, keyword), f"is no JSON Schema keyword, so it has no effect.{hint}"))
+        if "format" in node and node["format"] not in _FORMATS and len(warnings) < 10:
+            hint = "".join(f' Did you mean "{close}"?' for close in nearest(node["format"], _FORMATS))
+            warnings.append(((*at, "format"), f"is not a known format, so it is not checked.{hint}"))
         for pattern in patterns_of(node):
             if (cost := steps_per_byte(pattern)) is None:
                 raise BadValue(
@@ -162,13 +171,16 @@ def _complete(root: Node) -> None:
             node.setdefault("properties", {})
 
 
-def _vet_default(node: Node, at: Location, warnings: Warnings) -> None:
+def _vet_default(node: Node, at: Location, effort: Effort, warnings: Warnings) -> None:
     """A default that its own schema refuses would fail every call that relies on it."""
     written: Any = node["default"]
     if written is None and not allows(node, "null"):
         del node["default"]  # A common way to write "optional".
         return
-    default, schema = Mender(node).mend(written), Schema(node)
+    try:
+        default, schema = Mender(node).mend(written, effort), Schema(node)
+    except TooMuchWork:
+        raise BadValue((*at, "default"), "is too large once the defaults within it are filled in.") from None
     text = str(default)
     if schema.is_cheap(text) and not schema.accepts(default):
         del node["default"]

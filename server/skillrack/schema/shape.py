@@ -64,3 +64,19 @@ def allows(node: Node, kind: str) -> bool:
     return all(allows(branch, kind) for branch in node.get("allOf", ())) and all(
         any(allows(branch, kind) for branch in node[keyword]) for keyword in ("anyOf", "oneOf") if keyword in node
     )
+
+
+def fitting(branches: list[Node], value: Any) -> list[int]:
+    """The alternatives that a value may be meant for: by its type, then by a key with a fixed value, such as `kind`."""
+    found = [index for index, branch in enumerate(branches) if allows(branch, type_of(value))]
+    if len(found) > 1 and isinstance(value, dict):
+        return [index for index in found if not _contradicts(value, branches[index])]
+    return found
+
+
+def _contradicts(value: dict[str, Any], branch: Node) -> bool:
+    for name, node in branch.get("properties", {}).items():
+        options = [node["const"]] if "const" in node else node.get("enum", ())
+        if len(options) == 1 and isinstance(options[0], str) and value.get(name) not in (None, options[0]):
+            return True
+    return False

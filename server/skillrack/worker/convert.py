@@ -29,6 +29,8 @@ def _plain(value: Any) -> Any:
         return sorted(value, key=repr)
     if _is(value, "collections.abc", "Mapping"):
         return dict(value)
+    if _is(value, "collections.abc", "MappingView") or _is(value, "collections", "deque"):
+        return list(value)
     if hasattr(type(value), "__dataclass_fields__"):
         return {field.name: getattr(value, field.name) for field in sys.modules["dataclasses"].fields(value)}
     if hasattr(type(value), "model_dump"):
@@ -44,9 +46,21 @@ def _plain(value: Any) -> Any:
 _encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain)
 
 
+def _with_plain_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_with_plain_keys(key): _with_plain_keys(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_with_plain_keys, value))
+    return value if value is None or isinstance(value, str | int | float) else _with_plain_keys(_plain(value))
+
+
 def encode(frame: dict[str, Any]) -> bytes:
+    try:
+        text = _encoder.encode(frame)
+    except TypeError:  # The encoder converts values but not keys, such as the dates of a table by day.
+        text = _encoder.encode(_with_plain_keys(frame))
     # "replace": the name of a file that is not UTF-8 holds lone surrogates, which no client can take.
-    return _encoder.encode(frame).encode("utf-8", "replace") + b"\n"
+    return text.encode("utf-8", "replace") + b"\n"
 
 
 def result_members(value: object) -> dict[str, Any]:

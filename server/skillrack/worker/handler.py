@@ -3,9 +3,11 @@
 import inspect
 import threading
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from skillrack import limits
 from skillrack.api.context import Context, Frame
@@ -13,9 +15,7 @@ from skillrack.api.errors import SkillError
 from skillrack.worker.channel import Channel
 from skillrack.worker.convert import result_members
 from skillrack.worker.denials import explain
-
-if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
+from skillrack.worker.loop import EventLoop
 
 _PASSING = ("busy", "crashed", "rate_limited", "timeout", "unavailable")
 
@@ -31,6 +31,9 @@ class _Function:
         self.names = frozenset(parameters)
         self.takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
 
+    def own(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in arguments.items() if self.takes_any or name in self.names}
+
     def __call__(self, arguments: dict[str, Any], ctx: Context) -> Any:
         return self.function(**arguments, ctx=ctx) if "ctx" in self.names else self.function(**arguments)
 
@@ -44,78 +47,71 @@ class Handler:
         self._check = _Function(check) if callable(check) and check is not run else None
         self._channel = channel
         self._confined = confined
-        self._loop: AbstractEventLoop | None = None
-        self._loop_lock = threading.Lock()
         self._stops: dict[int, Callable[[], object]] = {}
+        self.is_async = inspect.iscoroutinefunction(run)
+        self.loop = EventLoop()
 
     def answer(self, request: Frame) -> bytes:
-        """Run the request and return the line that ends it. This is the call boundary: nothing raised gets past."""
+        """Run a sync handler and return the line that ends the request. Nothing raised gets past."""
         number = request["id"]
-        self._stops[number] = _interrupter(threading.get_ident())
+        self._stops[number] = partial(self._interrupt, number, threading.current_thread())
         try:
-            return self._result(number, self._invoke(request))
-        except Cancelled:
-            return self._failure(number, SkillError("The call was stopped."))
-        except SkillError as error:
-            return self._failure(number, error, retry=error.code in _PASSING)
-        except SystemExit as stop:
-            message = f"The skill exited with status {stop.code!r} instead of returning. Tell its author."
-            return self._failure(number, SkillError(message, code="crashed"), retry=True, detail=traceback.format_exc())
+            arguments, ctx = request["arguments"], Context(self._channel, request)
+            if check := self._check:
+                with _checking():
+                    _require(self.loop.finish(check(check.own(arguments), ctx)))
+            return self._result(number, self.loop.finish(self._run(arguments, ctx)))
         except BaseException as error:
-            denial = explain(error, confined=self._confined)
-            failure = denial or SkillError(f"The skill failed with {describe(error)}")
-            return self._failure(number, failure, retry=not denial, detail=traceback.format_exc())
+            return self._ending(number, error)
         finally:
             del self._stops[number]
             request["secrets"] = {}
+
+    def start_async(self, request: Frame) -> None:
+        """Run an async handler as a task, which costs no thread."""
+        task = self.loop.start(self._answer_async(request))
+        self._stops[request["id"]] = task.cancel
+        task.add_done_callback(lambda _: self._stops.pop(request["id"]))
+
+    async def _answer_async(self, request: Frame) -> None:
+        try:
+            arguments, ctx = request["arguments"], Context(self._channel, request)
+            if check := self._check:
+                with _checking():
+                    passed = check(check.own(arguments), ctx)
+                    _require(await passed if inspect.isawaitable(passed) else passed)
+            line = self._result(request["id"], await self._run(arguments, ctx))
+        except BaseException as error:
+            line = self._ending(request["id"], error)
+        request["secrets"] = {}
+        self._channel.write(line)
 
     def cancel(self, number: int) -> None:
         if stop := self._stops.get(number):
             stop()
 
-    def _invoke(self, request: Frame) -> Any:
-        arguments, ctx = request["arguments"], Context(self._channel, request)
-        if check := self._check:
-            wanted = {name: value for name, value in arguments.items() if check.takes_any or name in check.names}
-            try:
-                passed = self._finish(request["id"], check(wanted, ctx))
-            except ValueError as error:
-                raise SkillError(str(error), code="invalid_arguments") from None
-            if passed is False:
-                raise SkillError("The skill's own check refused these arguments.", code="invalid_arguments")
-        return self._finish(request["id"], self._run(arguments, ctx))
+    def _interrupt(self, number: int, thread: threading.Thread) -> None:
+        import ctypes
 
-    def _finish(self, number: int, value: Any) -> Any:
-        if not inspect.isawaitable(value):
-            return value
-        import asyncio
+        # Takes effect at the thread's next line of Python. For a thread stuck in C, the server kills the process.
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Cancelled))
+        self._channel.send({"type": "stopping", "id": number, "thread": thread.native_id})
 
-        with self._loop_lock:
-            if self._loop is None:
-                # One lasting loop, so that a client or pool made in one call still works in the next.
-                self._loop = asyncio.new_event_loop()
-                threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        loop, interrupt = self._loop, self._stops[number]
-
-        async def outcome(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
-            task = asyncio.current_task()
-            assert task is not None
-            self._stops[number] = lambda: loop.call_soon_threadsafe(task.cancel)
-            try:
-                return await awaitable, None
-            except BaseException as error:  # SystemExit would otherwise end the loop for every call.
-                return None, error
-            finally:
-                self._stops[number] = interrupt
-
-        result, error = asyncio.run_coroutine_threadsafe(outcome(value), loop).result()
-        while isinstance(error, BaseExceptionGroup) and isinstance(
-            error.exceptions[0], SkillError | BaseExceptionGroup
-        ):
-            error = error.exceptions[0]  # A callee that fails inside a TaskGroup keeps its code too.
-        if error is not None:
-            raise error
-        return result
+    def _ending(self, number: int, error: BaseException) -> bytes:
+        """The call boundary."""
+        detail = traceback.format_exc()
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]  # A failure inside a TaskGroup keeps its words and its code.
+        if isinstance(error, Cancelled):
+            return self._failure(number, SkillError("The call was stopped."))
+        if isinstance(error, SkillError):
+            return self._failure(number, SkillError(**error.to_json()), retry=error.code in _PASSING)
+        if isinstance(error, SystemExit):
+            message = f"The skill exited with status {error.code!r} instead of returning. Tell its author."
+            return self._failure(number, SkillError(message, code="crashed"), retry=True, detail=detail)
+        denial = explain(error, confined=self._confined)
+        failure = denial or SkillError(f"The skill failed with {describe(error)}")
+        return self._failure(number, failure, retry=not denial, detail=detail)
 
     def _result(self, number: int, value: Any) -> bytes:
         try:
@@ -139,11 +135,18 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
-def _interrupter(thread: int) -> Callable[[], None]:
-    def interrupt() -> None:
-        import ctypes
+@contextmanager
+def _checking() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise SkillError(str(error), code="invalid_arguments") from None
+    except SkillError as error:
+        if error.code == "skill_error" and error.fields:
+            error.code = "invalid_arguments"
+        raise
 
-        # Takes effect at the thread's next line of Python. For a thread stuck in C, the server kills the process.
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Cancelled))
 
-    return interrupt
+def _require(passed: object) -> None:
+    if passed is False:
+        raise ValueError("The skill's own check refused these arguments.")

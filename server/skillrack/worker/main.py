@@ -15,9 +15,12 @@ from skillrack.worker.denials import explain
 from skillrack.worker.handler import Cancelled, Handler, describe
 from skillrack.worker.importer import import_entry
 
+# Half of the usual, since stacks count against the memory cap.
+_STACK_BYTES = 4 * 1024 * 1024
+
 
 class _Runners:
-    """One thread for each call in flight.
+    """One thread for each call in flight or, for an async handler, the event loop on the main thread.
 
     The main thread takes a call whenever it is free. It ran the imports, so objects bound to their thread, such as a
     SQLite connection, keep working for as long as calls come one at a time.
@@ -29,8 +32,13 @@ class _Runners:
         self._main: SimpleQueue[Frame] = SimpleQueue()
         self._main_is_free = True
         self._spare: list[SimpleQueue[Frame]] = []
+        if handler.is_async:
+            handler.loop.create()
 
     def submit(self, request: Frame) -> None:
+        if self._handler.is_async:
+            self._handler.start_async(request)
+            return
         if self._main_is_free:
             self._main_is_free = False
             inbox = self._main
@@ -47,7 +55,10 @@ class _Runners:
         inbox.put(request)
 
     def work_here(self) -> None:
-        self._work(self._main)
+        if self._handler.is_async:
+            self._handler.loop.run_here()
+        else:
+            self._work(self._main)
 
     def _work(self, inbox: SimpleQueue[Frame]) -> None:
         while True:
@@ -104,6 +115,7 @@ def _prepare(start: Frame) -> None:
 
 
 def main() -> None:
+    threading.stack_size(_STACK_BYTES)
     channel = Channel()
     start = channel.receive()
     try:

@@ -1,4 +1,5 @@
 import math
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -27,6 +28,10 @@ def run(
             message = f"{error}. Send one SELECT on the table `data`, whose columns are: {', '.join(columns)}."
             message = " ".join([message, *notes])
             raise SkillError(message, code="invalid_arguments", fields=["sql"]) from None
+        known = {name.lower() for name in (*columns, "data", *re.findall(r'(?i)\bas\s+"?([^"\s,]+)', sql))}
+        for quoted in re.findall(r'"((?:[^"]|"")+)"', re.sub("'[^']*'", "", sql)):
+            if quoted.replace('""', '"').lower() not in known and f'as "{quoted.lower()}"' not in sql.lower():
+                notes.append(f'"{quoted}" is no column, so SQLite read it as text.')
         return {
             "columns": [column[0] for column in cursor.description or ()],
             "rows": [[plain(value) for value in row] for row in rows[:max_rows]],

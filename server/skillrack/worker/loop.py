@@ -1,0 +1,57 @@
+"""A worker's one lasting event loop, so that a client or pool made in one call still works in the next."""
+
+import contextlib
+import inspect
+import threading
+from collections.abc import Awaitable, Coroutine
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+    from concurrent.futures import Future
+
+
+class EventLoop:
+    """asyncio is imported on first use: it would double the memory of every sync worker."""
+
+    def __init__(self) -> None:
+        self._loop: AbstractEventLoop | None = None
+        self._lock = threading.Lock()
+
+    def create(self) -> None:
+        import asyncio
+
+        self._loop = asyncio.new_event_loop()
+
+    def run_here(self) -> None:
+        assert self._loop
+        while True:
+            with contextlib.suppress(SystemExit, KeyboardInterrupt):  # From a task, whose awaiter gets it too.
+                self._loop.run_forever()
+
+    def start(self, work: Coroutine[Any, Any, Any]) -> "Future[Any]":
+        import asyncio
+
+        with self._lock:
+            if self._loop is None:
+                self.create()
+                threading.Thread(target=self.run_here, daemon=True).start()
+        assert self._loop
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def finish(self, value: Any) -> Any:
+        """The value or, if it is awaitable, its result. For a thread other than the loop's."""
+        if not inspect.isawaitable(value):
+            return value
+        task = self.start(_awaited(value))
+        try:
+            while not task.done():  # In steps, since a cancellation reaches this thread only between lines.
+                with contextlib.suppress(TimeoutError):
+                    task.exception(0.05)
+            return task.result()
+        finally:
+            task.cancel()
+
+
+async def _awaited(value: Awaitable[Any]) -> Any:
+    return await value

@@ -1,0 +1,40 @@
+"""Loopback servers for skills and verifiers to talk to."""
+
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        body = self.server.pages.get(self.path)
+        body = body() if callable(body) else body
+        if self.path.startswith("/redirect/"):
+            self.send_response(302)
+            self.send_header("Location", unquote(self.path.removeprefix("/redirect/")))
+        else:
+            self.send_response(404 if body is None else 200)
+        self.send_header("Content-Type", "text/html")
+        self.send_header("Content-Length", str(len(body or b"")))
+        self.end_headers()
+        self.wfile.write(body or b"")
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def web(host="127.0.0.1", port=0, tls=None):
+    """Serves `.pages`, notes `.requests`, and redirects /redirect/URL."""
+    with ThreadingHTTPServer((host, port), _Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.pages, server.requests = {"/": b"hello"}, []
+        server.address = f"{host}:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
