@@ -7,7 +7,6 @@ FastMCP 4.2 goes into a temporary environment unless --fastmcp names a Python th
 
 import argparse
 import compileall
-import json
 import os
 import platform
 import statistics
@@ -15,23 +14,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import skillrack
+from rig import connected, timed_call, warm_up, write_files, write_rack
 
-MANIFEST = """\
-description: Add two whole numbers.
-parameters:
-  type: object
-  properties:
-    a: {type: integer}
-    b: {type: integer}
-  required: [a, b]
-"""
-HANDLER = "def run(a: int, b: int) -> int:\n    return a + b\n"
 TOOL = '''\
 from fastmcp.tools import tool
 
@@ -47,63 +34,25 @@ from fastmcp.server.providers import FileSystemProvider
 
 FastMCP("bench", providers=[FileSystemProvider(sys.argv[1], reload=False)]).run(show_banner=False)
 """
-Ask = Callable[[str, dict[str, Any]], Any]
-
-
-@contextmanager
-def connected(command: list[str]) -> Iterator[Ask]:
-    """A bare JSON-RPC client, so that the time measured is the server's."""
-    environment = {**os.environ, "FASTMCP_CHECK_FOR_UPDATES": "off"}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, env=environment, bufsize=1 << 16, **pipes) as server:
-
-        def send(message: dict[str, Any]) -> None:
-            server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-            server.stdin.flush()
-
-        def ask(method: str, params: dict[str, Any]) -> Any:
-            send({"id": time.monotonic_ns(), "method": method, "params": params})
-            while "id" not in (reply := json.loads(server.stdout.readline())):
-                pass
-            return reply["result"]
-
-        hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
-        ask("initialize", hello)
-        send({"method": "notifications/initialized"})
-        yield ask
 
 
 def write_servers(folder: Path, count: int, fastmcp: str) -> dict[str, list[str]]:
-    files = {"skillrack.toml": 'state = "state"\n', "serve.py": FASTMCP_SERVER}
-    for number in range(count):
-        name = f"add_{number}"
-        files |= {f"skills/{name}/skill.yaml": MANIFEST, f"skills/{name}/handler.py": HANDLER}
-        files |= {
-            f"{kind.split()[0]}_tools/{name}.py": TOOL.format(kind=kind, name=name) for kind in ("def", "async def")
-        }
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
+    write_files(folder, {"serve.py": FASTMCP_SERVER})
+    for name in (f"add_{number}" for number in range(count)):
+        for place, kind in (("sync", "def"), ("async", "async def")):
+            write_files(folder / f"{place}_tools", {f"{name}.py": TOOL.format(kind=kind, name=name)})
     compileall.compile_dir(folder, quiet=1)  # FastMCP gets the bytecode that its first launch would leave.
     return {
-        "skillrack": [sys.executable, "-m", "skillrack", "serve", "--config", str(folder / "skillrack.toml")],
-        "FastMCP": [fastmcp, str(folder / "serve.py"), str(folder / "def_tools")],
+        "skillrack": write_rack(folder, count),
+        "FastMCP": [fastmcp, str(folder / "serve.py"), str(folder / "sync_tools")],
         "FastMCP, async tools": [fastmcp, str(folder / "serve.py"), str(folder / "async_tools")],
     }
 
 
 def call_times(command: list[str], calls: int) -> list[float]:
-    times = []
     with connected(command) as ask:
-        warm_until = time.monotonic() + 1.5
-        while len(times) < calls:
-            began = time.perf_counter()
-            result = ask("tools/call", {"name": "add_0", "arguments": {"a": len(times), "b": 1}})
-            took = time.perf_counter() - began
-            assert result["content"][0]["text"].split("\n")[-1] == str(len(times) + 1), result
-            if time.monotonic() > warm_until:
-                times.append(took * 1000)
-    return times
+        warm_up(ask)
+        return [timed_call(ask) for _ in range(calls)]
 
 
 def launch_time(command: list[str], count: int) -> float:

@@ -8,6 +8,9 @@ from urllib.parse import unquote
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def do_HEAD(self):
         self.server.requests.append(self.path)
         body = self.server.pages.get(self.path)
         body = body() if callable(body) else body
@@ -19,7 +22,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/html")
         self.send_header("Content-Length", str(len(body or b"")))
         self.end_headers()
-        self.wfile.write(body or b"")
+        return body or b""
 
     def log_message(self, *_):
         pass

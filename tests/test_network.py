@@ -9,6 +9,7 @@ import trustme
 
 from harness import free_port, needs, needs_sandbox, params
 from servers import web
+from skillrack.sandbox.gate import Gate
 
 FETCH = """
     import asyncio, socket, subprocess, urllib.parse, urllib.request
@@ -122,3 +123,9 @@ async def test_a_connected_socket_cannot_be_turned_to_another_address(home):
             assert (await session.error("a", **ports))["code"] == "permission_denied"
             home.config(grants={"a": asks}, sandbox="off")
             assert await session.data("a", **ports) is None
+
+
+async def test_a_granted_name_cannot_point_at_this_machine():
+    gate = Gate(("127.1:80",), print)  # The C library reads this name as 127.0.0.1, so nothing is sent to DNS.
+    assert socket.gethostbyname("127.1") == "127.0.0.1"
+    assert await gate.look_up("127.1") == []

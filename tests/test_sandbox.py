@@ -93,7 +93,7 @@ def guards(home, stack):
             "",
         ),
         "utime": (f"os.utime('{out}/mode', (0, 0))", write, "permissions.write"),
-        "hard_link": (f"os.link('{out}/file', 'mine'); open('mine').read()", write, None),
+        "hard_link": (f"os.link('{out}/file', 'same'); open('same').read()", write, None),
         "sqlite": (f"sqlite3.connect('{out}/db').execute('CREATE TABLE IF NOT EXISTS t (a)')", write, "permissions"),
         "workspace_link": ("(ctx.workspace / 'link').read_text()", read, f"{out}/file"),
         "own_link": ("(HERE / 'link').read_text()", read, f"{out}/file"),
@@ -125,6 +125,7 @@ def guards(home, stack):
             site.address,
         ),
         "fast_open": (f"socket.socket().sendto(b'x', socket.MSG_FASTOPEN, {tcp})", None, ""),
+        "namespaces": ("assert ctypes.CDLL(None).unshare(0) == 0", None, None),
         "listen": ("socket.socket().listen()", None, "No grant allows"),
         "udp": (f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp.getsockname()})", None, "UDP"),
         "unix": (f"socket.socket(socket.AF_UNIX).connect('{out}/s')", None, "unix sockets"),
@@ -240,7 +241,7 @@ async def test_a_changed_grant_applies_from_the_next_call_and_ends_the_old_worke
 
 async def test_a_grant_that_would_undo_the_others_is_refused(home):
     home.write("keys/token", "dummy")
-    (home.work / "in").symlink_to(home.user)
+    (home.work / "in").symlink_to(home.stderr_file.parent)
     cases = {
         ("read", str(home.path)): "expose the config",
         ("read", f"{home.state}/data"): "expose the state folder",

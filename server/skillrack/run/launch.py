@@ -1,16 +1,15 @@
 """How a child Python is started: its command, its environment, and how it is killed."""
 
 import contextlib
-import importlib.util
 import os
 import signal
 import subprocess
 import sys
-from functools import cache
 from typing import Any
 
+from skillrack.sandbox.paths import CERTIFICATE_VARIABLES, import_roots
+
 TOKEN_VARIABLE = "SKILLRACK_WORKER"
-CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _KEPT = (
     "USER",
     "PATH",
@@ -24,13 +23,6 @@ _KEPT = (
     "PATHEXT",
     "SYSTEMDRIVE",
 )
-
-
-@cache
-def import_roots() -> tuple[str, ...]:
-    """Isolated mode hides user site-packages and PYTHONPATH, which may be where these are installed."""
-    specs = map(importlib.util.find_spec, ("skillrack", "jsonschema_rs", "psutil"))
-    return tuple(dict.fromkeys(os.path.dirname(os.path.dirname(spec.origin)) for spec in specs if spec and spec.origin))
 
 
 def python_command(module: str) -> list[str]:

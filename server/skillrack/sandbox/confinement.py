@@ -61,13 +61,14 @@ def without_smuggled(code: Code, held: Permissions, places: Places) -> Code:
 
     A link may lead to a helper that skills share below a skills root, or to the folder where the manifest really is.
     """
-    own = {os.path.realpath(code.folder), code.origin}
+    own = {os.path.realpath(path) for path in (code.folder, code.origin) if path}
 
     def is_allowed(target: str) -> bool:
         if any(within(target, path) for path in held.read + held.write):
             return True
         nearest = next((path for path in ancestors(target) if path in places.private or path in own), None)
         is_another_skill = nearest in places.skills and nearest != os.path.realpath(code.folder)
+        is_another_skill = is_another_skill or any(path.lower().endswith(".disabled") for path in ancestors(target))
         return not is_another_skill and (nearest in own or nearest in places.roots)
 
     withheld = {

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import anyio
 import anyio.to_thread
@@ -39,8 +40,11 @@ class Gate:
     def __init__(self, granted: tuple[str, ...], report: Callable[[str], None]) -> None:
         self._report = report
         self._granted = granted
-        self._names: dict[tuple[Address, str], None] = dict.fromkeys((address, "localhost") for address in _LOOPBACK)
-        self._stand_ins: dict[Address, str] = {}
+        # Some clients resolve localhost names themselves.
+        local = [host for grant in granted if _is_local(host := grant.rpartition(":")[0])]
+        self._names = dict.fromkeys((address, host) for address in _LOOPBACK for host in local)
+        self._looked_up: dict[Address, str] = {}
+        """The name behind each address that was handed out and not yet dialled."""
         self._lookups = anyio.CapacityLimiter(4)
         self._count = self._logged = 0
         self._denials: deque[tuple[float, str]] = deque(maxlen=8)
@@ -54,23 +58,23 @@ class Gate:
         name = name.lower().rstrip(".")
         if not any(covers_address(grant, f"{name}:{grant.rpartition(':')[2]}") for grant in self._granted):
             self._count += 1
-            stand_in = _STAND_INS[1 + self._count % _REMEMBERED]
-            self._stand_ins[stand_in] = name
-            return [stand_in]
-        addresses = await anyio.to_thread.run_sync(_resolve, name, abandon_on_cancel=True, limiter=self._lookups)
+            addresses: list[Address] = [_STAND_INS[1 + self._count % _REMEMBERED]]
+        else:
+            addresses = await anyio.to_thread.run_sync(_resolve, name, abandon_on_cancel=True, limiter=self._lookups)
+            for address in addresses:
+                _remember(self._names, (address, name), None)
         for address in addresses:
-            self._names[address, name] = self._names.pop((address, name), None)
-            if len(self._names) > _REMEMBERED:
-                del self._names[next(iter(self._names))]
+            _remember(self._looked_up, address, name)
         return addresses
 
     def allows(self, address: Address, port: int) -> bool:
         hosts = [_written(address), *(name for known, name in self._names if known == address)]
-        return any(covers_address(grant, f"{host}:{port}") for host in hosts for grant in self._granted)
+        if is_granted := any(covers_address(grant, f"{host}:{port}") for host in hosts for grant in self._granted):
+            self._looked_up.pop(address, None)
+        return is_granted
 
     def deny(self, address: Address, port: int) -> None:
-        names = [name for known, name in self._names if known == address and name != "localhost"]
-        wanted = f"{self._stand_ins.get(address) or next(reversed(names), _written(address))}:{port}"
+        wanted = f"{self._looked_up.get(address) or _written(address)}:{port}"
         if wanted not in (earlier for _, earlier in self._denials) and self._logged < _LOGGED_DENIALS:
             self._logged += 1
             self._report(f"a connection to {wanted} was refused: it is not under permissions.network")
@@ -83,8 +87,19 @@ class Gate:
         return f"The skill may not connect to {wanted}. {advice}" if wanted else None
 
 
+def _remember(latest: dict[Any, Any], key: object, value: object) -> None:
+    latest.pop(key, None)
+    latest[key] = value
+    if len(latest) > _REMEMBERED:
+        del latest[next(iter(latest))]
+
+
+def _is_local(name: str) -> bool:
+    return name.rpartition(".")[2] == "localhost"
+
+
 def _resolve(name: str) -> list[Address]:
-    if name.rpartition(".")[2] == "localhost":
+    if _is_local(name):
         return _LOOPBACK
     found = (parse_address(str(info[4][0])) for info in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM))
     return list(filter(partial(_is_honest, name), dict.fromkeys(filter(None, found))))

@@ -1,5 +1,6 @@
 """What every worker may open, whatever its grants: the interpreter and the system's public files."""
 
+import importlib.util
 import mimetypes
 import os
 import ssl
@@ -9,8 +10,8 @@ from collections.abc import Iterator
 from functools import cache
 
 from skillrack.load.places import Places
-from skillrack.run.launch import CERTIFICATE_VARIABLES, import_roots
 
+CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 # Not /etc as a whole, which holds credentials, and never /proc, which shows other processes.
 _SYSTEM = """
     /usr /bin /sbin /lib /lib32 /lib64 /nix/store /opt/homebrew/Cellar /opt/homebrew/lib /opt/homebrew/opt
@@ -22,6 +23,13 @@ _SYSTEM = """
 """
 # A prefix can be ~/.local or a project's folder, so only these parts of it.
 _IN_PREFIX = ("bin", "lib", "lib64", "ssl", "pyvenv.cfg", "Python", "Resources")
+
+
+@cache
+def import_roots() -> tuple[str, ...]:
+    """Isolated mode hides user site-packages and PYTHONPATH, which may be where these are installed."""
+    specs = map(importlib.util.find_spec, ("skillrack", "jsonschema_rs", "psutil"))
+    return tuple(dict.fromkeys(os.path.dirname(os.path.dirname(spec.origin)) for spec in specs if spec and spec.origin))
 
 
 @cache

@@ -28,8 +28,9 @@ def _denial(error: BaseException) -> str:
         return ""
     if not isinstance(error.filename, str | bytes | os.PathLike):
         return (
-            f"The sandbox refused an operation ({error.strerror}). A skill can make TCP connections to the hosts under "
-            "permissions.network. No grant allows UDP, unix sockets, listening, shared memory or other processes."
+            f"The sandbox refused an operation ({error.strerror}). A skill can change the files under "
+            "permissions.write and make TCP connections to the hosts under permissions.network. No grant allows UDP, "
+            "unix sockets, listening, shared memory or other processes."
         )
     path = os.path.realpath(os.fsdecode(error.filename2 or error.filename))
     try:
