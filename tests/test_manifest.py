@@ -6,6 +6,7 @@ import pytest
 from harness import posix_only
 from skillrack.config.source import Source
 from skillrack.load.catalog import Catalog, version_order
+from skillrack.load.forms.decorated import Descriptions
 from skillrack.load.survey import survey
 
 CLEAN = """\
@@ -20,7 +21,7 @@ parameters:
 
 
 def load(home):
-    return Catalog.first(survey(Source(str(home.path))))
+    return Catalog.first(survey(Source(str(home.path)), Descriptions()))
 
 
 def load_text(home, text, name="skill.yaml"):

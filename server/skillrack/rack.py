@@ -12,8 +12,12 @@ from skillrack.call.runner import Runner
 from skillrack.call.validate import Validator
 from skillrack.config.source import Source
 from skillrack.load.catalog import Catalog
+from skillrack.load.code import Code
+from skillrack.load.forms.decorated import Description, Descriptions
+from skillrack.load.names import note_name_holders
 from skillrack.load.reloader import Reloader
 from skillrack.load.skill import Skill
+from skillrack.load.survey import survey
 from skillrack.load.watcher import watch
 from skillrack.log.writer import CallLog
 from skillrack.policy.exposure import workspace_problem
@@ -24,20 +28,24 @@ from skillrack.run.packages import Installer
 from skillrack.run.pool import Pool
 from skillrack.run.reaper import Reaper
 from skillrack.sandbox.support import support
+from skillrack.worker.typed import DESCRIBE
 
 logger = logging.getLogger(__name__)
 
 
 class Rack:
-    def __init__(self, source: Source) -> None:
-        """Reads the folders and starts no worker. Raises `ProblemError` if the config is broken."""
-        self.reloader = Reloader(source, self._probe)
+    def __init__(self, source: Source, *, data_root: str | None = None) -> None:
+        """Reads the folders and starts no worker. Raises `ProblemError` if the config is broken.
+
+        `data_root` keeps the skills' data folders apart from the real ones.
+        """
+        self.reloader = Reloader(source, self._probe, self._describe)
         config, vault = self.reloader.catalog.config, Vault()
         self._reaper = Reaper()
         self._pool = Pool(self._reaper, config.settings.limits.max_workers, config.settings.limits.idle_timeout)
         self._installer = Installer(self._reaper)
         self._log = CallLog(config)
-        self._planner = Planner(vault, self.reloader.note_import)
+        self._planner = Planner(vault, self.reloader.note_import, data_root)
         self._runner = Runner(self._pool, self._installer, vault)
         self.dispatcher = Dispatcher(
             self.reloader, self._planner, self._runner, Validator(self._pool), vault, self._log
@@ -54,7 +62,7 @@ class Rack:
                 tasks.start_soon(self.reloader.run)
                 tasks.start_soon(self._pool.watch_memory)
                 if serving:
-                    for listener in (_report, self._install_ahead):
+                    for listener in (_report, _keep_names, self._install_ahead):
                         listener(None, self.reloader.catalog)
                         self.reloader.listeners.append(listener)
                     tasks.start_soon(watch, self.reloader)
@@ -70,24 +78,33 @@ class Rack:
     async def _probe(self, skill: Skill, draft: Catalog) -> Problem | None:
         return await self._runner.probe(self._planner.plan(skill, draft))
 
+    async def _describe(self, code: Code, draft: Catalog) -> Description | Problem:
+        return await self._runner.describe(self._planner.reader(code, draft), draft.config)
+
     def _follow(self, old: Catalog, new: Catalog) -> None:
         """A worker whose code or grants are out of date ends as soon as its calls have."""
         limits = new.config.settings.limits
         self._pool.max_workers, self._pool.idle_timeout = limits.max_workers, limits.idle_timeout
 
         def is_current(program: Program) -> bool:
-            slot, reading = new.slots.get(program.code.folder), new.survey.readings.get(program.code.folder)
-            skills = [each.skill for each in (slot, reading) if each and each.skill]
-            return not program.is_skill or any(
-                self._planner.plan(each, new).program.key == program.key for each in skills
-            )
+            if not program.is_skill or program.code.function == DESCRIBE:
+                return True
+            reading = new.survey.readings.get(program.code.place)
+            skills = filter(None, (new.skills.get(program.name), reading.skill if reading else None))
+            return any(self._planner.plan(skill, new).program.key == program.key for skill in skills)
 
         self._pool.retire_unless(is_current)
 
     def _install_ahead(self, old: Catalog | None, new: Catalog) -> None:
         for name, skill in new.skills.items():
-            if skill.code.requirements and not (old and old.skills.get(name) is skill and old.config == new.config):
-                self._runner.install(self._planner.plan(skill, new))
+            is_known = old and old.skills.get(name) is skill and old.config == new.config
+            if skill.code.requirements and skill.needs_worker and not is_known:
+                self._runner.install(self._planner.plan(skill, new).program, new.config)
+
+
+def _keep_names(old: Catalog | None, new: Catalog) -> None:
+    if new.name_holders:
+        note_name_holders(new.config.state, new.name_holders, new.stepped_aside)
 
 
 def _warn_of_gaps(old: Catalog | None, new: Catalog) -> None:
@@ -110,3 +127,13 @@ def _report(old: Catalog | None, new: Catalog) -> None:
         logger.error("%s", problem_there)
     if old is None or not new.shows_the_same(old):
         logger.info("Serving %d skills from %s", len(new.skills), ", ".join(new.config.roots))
+
+
+async def read_catalog(source: Source) -> Catalog:
+    """For commands that only look. Workers start only to read *.skill.py files that are not in the cache."""
+    catalog = Catalog.first(survey(source, Descriptions()))
+    if not catalog.has_undescribed:
+        return catalog
+    rack = Rack(source)
+    async with rack.running(serving=False):
+        return await rack.reloader.described()

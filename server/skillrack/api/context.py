@@ -91,7 +91,7 @@ class Context:
         """Call a skill listed in `permissions.calls` and return its data. A failure raises `SkillError`."""
         answers: SimpleQueue[Frame] = SimpleQueue()
         self._ask(name, arguments, answers.put)
-        return _unwrap(answers.get())
+        return unwrap(answers.get())
 
     async def acall(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
         """`call` for async handlers. Several can run at once."""
@@ -100,14 +100,14 @@ class Context:
         loop = asyncio.get_running_loop()
         answers: asyncio.Queue[Frame] = asyncio.Queue()
         self._ask(name, arguments, lambda answer: loop.call_soon_threadsafe(answers.put_nowait, answer))
-        return _unwrap(await answers.get())
+        return unwrap(await answers.get())
 
     def _ask(self, name: str, arguments: Mapping[str, Any] | None, deliver: Callable[[Frame], object]) -> None:
         frame = {"type": "ask", "id": self._request["id"], "name": str(name), "arguments": dict(arguments or {})}
         self._link.ask(frame, deliver)
 
 
-def _unwrap(answer: Frame) -> Any:
+def unwrap(answer: Frame) -> Any:
     if "error" in answer:
         raise SkillError(**answer["error"])
     if "parts" in answer:

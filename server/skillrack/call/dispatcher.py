@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import logging
 import math
 import os
@@ -11,10 +12,12 @@ from functools import partial
 from typing import Any
 
 import anyio
+import anyio.to_thread
 
 from skillrack import jsontext, limits
 from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
+from skillrack.call import guide
 from skillrack.call.builtin import BUILT_INS, FIND_SKILLS, RUN_SKILL, VERSION, find_skills
 from skillrack.call.outcome import Outcome, clean_error, success
 from skillrack.call.plan import Plan, Planner
@@ -109,6 +112,8 @@ class Dispatcher:
             record.skill, record.arguments, call.arguments = inner["name"], None, inner["arguments"]
         catalog = await self._reloader.current(record.skill)
         skill, principal = catalog.skills.get(record.skill), call.origin.principal
+        if skill is None and record.skill in catalog.aliases:
+            skill = catalog.skills[catalog.aliases[record.skill]]
         if skill and not chain and not principal.may_use(skill):
             skill = None  # For this principal it does not exist.
         if skill is None:  # Then the name can be any text, and it goes on into messages and the log.
@@ -130,19 +135,32 @@ class Dispatcher:
         return await self._run(call, self._planner.plan(skill, catalog), catalog)
 
     async def _run(self, call: _Call, plan: Plan, catalog: Catalog) -> Outcome:
-        skill, record, chain = plan.skill, call.record, call.chain
+        skill, chain = plan.skill, call.chain
         if chain:
             chain.admit(skill, catalog.config.settings.limits)
             self._check_call_grant(chain.skills[-1], plan, catalog)
-        _, arguments = await self._validator.arguments(skill.name, skill.parameters, call.arguments)
+        guide.refuse_scripts(skill, call.arguments, catalog)
+        mended, arguments = await self._validator.arguments(skill.name, skill.parameters, call.arguments)
         if plan.access.refused:
             raise SkillError(f"{skill.name} is refused: {plan.access.refused}.", code="permission_denied")
         if plan.access.lacks:
             raise denial(skill, plan.access, plan.access.missing, catalog.config)
-        until = chain.deadline if chain else anyio.current_time() + call.origin.patience
-        await self._runner.prepare(plan, until, None if chain else call.origin.progress)
+        only_reads = skill.form == "markdown" and "script" not in mended
+        if skill.form == "markdown" and not only_reads:
+            variant, for_worker = guide.script_run(skill, mended, catalog)
+            plan, arguments = self._planner.for_script(plan, variant), json.dumps(for_worker)
+        if not only_reads:
+            until = chain.deadline if chain else anyio.current_time() + call.origin.patience
+            await self._runner.prepare(plan, until, None if chain else call.origin.progress)
         if skill.manifest.rate_limit:
             self._rates.admit(skill.name, skill.manifest.rate_limit)
+        if only_reads:
+            frame = await anyio.to_thread.run_sync(guide.read, skill, mended, catalog)
+            return success(skill.name, skill.version, frame, self._vault.redactor(skill.name))
+        return await self._in_worker(call, plan, arguments)
+
+    async def _in_worker(self, call: _Call, plan: Plan, arguments: str) -> Outcome:
+        skill, record, chain = plan.skill, call.record, call.chain
         deadline = anyio.current_time() + skill.manifest.timeout
         if chain:
             below = Chain((*chain.skills, skill), record.call_id, min(deadline, chain.deadline), chain.budget)
@@ -187,5 +205,6 @@ def _unknown(name: str, catalog: Catalog, principal: Principal) -> SkillError:
     advice = f"Did you mean {' or '.join(near)}?" if near else "Search with find_skills."
     for slot in catalog.idle_slots:
         if slot.name == name and not slot.skill and principal.knows_name(name):
-            advice = f"It failed to load: {slot.problem}" if slot.problem else f"It is disabled. {advice}"
+            state = "is still being read. Try again soon." if slot.reading.undescribed else f"is disabled. {advice}"
+            advice = f"It failed to load: {slot.problem}" if slot.problem else f"It {state}"
     return SkillError(f'There is no skill "{name}". {advice}', code="unknown_skill")

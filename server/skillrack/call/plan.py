@@ -1,8 +1,9 @@
 """Works out, once for each catalog, how a skill's calls are run."""
 
 import json
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from skillrack import limits
@@ -10,6 +11,7 @@ from skillrack.config.source import Config
 from skillrack.load.catalog import Catalog
 from skillrack.load.code import Code
 from skillrack.load.skill import Skill
+from skillrack.models import Permissions
 from skillrack.policy.data import data_dir_of
 from skillrack.policy.grants import Access, access_of
 from skillrack.policy.redact import Vault
@@ -31,7 +33,10 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, vault: Vault, note_import: Callable[[Code, Problem | None], None]) -> None:
+    def __init__(
+        self, vault: Vault, note_import: Callable[[Code, Problem | None], None], data_root: str | None
+    ) -> None:
+        self._data_root = data_root
         self._vault = vault
         self._note_import = note_import
         self._catalog: Catalog | None = None
@@ -46,21 +51,42 @@ class Planner:
             plan = self._plans[skill] = self._make(skill, catalog)
         return plan
 
-    def _make(self, skill: Skill, catalog: Catalog) -> Plan:
-        config, access, code, confinement = catalog.config, access_of(skill, catalog), skill.code, None
-        data_dir = data_dir_of(skill, catalog)
-        if config.settings.sandbox != "off" and support().means:
-            confinement = confinement_for(code, access.held, data_dir, catalog.places)
-            code = without_smuggled(code, access.held, catalog.places)
-        program = Program(
-            skill.name,
-            code,
-            redact=lambda text: self._vault.redactor(skill.name).text(text),
-            on_import=partial(self._note_import, skill.code),
-            confinement=confinement,
-            packages=packages_folder(code.requirements.packages, config) if code.requirements else None,
-            max_memory=config.settings.limits.max_memory_mb * limits.MIB,
+    def for_script(self, plan: Plan, variant: Skill) -> Plan:
+        """The same plan, with the dependencies that one script adds."""
+        program = replace(plan.program, code=variant.code, packages=_packages(variant.code, plan.config))
+        return (
+            plan
+            if variant is plan.skill
+            else replace(plan, skill=variant, program=replace(program, on_import=lambda _: None))
         )
+
+    def reader(self, code: Code, catalog: Catalog) -> Program:
+        """For reading a *.skill.py file: no grants, and no data folder."""
+        return self._program(code.entry, code, Permissions(), None, catalog)
+
+    def _make(self, skill: Skill, catalog: Catalog) -> Plan:
+        config, access = catalog.config, access_of(skill, catalog)
+        if not skill.needs_worker:
+            return Plan(skill, config, access, Program(skill.name, skill.code, redact=str), "")
+        data_dir = data_dir_of(skill, catalog, self._data_root or os.path.join(config.state, "data"))
+        program = self._program(skill.name, skill.code, access.held, data_dir, catalog)
         return Plan(
             skill, config, access, program, json.dumps({"workspace": config.workspace, "data_dir": data_dir})[1:-1]
         )
+
+    def _program(self, name: str, code: Code, held: Permissions, data_dir: str | None, catalog: Catalog) -> Program:
+        settings = catalog.config.settings
+        is_confined = settings.sandbox != "off" and support().means
+        return Program(
+            name,
+            without_smuggled(code, held, catalog.places) if is_confined else code,
+            redact=lambda text: self._vault.redactor(name).text(text),
+            on_import=partial(self._note_import, code),
+            confinement=confinement_for(code, held, data_dir, catalog.places) if is_confined else None,
+            packages=_packages(code, catalog.config),
+            max_memory=settings.limits.max_memory_mb * limits.MIB,
+        )
+
+
+def _packages(code: Code, config: Config) -> str | None:
+    return packages_folder(code.requirements.packages, config) if code.requirements else None

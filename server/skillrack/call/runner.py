@@ -14,10 +14,13 @@ from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
 from skillrack.call.plan import Plan
 from skillrack.config.secrets import SecretError, read_secret
+from skillrack.config.source import Config
+from skillrack.load.forms.decorated import Description
 from skillrack.load.skill import Skill
 from skillrack.policy.redact import Vault
-from skillrack.problems import Problem
-from skillrack.run.job import ImportFault, Job
+from skillrack.problems import Problem, printable
+from skillrack.run.frames import is_description
+from skillrack.run.job import ImportFault, Job, Program
 from skillrack.run.packages import Install, Installer
 from skillrack.run.pool import Pool
 from skillrack.sandbox.support import support
@@ -27,6 +30,7 @@ Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 _FIRST_BACKOFF = 0.1
 _LONGEST_BACKOFF = 5.0
 _SHORTEST_IMPORT_LIMIT = 10.0
+_DESCRIBE_SECONDS = 20.0
 _PROBES_AT_ONCE = 8
 
 
@@ -48,20 +52,20 @@ class Runner:
         self._vault = vault
         self._probe_turns = asyncio.Semaphore(_PROBES_AT_ONCE)
 
-    def install(self, plan: Plan) -> Install | None:
-        """Start installing the skill's dependencies, unless they are there."""
-        requirements, folder = plan.skill.code.requirements, plan.program.packages
+    def install(self, program: Program, config: Config) -> Install | None:
+        """Start installing the program's dependencies, unless they are there."""
+        requirements, folder = program.code.requirements, program.packages
         if requirements is None or folder is None:
             return None
-        if install := self._installer.start(plan.skill.name, requirements.packages, folder, plan.config):
-            install.waiting[plan.program.key] = lambda failure: plan.program.on_import(_install_fault(plan, failure))
+        if install := self._installer.start(program.name, requirements.packages, folder, config):
+            install.waiting[program.key] = lambda failure: program.on_import(_install_fault(program, failure))
         return install
 
     async def prepare(self, plan: Plan, until: float, progress: Progress | None) -> None:
         """Raises `SkillError` unless the skill can be started by then."""
-        if unmet := _unmet_sandbox(plan):
+        if unmet := _unmet_sandbox(plan.config):
             raise unmet
-        if (install := self.install(plan)) is None:
+        if (install := self.install(plan.program, plan.config)) is None:
             return
         with anyio.CancelScope(deadline=until):
             for beat in itertools.count(1):
@@ -69,38 +73,54 @@ class Runner:
                     await progress(beat / 1e6, None, f"Installing dependencies: {install.latest}")
                 if (await asyncio.wait([install.task], timeout=1))[0]:
                     if failure := install.task.result():
-                        raise _cannot_start(_install_fault(plan, failure), "unavailable")
+                        raise _cannot_start(_install_fault(plan.program, failure), "unavailable")
                     return
         message = f"The dependencies of {plan.skill.name} are still being installed ({install.latest}). Try again soon."
         raise SkillError(message, code="unavailable")
 
     async def probe(self, plan: Plan) -> Problem | None:
         """Why the skill's code does not import, if it does not. The worker stays warm for the next call."""
-        if _unmet_sandbox(plan) or plan.access.lacks or plan.access.refused:
-            return None  # Its code may not run.
-        if (install := self.install(plan)) and (failure := await asyncio.shield(install.task)):
-            return _install_fault(plan, failure)
-        async with self._probe_turns:
-            return await self._import(plan)
+        if _unmet_sandbox(plan.config) or plan.access.lacks or plan.access.refused or plan.skill.form == "markdown":
+            return None  # Its code may not run, or it has none to import.
+        limit = max(plan.skill.manifest.timeout, _SHORTEST_IMPORT_LIMIT)
+        ending = await self._start(plan.program, plan.config, Job(""), limit)
+        return ending if isinstance(ending, Problem) else None
 
-    async def _import(self, plan: Plan) -> Problem | None:
-        code, limit = plan.skill.code, max(plan.skill.manifest.timeout, _SHORTEST_IMPORT_LIMIT)
-        job = Job("")
-        task = asyncio.ensure_future(self._pool.run(plan.program, job))
-        try:
-            while not (await asyncio.wait([task], timeout=limit))[0]:
-                if job.stage != "queued":  # Waiting for a free worker is no fault of the code.
-                    problem = Problem(code.path(code.entry), 1, f"importing it takes over {limit:g} s", plan.skill.name)
-                    plan.program.on_import(problem)
-                    return problem
-            task.result()
-        except ImportFault as fault:
-            return fault.problem
-        except SkillError as error:
-            return Problem(code.path(code.entry), 1, error.message, plan.skill.name)
-        finally:
-            task.cancel()
-        return None
+    async def describe(self, program: Program, config: Config) -> Description | Problem:
+        """What a worker says of the functions in a *.skill.py file."""
+        file = program.code.path(program.code.entry)
+        if unmet := _unmet_sandbox(config):
+            return Problem(file, 1, unmet.message)
+        ending = await self._start(program, config, Job('"call_id":"","arguments":{}'), _DESCRIBE_SECONDS)
+        self._pool.retire_unless(lambda other: other.key != program.key)
+        if isinstance(ending, Problem):
+            return ending
+        if "error" in ending or not is_description(ending.get("data")):
+            return Problem(
+                file, 1, printable(ending.get("error", {}).get("message", "its skills cannot be listed."))[:1000]
+            )
+        description: Description = ending["data"]
+        return description
+
+    async def _start(self, program: Program, config: Config, job: Job, limit: float) -> Frame | Problem:
+        if (install := self.install(program, config)) and (failure := await asyncio.shield(install.task)):
+            return _install_fault(program, failure)
+        file = program.code.path(program.code.entry)
+        async with self._probe_turns:
+            task = asyncio.ensure_future(self._pool.run(program, job))
+            try:
+                while not (await asyncio.wait([task], timeout=limit))[0]:
+                    if job.stage != "queued":  # Waiting for a free worker is no fault of the code.
+                        problem = Problem(file, 1, f"importing it takes over {limit:g} s", program.name)
+                        program.on_import(problem)
+                        return problem
+                return task.result()
+            except ImportFault as fault:
+                return fault.problem
+            except SkillError as error:
+                return Problem(file, 1, error.message, program.name)
+            finally:
+                task.cancel()
 
     async def run(self, plan: Plan, request: Request) -> Frame:
         """The worker's `done` frame. Every other ending raises `SkillError`."""
@@ -137,19 +157,17 @@ class Runner:
         return json.dumps(secrets)
 
 
-def _unmet_sandbox(plan: Plan) -> SkillError | None:
-    if plan.config.settings.sandbox != "require" or not support().gaps:
+def _unmet_sandbox(config: Config) -> SkillError | None:
+    if config.settings.sandbox != "require" or not support().gaps:
         return None
     message = f'sandbox = "require" is set, and this machine falls short ({support()}). Tell the user.'
     return SkillError(message, code="unavailable")
 
 
-def _install_fault(plan: Plan, failure: str) -> Problem:
-    requirements = plan.skill.code.requirements
+def _install_fault(program: Program, failure: str) -> Problem:
+    requirements = program.code.requirements
     assert requirements
-    return Problem(
-        requirements.file, requirements.line, f"dependencies cannot be installed: {failure}", plan.skill.name
-    )
+    return Problem(requirements.file, requirements.line, f"dependencies cannot be installed: {failure}", program.name)
 
 
 def _cannot_start(problem: Problem, code: str) -> SkillError:

@@ -17,7 +17,7 @@ from skillrack.schema.mend import Effort, TooMuchWork
 from skillrack.schema.schema import Schema
 
 _CHECKER = Code(
-    os.path.dirname(__file__), "checker.py", "run", {"checker.py": b"from skillrack.schema.faults import run"}
+    __file__, os.path.dirname(__file__), "checker.py", "run", {"checker.py": b"from skillrack.schema.faults import run"}
 )
 _START_SECONDS = 20
 _STEPS_ON_THE_LOOP = 10_000

@@ -42,6 +42,8 @@ def call(source: Source, name: str, arguments: dict[str, Any], as_json: bool) ->
     from skillrack.call.dispatcher import Origin
 
     async def work(rack: "Rack") -> "Outcome":
+        if name not in rack.reloader.catalog.skills:
+            await rack.reloader.described()
         return await rack.dispatcher.call(name, arguments, Origin(f"cli-{os.urandom(6).hex()}"))
 
     outcome = with_rack(source, work, serving=False)

@@ -2,13 +2,12 @@ import os
 
 import click
 
-from skillrack.cli.options import skill_named, with_source
+from skillrack.cli.options import load_catalog, skill_named, with_source
 from skillrack.cli.output import harmless, say
 from skillrack.config.edit import set_keys
 from skillrack.config.source import Config, Source, within
 from skillrack.load.catalog import Catalog
-from skillrack.load.skill import Skill
-from skillrack.load.survey import survey
+from skillrack.load.skill import Skill, path_of
 from skillrack.models import Permissions
 from skillrack.policy.grants import access_of
 
@@ -21,7 +20,7 @@ from skillrack.policy.grants import access_of
 @with_source(creates_config=True)
 def grant(source: Source, name: str, yes: bool, path: str | None, revoke: bool) -> None:
     """Show what a skill asks for, and grant it."""
-    catalog = Catalog.first(survey(source))
+    catalog = load_catalog(source)
     config = catalog.config
     if revoke:
         if name not in config.settings.grants:
@@ -31,14 +30,20 @@ def grant(source: Source, name: str, yes: bool, path: str | None, revoke: bool) 
         return
     skill = _claimant(name, path, catalog)
     asked = skill.manifest.permissions.to_json()
-    if not asked:
+    scripts = skill.guide.scripts if skill.guide and skill.form == "markdown" else ()
+    if not asked and not scripts:
         say(f"{name} asks for nothing, so it needs no grant.")
         return
-    say(f"{name} {skill.version}, in {skill.folder}, asks for:")
+    say(f"{name} {skill.version}, in {skill.path}, asks for:")
     for kind, items in asked.items():
         for item in items:
             meant = config.resolve(item, skill.folder) if kind in ("read", "write") else item
             say(f"  {kind:8} {item}" + (f"  ({meant})" if meant != item else ""))
+    if scripts:
+        say(
+            f"  {'scripts':8} to run {', '.join(scripts[:10])}"
+            + (f" and {len(scripts) - 10} more" if scripts[10:] else "")
+        )
     access = access_of(skill, catalog)
     if access.refused:
         raise click.ClickException(harmless(f"Nothing was granted: {access.refused}."))
@@ -51,21 +56,23 @@ def grant(source: Source, name: str, yes: bool, path: str | None, revoke: bool) 
         except click.Abort:
             raise click.ClickException("Nothing was granted. To grant without being asked, add --yes.") from None
     kept = Permissions() if void_because else config.settings.grants.get(name, Permissions())
-    values: dict[str, str | list[str] | None] = {"path": _portable(skill.folder, config)}
+    values: dict[str, str | bool | list[str] | None] = {"path": _portable(skill.path, config)}
     for kind in Permissions.model_fields:
         items = [
             _as_granted(item, skill, config) if kind in ("read", "write") else item for item in asked.get(kind, ())
         ]
         values[kind] = list(dict.fromkeys([*getattr(kept, kind), *items])) or None
-    set_keys(config.file, ["grants", name], values | ({"scripts": None} if void_because else {}))
+    set_keys(
+        config.file, ["grants", name], values | ({"scripts": bool(scripts) or None} if scripts or void_because else {})
+    )
     say(f"Granted in {config.file}. It applies from the next call.")
 
 
 def _claimant(name: str, path: str | None, catalog: Catalog) -> Skill:
     serving, claims = skill_named(name, catalog), catalog.claims[name]
     if path:
-        for folder, skill in claims.items():
-            if skill and os.path.realpath(folder) == os.path.realpath(path):
+        for place, skill in claims.items():
+            if skill and os.path.realpath(path_of(place)) == os.path.realpath(path):
                 return skill
     elif len(claims) == 1 or (name in catalog.config.settings.grants and not access_of(serving, catalog).void_because):
         return serving

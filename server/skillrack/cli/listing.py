@@ -1,16 +1,20 @@
+import os
 from typing import Any
 
 import click
 
-from skillrack.cli.options import as_json, skill_named, with_source
+from skillrack import limits
+from skillrack.cli.options import as_json, load_catalog, skill_named, with_source
 from skillrack.cli.output import say, say_json, say_table
 from skillrack.config.source import Source
 from skillrack.load.catalog import Catalog
 from skillrack.load.faults import known_fault
+from skillrack.load.forms.markdown import is_bundled
 from skillrack.load.skill import Skill
-from skillrack.load.survey import survey
 from skillrack.policy.exposure import exposures
 from skillrack.policy.grants import access_of
+from skillrack.problems import ProblemError, read_text
+from skillrack.schema.faults import describe
 
 
 @click.command("list")
@@ -19,19 +23,21 @@ from skillrack.policy.grants import access_of
 @with_source()
 def list_skills(source: Source, name: str | None, as_json: bool) -> None:
     """Show the skills, or one in full, and what failed to load. No skill code runs."""
-    catalog = Catalog.first(survey(source))
+    catalog = load_catalog(source)
     skills = [skill_named(name, catalog)] if name else list(catalog.skills.values())
     faults = {skill: fault for skill in skills if (fault := known_fault(catalog.config.state, skill))}
     found = (*catalog.problems, *faults.values(), *exposures(catalog))
     problems = [each for each in found if not name or each.skill == name]
     warnings = [each for each in catalog.warnings if not name or each.skill == name]
     entries = [_entry(skill, catalog, skill in faults) for skill in skills]
+    if name:
+        entries[0]["changelog"] = _changelog(skills[0])
     if as_json:
         notes = {"problems": problems, "warnings": warnings}
         say_json({"skills": entries, **{key: [each.to_json() for each in found] for key, found in notes.items()}})
         return
     if name:
-        say_json(entries[0])
+        _show(entries[0])
     elif entries:
         columns = ("name", "version", "category", "status")
         rows = (
@@ -50,7 +56,9 @@ def _entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, Any]:
     access = access_of(skill, catalog)
     return {
         **skill.summary(),
+        "form": skill.form,
         "folder": skill.folder,
+        "path": skill.path,
         "owner": skill.manifest.owner,
         "status": "broken"
         if is_faulty
@@ -63,3 +71,45 @@ def _entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, Any]:
         "dependencies": list(skill.code.requirements.packages) if skill.code.requirements else [],
         "not_granted": access.missing.to_json(),
     }
+
+
+def _changelog(skill: Skill) -> str | None:
+    """CHANGELOG.md in its folder or, for a skill that shares one, NAME.CHANGELOG.md."""
+    stem = "" if skill.path == skill.folder else os.path.basename(skill.path).lower().removesuffix(".json")
+    wanted = f"{stem.removesuffix('.skill.py')}.changelog.md".removeprefix(".")
+    for file in (os.path.join(skill.folder, name) for name in os.listdir(skill.folder) if name.lower() == wanted):
+        try:
+            if os.path.isfile(file) and is_bundled(file, skill.folder):
+                return read_text(file, limits.MANIFEST_BYTES).replace("\r\n", "\n")
+        except ProblemError as error:
+            return str(error)
+    return None
+
+
+def _show(entry: dict[str, Any]) -> None:
+    say(f"{entry['name']} {entry['version']}\n\n{entry['description']}\n")
+    for key in (
+        "title",
+        "status",
+        "owner",
+        "category",
+        "tags",
+        "form",
+        "path",
+        "dependencies",
+        "permissions",
+        "not_granted",
+    ):
+        if value := entry[key]:
+            items = [f"{kind} {', '.join(each)}" for kind, each in value.items()] if isinstance(value, dict) else value
+            say(f"{key.replace('_', ' '):14}{items if isinstance(items, str) else '; '.join(items)}")
+    schema = entry["parameters"]
+    if schema["properties"]:
+        say()
+        rows = (
+            [name, "yes" if name in schema.get("required", ()) else "", describe(node), node.get("description", "")]
+            for name, node in schema["properties"].items()
+        )
+        say_table(["parameter", "required", "takes", "description"], rows)
+    if entry["changelog"]:
+        say(f"\n{entry['changelog'].strip()}")

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from skillrack.cli import call, doctor, grant, install, listing, log, scaffold, secret, serve
+from skillrack.cli import call, check, doctor, grant, install, listing, log, scaffold, secret, serve, test
 from skillrack.problems import ProblemError
 
 
@@ -26,6 +26,9 @@ for command in (
     secret.secret,
     log.log,
     doctor.doctor,
+    check.check,
+    check.schema,
+    test.test,
 ):
     cli.add_command(command)
 

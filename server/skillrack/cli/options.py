@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+import anyio
 import click
 
 from skillrack.config.source import Source, absolute
@@ -36,6 +37,12 @@ def with_source(*, creates_config: bool = False) -> Callable[[Command], Command]
         return run
 
     return decorate
+
+
+def load_catalog(source: Source) -> Catalog:
+    from skillrack.rack import read_catalog
+
+    return anyio.run(read_catalog, source)
 
 
 def skill_named(name: str, catalog: Catalog) -> Skill:

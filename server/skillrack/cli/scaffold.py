@@ -3,44 +3,29 @@
 import os
 import shutil
 from pathlib import Path
+from string import Template
 
 import click
 
-from skillrack.cli.options import with_source
+from skillrack.cli.options import load_catalog, with_source
 from skillrack.cli.output import say
+from skillrack.cli.templates import TEMPLATES
 from skillrack.config.source import FILE_NAME, Source, absolute
-from skillrack.load.catalog import Catalog
 from skillrack.load.disk import is_scanned
 from skillrack.load.manifest import BUILT_IN
-from skillrack.load.survey import survey
 from skillrack.models import NAME
+from skillrack.search.terms import name_words
 
 # pyproject.toml puts the same paths into the wheel.
 _STARTER = ("skills/data/csv_query", "skills/files/text_search", "skills/time/time_convert", "work/sales.csv")
 
-_MANIFEST = """\
-description: Count the words in a text.
-use_when: The user asks how long a text is.
-avoid_when: The user wants a summary of the text.
-examples: ["How many words is this paragraph?"]
-version: "0.1.0"
-tags: [read_only]
-parameters:
-  type: object
-  properties:
-    text: {type: string, default: "", maxLength: 100000, description: The text to measure.}
-"""
-_HANDLER = """\
-def run(text: str) -> dict:
-    return {"words": len(text.split())}
-"""
-
 
 @click.command()
 @click.argument("name")
+@click.option("--form", type=click.Choice(list(TEMPLATES), case_sensitive=False), default="handler", show_default=True)
 @click.option("--category", metavar="NAME", help="The folder to put it in, below the skills folder.")
 @with_source()
-def new(source: Source, name: str, category: str | None) -> None:
+def new(source: Source, name: str, form: str, category: str | None) -> None:
     """Make a working skill to start from."""
     if not NAME.fullmatch(name) or name in BUILT_IN:
         reason = f"use 1 to 64 of A-Z, a-z, 0-9, _ and -, and neither {' nor '.join(BUILT_IN)}."
@@ -51,16 +36,25 @@ def new(source: Source, name: str, category: str | None) -> None:
         raise click.BadParameter(
             "must be the name of one folder, and not one that scans pass over.", param_hint="--category"
         )
-    catalog = Catalog.first(survey(source))
+    catalog = load_catalog(source)
     if not catalog.config.roots:
         raise click.ClickException(f"{catalog.config.file} lists no skills folder. Add one, or pass --skills.")
-    folder = Path(catalog.config.roots[0], category or "", name)
-    if name in catalog.claims or os.path.lexists(folder):
-        raise click.ClickException(f"{next(iter(catalog.claims.get(name, [folder])))} exists. Choose another name.")
-    folder.mkdir(parents=True)
-    (folder / "handler.py").write_text(_HANDLER, encoding="utf-8")
-    (folder / "skill.yaml").write_text(_MANIFEST, encoding="utf-8")
-    say(f'Made {folder}. Try it:\n  skillrack call {name} --args \'{{"text": "one two"}}\'')
+    folder = Path(catalog.config.roots[0], category or "")
+    values = {"name": name, "words": " ".join(name_words(name)).capitalize() or "This skill"}
+    files = {
+        Template(file).substitute(values): Template(text).substitute(values) for file, text in TEMPLATES[form].items()
+    }
+    taken = [
+        *catalog.claims.get(name, ()),
+        *filter(os.path.lexists, (folder / file.partition("/")[0] for file in files)),
+    ]
+    if taken:
+        raise click.ClickException(f"{taken[0]} exists. Choose another name.")
+    for file, text in files.items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_text(text, encoding="utf-8")
+        say(f"made   {folder / file}")
+    say(f"Next: `skillrack call {name}`, `skillrack check` and `skillrack test {name}`.")
 
 
 @click.command()

@@ -112,6 +112,7 @@ class Settings(Model):
     log: Log = Log()
     dependencies: Dependencies = Dependencies()
     auth: Auth = Auth()
+    glossary: dict[str, Texts] = Field(default_factory=dict)
     secrets: dict[str, SecretSource] = Field(default_factory=dict)
     grants: dict[str, Grant] = Field(default_factory=dict)
     rollout: dict[str, Rollout] = Field(default_factory=dict)

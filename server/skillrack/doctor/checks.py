@@ -16,10 +16,10 @@ from skillrack.doctor.finding import Finding
 from skillrack.doctor.guards import try_guards
 from skillrack.load.catalog import Catalog
 from skillrack.load.faults import known_fault
-from skillrack.load.survey import survey
 from skillrack.policy.exposure import exposures
 from skillrack.policy.grants import access_of, grant_command
 from skillrack.problems import ProblemError, read_text
+from skillrack.rack import read_catalog
 from skillrack.sandbox.support import support
 
 _KEYRING_SECONDS = 30
@@ -28,7 +28,7 @@ _KEYRING_SECONDS = 30
 async def examine(source: Source) -> list[Finding]:
     logging.getLogger("skillrack").addHandler(logging.NullHandler())  # The refusals that it provokes are no news.
     try:
-        catalog = Catalog.first(survey(source))
+        catalog = await read_catalog(source)
     except ProblemError as error:
         findings, sandbox = [Finding("config", "fail", str(error))], "auto"
     else:

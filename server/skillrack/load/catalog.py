@@ -5,9 +5,11 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from skillrack.config.source import Config
+from skillrack.config.settings import Grant
+from skillrack.config.source import Config, within
+from skillrack.load.names import name_holders
 from skillrack.load.places import Places
-from skillrack.load.skill import Reading, Skill
+from skillrack.load.skill import Reading, Skill, path_of
 from skillrack.load.survey import Survey
 from skillrack.problems import Problem
 
@@ -29,20 +31,28 @@ class Catalog:
     def __init__(self, survey: Survey, slots: dict[str, Slot], last: "Catalog | None" = None) -> None:
         self.survey = survey
         self.config: Config = survey.config
-        self.slots = slots
+        self.slots = {place: slot for place, slot in slots.items() if slot.reading.is_skill}
         self.problems = [*filter(None, [survey.config_problem]), *survey.tree.problems]
         self.warnings = list(survey.tree.warnings)
         self.claims: dict[str, dict[str, Skill | None]] = {}
-        """For each name, the folders that claim it. A broken folder still does; one that is switched off does not."""
-        for folder, slot in slots.items():
+        """For each name, the places that claim it. A broken one still does; one that is switched off does not."""
+        for place, slot in self.slots.items():
             if slot.skill or slot.problem:
-                self.claims.setdefault(slot.name, {})[folder] = slot.skill
+                self.claims.setdefault(slot.name, {})[place] = slot.skill
             self.problems += filter(None, [slot.problem])
             self.warnings += slot.reading.warnings
-        self.skills: dict[str, Skill] = {}
+        self.name_holders: set[str] = set()
+        """The places of the SKILL.md skills that keep a name which others want too."""
+        self.stepped_aside: set[str] = set()
+        chosen = []
         for name in sorted(self.claims):
-            if rivals := [skill for skill in self.claims[name].values() if skill]:
-                self.skills[name] = self._choose(rivals, last.skills.get(name) if last else None)
+            serving = last.skills.get(name) if last else None
+            rivals, renamed = self._share_out(name, serving)
+            chosen += [self._choose(rivals, serving), *renamed] if rivals else renamed
+        self.skills: dict[str, Skill] = {}
+        for skill in chosen:
+            runs_scripts = skill.scripted and any(grant.scripts for grant, _ in self.grants_of(skill))
+            self.skills.setdefault(skill.name, skill.scripted if skill.scripted and runs_scripts else skill)
 
     @classmethod
     def first(cls, survey: Survey) -> "Catalog":
@@ -50,27 +60,98 @@ class Catalog:
 
     @cached_property
     def places(self) -> Places:
-        return Places(self.config, self.slots)
+        twins = [
+            each.code.path(each.code.entry)
+            for slot in self.slots.values()
+            if (each := slot.skill) and each.form == "json"
+        ]
+        return Places(self.config, map(path_of, self.slots), twins)
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """A qualified name keeps working after its skill has come into the plain one."""
+        return {skill.qualified.name: name for name, skill in self.skills.items() if skill.form == "markdown"}
+
+    @property
+    def has_undescribed(self) -> bool:
+        return any(slot.reading.undescribed for slot in self.slots.values())
 
     @cached_property
     def idle_slots(self) -> list[Slot]:
         """The folders that are broken or switched off."""
         return [slot for slot in self.slots.values() if slot.problem or not slot.skill]
 
+    def grants_of(self, skill: Skill) -> list[tuple[Grant, bool]]:
+        """The grants that hold for it, each with whether it is particular to this skill or its part of the tree."""
+        own, shared = (self.config.settings.grants.get(name) for name in (skill.name, "*"))
+        grants = [(own, True)] if own and not self.void_because(skill) else []
+        if shared and (not shared.path or within(os.path.realpath(skill.path), self.config.resolve(shared.path))):
+            grants.append((shared, bool(shared.path)))
+        return grants
+
+    def void_because(self, skill: Skill) -> str | None:
+        """Why the grant under this skill's name does not hold for it."""
+        grant, claims = self.config.settings.grants.get(skill.name), self._claims_with(skill)
+        if grant and grant.path:
+            if self._is_granted_place(skill) or self.in_rollout(skill):
+                return None
+            return f"its grant is for {self.config.resolve(grant.path)}, and this skill is in {skill.path}"
+        if not grant or len(claims) == 1 or all(each and self.in_rollout(each) for each in claims.values()):
+            return None
+        return f"its grant has no path, and these all claim the name: {', '.join(claims)}"
+
+    def in_rollout(self, skill: Skill) -> bool:
+        """Whether the operator has named this version, and it can only be this place that was meant."""
+        rollout = self.config.settings.rollout.get(skill.name)
+        # A broken folder shows no version, so it could be the one that was meant.
+        rivals = [each for each in self._claims_with(skill).values() if each is None or each.version == skill.version]
+        return bool(rollout and skill.version in (rollout.stable, rollout.canary) and len(rivals) == 1)
+
+    def _claims_with(self, skill: Skill) -> dict[str, Skill | None]:
+        # The skill may be an edit on trial, or a version that has been replaced while it runs.
+        return {**self.claims.get(skill.name, {}), skill.place: skill}
+
+    def _is_granted_place(self, skill: Skill) -> bool:
+        grant = self.config.settings.grants.get(skill.name)
+        there = grant and grant.path and os.path.normcase(self.config.resolve(grant.path))
+        return there == os.path.normcase(os.path.realpath(skill.path))
+
+    def _share_out(self, name: str, serving: Skill | None) -> tuple[list[Skill], list[Skill]]:
+        """The skills that compete for a name, and the SKILL.md skills that step aside to their qualified ones."""
+        claims = self.claims[name]
+        skills = [skill for skill in claims.values() if skill]
+        guides = [skill for skill in skills if skill.form == "markdown"]
+        if len(claims) == 1 or not guides or name in self.config.settings.rollout:
+            return skills, []
+        rivals = [skill for skill in skills if skill.form != "markdown"]
+        if all(self.slots[place].reading.yields_name for place in claims):
+            known = {serving.place} if serving else self._known_holders
+            rivals = [min(guides, key=lambda each: (not self._is_granted_place(each), each.place not in known))]
+            self.name_holders.add(rivals[0].place)
+        renamed = [skill.qualified for skill in guides if skill not in rivals]
+        for skill in renamed:
+            self.claims.setdefault(skill.name, {})[skill.place] = skill
+            self.stepped_aside.add(skill.place)
+            reason = f"another skill is named {name} too, so this one is the tool {skill.name}."
+            self.warnings.append(Problem(skill.written.file, skill.written.line_of(("name",)), reason, skill.name))
+        return rivals, renamed
+
+    @cached_property
+    def _known_holders(self) -> set[str]:
+        return name_holders(self.config.state)
+
     def _choose(self, rivals: list[Skill], serving: Skill | None) -> Skill:
         if len(rivals) == 1:
             return rivals[0]
         name, settings = rivals[0].name, self.config.settings
         stable = settings.rollout[name].stable if name in settings.rollout else None
-        path = settings.grants[name].path if name in settings.grants else None
-        granted = self.config.resolve(path) if path else None
         rivals.sort(
             key=lambda skill: (
                 skill.version != stable,
                 version_order(skill.version),
-                not (serving and (serving.folder, serving.version) == (skill.folder, skill.version)),
-                os.path.realpath(skill.folder) != granted,
-                skill.folder,
+                not (serving and (serving.place, serving.version) == (skill.place, skill.version)),
+                not self._is_granted_place(skill),
+                skill.place,
             )
         )
         firsts: dict[str, Skill] = {}
@@ -78,15 +159,15 @@ class Catalog:
             first = firsts.setdefault(skill.version, skill)
             if first is not skill:
                 reason = (
-                    f"{name} {skill.version} is also in {first.folder}, which is the one used. Rename or remove one."
+                    f"{name} {skill.version} is also in {first.place}, which is the one used. Rename or remove one."
                 )
-                self.problems.append(Problem(skill.folder, None, reason, name))
+                self.problems.append(Problem(skill.place, None, reason, name))
             elif skill is not rivals[0]:
                 reason = (
-                    f"{name} {skill.version} waits while {rivals[0].version} serves from {rivals[0].folder}. Remove "
+                    f"{name} {skill.version} waits while {rivals[0].version} serves from {rivals[0].place}. Remove "
                     f'that folder, or set stable = "{skill.version}" under [rollout.{name}].'
                 )
-                self.warnings.append(Problem(skill.folder, None, reason, name))
+                self.warnings.append(Problem(skill.place, None, reason, name))
         return rivals[0]
 
     def shows_the_same(self, other: "Catalog") -> bool:
@@ -102,7 +183,7 @@ class Catalog:
         )
 
 
-def version_order(version: str) -> tuple[object, ...]:
+def version_order(version: str) -> tuple[list[int], bool, list[tuple[int, str]], str]:
     """1.9 comes before 1.10, and 2.0-rc1 before 2.0."""
     release, rest = re.split(r"(?=[^0-9.]|$)", version.lstrip("vV"), maxsplit=1)
     numbers = [int(number) for number in release.split(".") if number]

@@ -3,8 +3,8 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from skillrack import limits
@@ -15,12 +15,12 @@ from skillrack.problems import Problem, ProblemError
 _LEFT_BY_EDITORS = ("~", ".swp", ".swx", ".tmp", ".bak", ".orig", ".pyc")
 # The compiler cannot be interrupted. A larger file is left to the worker.
 _COMPILED_BYTES = limits.MIB
-_IMPORT = re.compile(rb"^[ \t]*(?:import|from)[ \t].*", re.MULTILINE)
-_WORD = re.compile(rb"\w+")
+_IMPORT = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*(?:import|from)[ \t].*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Code:
+    place: str
     folder: str
     entry: str
     function: str
@@ -37,7 +37,7 @@ class Code:
     @cached_property
     def digest(self) -> str:
         packages = self.requirements and self.requirements.packages
-        digest = hashlib.sha256(repr((self.folder, self.entry, self.function, packages)).encode())
+        digest = hashlib.sha256(repr((self.place, self.entry, self.function, packages)).encode())
         for name, source in self.sources.items():
             digest.update(repr((name, len(source))).encode() + source)
         return digest.hexdigest()
@@ -45,6 +45,9 @@ class Code:
     @property
     def identity(self) -> tuple[str, int]:
         return self.digest, self.assets
+
+    def needing(self, requirements: Requirements | None) -> "Code":
+        return replace(self, requirements=requirements)
 
     def path(self, name: str) -> str:
         return os.path.join(self.folder, *name.split("/"))
@@ -57,40 +60,46 @@ class Files:
     links: dict[str, str]
 
 
-def read_files(folder: str, listings: Listings, stamps: Stamps, asset_stamps: Stamps) -> Files:
+def read_files(
+    folder: str, listings: Listings, stamps: Stamps, asset_stamps: Stamps, room: int = limits.CODE_BYTES
+) -> Files:
     sources: dict[str, bytes] = {}
     assets, links = [], {}
-    room = limits.CODE_BYTES
-    for name, path, is_linked in _walk(folder, listings, stamps):
+    for name, path, is_linked in walk_files(folder, listings, stamps):
         real = os.path.realpath(path) if is_linked else path
         # A link named x.py that leads to some other kind of file would have the server read that for the skill.
         if name.lower().endswith(".py") and real.lower().endswith(".py"):
             if is_linked:
                 links[name] = real
-            stamps.take(path)
-            try:
-                with open(path, "rb") as file:
-                    room -= (length := os.fstat(file.fileno()).st_size)
-                    sources[name] = file.read(length) if room >= 0 else b""
-            except OSError as error:
-                raise ProblemError(Problem(path, None, f"cannot be read: {error.strerror}.")) from None
-            if room < 0:
-                reason = f"the skill has more than {limits.size(limits.CODE_BYTES)} of Python source."
-                raise ProblemError(Problem(folder, None, reason))
+            sources[name] = read_source(path, stamps, room)
+            room -= len(sources[name])
         elif name.lower() not in MANIFEST_NAMES:
             assets.append((name, asset_stamps.take(path)))
     return Files(sources, hash(tuple(assets)), links)
 
 
-def _walk(folder: str, listings: Listings, stamps: Stamps) -> Iterator[tuple[str, str, bool]]:
-    """Each file's name below the folder, its path, and whether a symlink leads to it."""
+def read_source(path: str, stamps: Stamps, room: int) -> bytes:
+    stamps.take(path)
+    try:
+        with open(path, "rb") as file:
+            if (length := os.fstat(file.fileno()).st_size) <= room:
+                return file.read(length)
+    except OSError as error:
+        raise ProblemError(Problem(path, None, f"cannot be read: {error.strerror}.")) from None
+    raise ProblemError(
+        Problem(path, None, f"the skill has more than {limits.size(limits.CODE_BYTES)} of Python source.")
+    )
+
+
+def walk_files(folder: str, listings: Listings, stamps: Stamps) -> Iterator[tuple[str, str, bool]]:
+    """Each file's name below the folder, its path, and whether a symlink leads to it. Nested skills are left out."""
     queue, seen, count = [("", folder, False)], set(listings.off_limits), 0
     for prefix, path, is_linked in queue:
         listing = listings[path]
         if listing.identity in seen:
             continue
         stamps[path] = listing.stamp
-        if prefix and (listing.is_environment or listing.named(*MANIFEST_NAMES)):
+        if prefix and (listing.is_environment or listing.is_skill):
             continue
         seen.add(listing.identity)
         count += len(listing.files) + len(listing.folders) + len(listing.links)
@@ -110,14 +119,20 @@ def _walk(folder: str, listings: Listings, stamps: Stamps) -> Iterator[tuple[str
                 stamps.take(child)  # A dangling link may come to life.
 
 
+def imported_words(sources: Iterable[bytes]) -> set[str]:
+    """The words on import lines, among which are the modules' names."""
+    lines = (
+        line.partition(b"#")[0].decode("utf-8", "replace") for source in sources for line in _IMPORT.findall(source)
+    )
+    return {word for line in lines for word in re.findall(r"\w+", line)} - {"import", "from", "as"}
+
+
 def syntax_fault(code: Code) -> Problem | None:
     """Compiles without running anything. A file that no import names may be a template, and is passed over."""
-    imported = {
-        word for source in code.sources.values() for line in _IMPORT.findall(source) for word in _WORD.findall(line)
-    }
+    imported = imported_words(code.sources.values())
     for name, source in code.sources.items():
         module = name.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
-        if (name == code.entry or os.fsencode(module) in imported) and len(source) <= _COMPILED_BYTES:
+        if (name == code.entry or module in imported) and len(source) <= _COMPILED_BYTES:
             try:
                 compile(source, code.path(name), "exec", dont_inherit=True)
             except SyntaxError as error:

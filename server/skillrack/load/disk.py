@@ -4,8 +4,11 @@ import os
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 MANIFEST_NAMES = ("skill.yaml", "skill.yml", "skill.json")
+GUIDE_NAME = "skill.md"
+DECORATED_SUFFIX = ".skill.py"
 _NEVER_SCANNED = frozenset({"node_modules", "__pycache__", "__MACOSX", "site-packages", "venv"})
 # File times move in ticks, so a second write within one can leave no trace.
 _TICK_NS = 20_000_000
@@ -39,7 +42,7 @@ class Stamps(dict[str, Stamp]):
         return all(stamp(path) == taken for path, taken in self.items())
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Listing:
     stamp: Stamp
     files: tuple[str, ...] = ()
@@ -55,9 +58,20 @@ class Listing:
     def is_environment(self) -> bool:
         return "pyvenv.cfg" in self.files or "conda-meta" in self.folders
 
+    @property
+    def is_skill(self) -> bool:
+        return bool(self.named(GUIDE_NAME, *MANIFEST_NAMES))
+
     def named(self, *names: str) -> list[str]:
         """The files with one of these names, in any letter case."""
-        return [name for name in self.files + self.links if name.lower() in names]
+        return sorted(file for name in names for file in self._by_small_name.get(name, ()))
+
+    @cached_property
+    def _by_small_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.files + self.links:
+            found.setdefault(name.lower(), []).append(name)
+        return found
 
 
 class Listings:
@@ -73,6 +87,9 @@ class Listings:
             taken, known = stamp(path), self._earlier.get(path)
             self._seen[path] = known if known and known.stamp == taken else _list(path, _settled(taken))
         return self._seen[path]
+
+    def has(self, path: str) -> bool:
+        return path in self._seen
 
     def paths(self) -> tuple[str, ...]:
         return tuple(self._seen)

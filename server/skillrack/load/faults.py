@@ -13,7 +13,7 @@ from skillrack.problems import Problem
 
 
 def _path(state: str, code: Code) -> str:
-    return os.path.join(state, "faults", hashlib.sha256(os.fsencode(code.folder)).hexdigest()[:32] + ".json")
+    return os.path.join(state, "faults", hashlib.sha256(os.fsencode(code.place)).hexdigest()[:32] + ".json")
 
 
 def known_fault(state: str, skill: Skill) -> Problem | None:

@@ -11,6 +11,7 @@ from skillrack.models import Listed, Model, Permissions, SkillName, Tag
 from skillrack.problems import BadValue, shown
 
 BUILT_IN = ("find_skills", "run_skill")
+VERSION = re.compile(r"[\w.+-]{1,64}")
 TEXT_KEYS = frozenset({"name", "version", "title", "description", "use_when", "avoid_when", "boundaries"}) | frozenset(
     {"examples", "category", "tags", "owner"}
 )
@@ -42,7 +43,7 @@ def _timeout(value: Any) -> float:
 
 
 def _version(text: str) -> str:
-    if not re.fullmatch(r"[\w.+-]{1,64}", text):
+    if not VERSION.fullmatch(text):
         raise ValueError(f'must be up to 64 letters, digits, dots, + and -, such as "1.2.0", got {shown(text)}')
     return text
 
@@ -91,6 +92,11 @@ class Manifest(Model):
     retries: int = Field(0, ge=0, le=10)
     rate_limit: Annotated[Rate, BeforeValidator(_rate)] | None = None
     permissions: Permissions = Permissions()
+    lint_ignore: Annotated[tuple[str, ...], Listed] = ()
+
+    def changed(self, **changes: Any) -> "Manifest":
+        """Unlike a copy, it does not carry the cached properties over."""
+        return Manifest.model_construct(**{key: getattr(self, key) for key in Manifest.model_fields} | changes)
 
     @cached_property
     def read_only(self) -> bool:
@@ -123,7 +129,7 @@ def read_manifest(data: Any, folder_name: str) -> Manifest:
         manifest = Manifest.checked({"name": folder_name, **given})
     except BadValue as bad:
         if bad.location == ("name",) and "name" not in given:
-            bad.reason += " That is the folder's name: rename it, or add a `name` key."
+            bad.reason += " That is the folder's or file's name: rename it, or add a `name` key."
         raise
     if manifest.name in BUILT_IN:
         raise BadValue(("name",), f"{manifest.name} is the name of a built-in tool. Choose another.")

@@ -17,15 +17,20 @@ def ancestors(path: str) -> list[str]:
 
 
 class Places:
-    def __init__(self, config: Config, folders: Iterable[str]) -> None:
+    def __init__(self, config: Config, skills: Iterable[str], their_code: Iterable[str]) -> None:
+        """`skills` are folders and files. `their_code` is what lies beside such a file."""
         real = cache(os.path.realpath)
+
+        def unfollowed(path: str) -> str:
+            return os.path.join(real(os.path.dirname(path)), os.path.basename(path))
+
         self.workspace = real(config.workspace)
         self.roots = frozenset(map(real, config.roots))
         self.skills = frozenset(
-            real(folder)
-            if os.path.islink(folder)
-            else os.path.join(real(os.path.dirname(folder)), os.path.basename(folder))
-            for folder in folders
+            [
+                *(real(path) if os.path.islink(path) else unfollowed(path) for path in skills),
+                *map(unfollowed, their_code),
+            ]
         )
         # Each place where a config is looked for counts: a skill must not be able to put one there.
         named = dict.fromkeys(config.source.candidates, "the config")
@@ -34,7 +39,7 @@ class Places:
             path: what
             for file, what in named.items()
             # If it is a link, replacing the link is as bad as changing what it leads to.
-            for path in (real(file), os.path.join(real(os.path.dirname(file)), os.path.basename(file)))
+            for path in (real(file), unfollowed(file))
         }
 
     @cached_property

@@ -7,6 +7,7 @@ import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import anyio.to_thread
 
@@ -15,6 +16,7 @@ from skillrack.load.catalog import Catalog, Slot
 from skillrack.load.code import Code, syntax_fault
 from skillrack.load.disk import Stamps, stamp
 from skillrack.load.faults import store_fault
+from skillrack.load.forms.decorated import Description, Descriptions
 from skillrack.load.skill import Reading, Skill
 from skillrack.load.survey import Survey, survey
 from skillrack.problems import Problem
@@ -37,6 +39,7 @@ _CHECKED_OTHERS = 64
 _CHECKED_FOLDERS = 500
 
 Probe = Callable[[Skill, Catalog], Awaitable[Problem | None]]
+Describe = Callable[[Code, Catalog], Awaitable[Description | Problem]]
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,17 @@ class _Trial:
 
 
 class Reloader:
-    def __init__(self, source: Source, probe: Probe) -> None:
+    def __init__(self, source: Source, probe: Probe, describe: Describe) -> None:
         """Raises `ProblemError` if the config is broken."""
-        self.catalog = Catalog.first(survey(source))
+        self._descriptions = Descriptions()
+        self.catalog = Catalog.first(survey(source, self._descriptions))
         self.listeners: list[Callable[[Catalog, Catalog], None]] = []
         """Called with the old catalog and the new one, at each swap."""
         self._source = source
         self._probe = probe
+        self._describe = describe
+        self._describing: dict[str, asyncio.Task[None]] = {}
+        self._is_unread = self.catalog.has_undescribed
         self._faults: dict[str, Problem] = {}
         self._trials: dict[str, _Trial] = {}
         self._vanished: dict[str, tuple[Skill | None, float]] = {}
@@ -67,10 +74,18 @@ class Reloader:
         elif not _first_hold(self.catalog.survey.tree.stamps, _CHECKED_OTHERS):  # A new folder may claim the name.
             await asyncio.wait([self.request()], timeout=_BYSTANDER_SECONDS)
         if self._trials and name in self.catalog.skills:
-            trial = self._trials.get(self.catalog.skills[name].folder)
+            trial = self._trials.get(self.catalog.skills[name].place)
             if trial and (patience := trial.patience_ends - asyncio.get_running_loop().time()) > 0:
                 await asyncio.wait([trial.task], timeout=patience)
                 await asyncio.wait([self.request()])
+        return self.catalog
+
+    async def described(self) -> Catalog:
+        """The catalog, once every *.skill.py file has been read, however long its dependencies take."""
+        while self.catalog.has_undescribed:
+            await asyncio.wait([self.request()])
+            if self._describing:
+                await asyncio.wait(self._describing.values())
         return self.catalog
 
     async def current_config(self) -> Config:
@@ -91,7 +106,7 @@ class Reloader:
 
     def note_import(self, code: Code, problem: Problem | None) -> None:
         """Record how an attempt to import this code went."""
-        slot = self.catalog.slots.get(code.folder)
+        slot = self.catalog.slots.get(code.place)
         if problem is None:
             self._faults.pop(code.digest, None)
         elif slot and slot.skill and slot.skill.code.digest == code.digest:
@@ -101,6 +116,8 @@ class Reloader:
         store_fault(self.catalog.config.state, code, problem)
 
     async def run(self) -> None:
+        if self._is_unread:
+            self.request()
         try:
             while True:
                 await self._wanted.wait()
@@ -114,8 +131,8 @@ class Reloader:
                     if done:
                         done.set_result(None)
         finally:
-            for trial in self._trials.values():
-                trial.task.cancel()
+            for task in (*(trial.task for trial in self._trials.values()), *self._describing.values()):
+                task.cancel()
 
     def _is_fresh(self, name: str | None) -> bool:
         catalog = self.catalog
@@ -125,7 +142,7 @@ class Reloader:
         else:
             few = len(last.readings) <= _CHECKED_FOLDERS
             readings = list(last.readings.values()) if few else [slot.reading for slot in catalog.idle_slots]
-            if not last.tree.stamps.hold():
+            if self._is_unread or not last.tree.stamps.hold():
                 return False
         return last.config_stamps.hold() and all(
             _first_hold(each.stamps, _CHECKED_SOURCES) and _first_hold(each.asset_stamps, _CHECKED_OTHERS)
@@ -142,7 +159,8 @@ class Reloader:
         batch_ends = loop.time() + _BATCH_SECONDS
         while True:
             latest = await self._survey_when_quiet(latest)
-            pending = set(self._start_trials(latest))
+            draft = Catalog.first(latest)
+            pending: set[asyncio.Task[Any]] = {*self._start_trials(draft), *self._start_describing(draft)}
             if not pending or loop.time() >= batch_ends:
                 break
             while pending and (patience := min(_TRIAL_PATIENCE, batch_ends - loop.time())) > 0:
@@ -155,24 +173,26 @@ class Reloader:
         self.catalog = Catalog(
             latest, {folder: self._settle(folder, each) for folder, each in latest.readings.items()}, old
         )
+        self._is_unread = False
         for listener in self.listeners:
             listener(old, self.catalog)
 
     async def _survey_when_quiet(self, last: Survey) -> Survey:
         """A save, a copy or a checkout takes several steps. Look until two looks agree."""
         for looks in range(_QUIET_ROUNDS):
-            before, last = last, await anyio.to_thread.run_sync(survey, self._source, last)
+            before, last = last, await anyio.to_thread.run_sync(survey, self._source, self._descriptions, last)
             if last.says_the_same(before) and not (looks and _git_is_writing(last.config.roots)):
                 break
             await asyncio.sleep(_QUIET_SECONDS)
         return last
 
-    def _start_trials(self, latest: Survey) -> list[asyncio.Task[Problem | None]]:
+    def _start_trials(self, draft: Catalog) -> list[asyncio.Task[Problem | None]]:
+        latest = draft.survey
         for folder, trial in list(self._trials.items()):
             skill = latest.readings[folder].skill if folder in latest.readings else None
             if not skill or skill.code.digest != trial.digest:
                 self._trials.pop(folder).task.cancel()
-        started, draft = [], Catalog.first(latest)
+        started = []
         for folder, reading in latest.readings.items():
             slot, good = self.catalog.slots.get(folder), self._last_good(folder)
             # A new grant or index can be all that a failed edit lacked.
@@ -190,6 +210,19 @@ class Reloader:
                 started.append(task)
         return started
 
+    def _start_describing(self, draft: Catalog) -> list[asyncio.Task[None]]:
+        async def describe(code: Code) -> None:
+            try:
+                self._descriptions.put(code, draft.config.state, await self._describe(code, draft))
+            finally:
+                del self._describing[code.digest]
+                self.request()
+
+        codes = {code.digest: code for each in draft.survey.readings.values() if (code := each.undescribed)}
+        started = {digest: asyncio.create_task(describe(codes[digest])) for digest in codes.keys() - self._describing}
+        self._describing |= started
+        return list(started.values())
+
     def _last_good(self, folder: str) -> Skill | None:
         if folder in self.catalog.slots:
             return self.catalog.slots[folder].skill
@@ -206,6 +239,8 @@ class Reloader:
         slot, good, trial = self.catalog.slots.get(folder), self._last_good(folder), self._trials.get(folder)
         if trial and not trial.task.done():
             return slot or Slot(replace(reading), good, None)
+        if reading.undescribed:
+            return Slot(reading, good, None)
         if trial:
             problem = self._trials.pop(folder).task.result()
         elif slot and slot.reading is reading:

@@ -1,22 +1,34 @@
 """Finds the skill folders under the roots."""
 
 import os
+import re
 from collections import deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from skillrack import limits
 from skillrack.config.source import Config
-from skillrack.load.disk import MANIFEST_NAMES, Listing, Listings, Stamps, is_scanned
+from skillrack.load.disk import DECORATED_SUFFIX, GUIDE_NAME, MANIFEST_NAMES, Listing, Listings, Stamps, is_scanned
 from skillrack.problems import Problem
 
 # Far enough past the limit to tell someone that their skill lies too deep.
 _LOOK_DEPTH = limits.FOLDER_DEPTH + 3
+_TOOLS_OWN = re.compile(
+    r"git|hg|svn|jj|tox|nox|env|idea|history|stversions|snapshots?|backups?|trash.*|te?mp.*|.*cache|.*checkpoints", re.I
+)
+
+
+class _Visit(NamedTuple):
+    path: str
+    depth: int = 0
+    in_skill: bool = False
+    is_hidden: bool = False
 
 
 @dataclass
 class Tree:
     categories: dict[str, str | None] = field(default_factory=dict)
-    """Each skill's folder, and the category that its place gives it."""
+    """Each folder or file that may hold skills, and the category that its place gives it."""
     stamps: Stamps = field(default_factory=Stamps)
     """Of the places outside skills where one could appear, shallowest first."""
     problems: list[Problem] = field(default_factory=list)
@@ -26,18 +38,18 @@ class Tree:
 def scan(config: Config, listings: Listings) -> Tree:
     tree = Tree()
     seen = set(listings.off_limits)
-    queue = deque((root, 0, False) for root in config.roots)
+    queue = deque(_Visit(root) for root in config.roots)
     # Links wait, so that a folder reachable both ways is known by its own path.
-    links: deque[tuple[str, int, bool]] = deque()
+    links: deque[_Visit] = deque()
     while queue or links:
-        path, depth, in_skill = (queue or links).popleft()
-        listing = listings[path]
-        is_skill = bool(listing.named(*MANIFEST_NAMES))
+        visit = (queue or links).popleft()
+        path, listing = visit.path, listings[visit.path]
+        is_skill = bool(listing.named(GUIDE_NAME)) if visit.is_hidden else listing.is_skill
         is_new = listing.identity not in seen and not listing.is_environment
-        if not in_skill and not (is_skill and is_new):
+        if not visit.in_skill and not (is_skill and is_new):
             tree.stamps[path] = listing.stamp
-        if listing.error and not in_skill:
-            _report_unreadable(tree, path, depth, listing)
+        if listing.error and not visit.in_skill:
+            _report_unreadable(tree, path, visit.depth, listing)
         if not is_new or listing.error:
             continue
         seen.add(listing.identity)
@@ -45,25 +57,44 @@ def scan(config: Config, listings: Listings) -> Tree:
             reason = f"the search stopped here, after {limits.SCANNED_FOLDERS} folders. Name a narrower skills root."
             tree.problems.append(Problem(path, None, reason))
             break
-        if is_skill and depth > limits.FOLDER_DEPTH:
-            reason = f"the folder is {depth} levels below its root; the limit is {limits.FOLDER_DEPTH}. Move it up."
-            tree.problems.append(Problem(path, None, reason, os.path.basename(path)))
-        elif is_skill:
-            tree.categories[path] = os.path.basename(os.path.dirname(path)) if depth > 1 else None
-        elif not in_skill and listing.named("handler.py") and not _is_switched_off(listing):
-            reason = "the folder has a handler.py but no skill.yaml. Add one with a `description`."
-            tree.problems.append(Problem(path, None, reason, os.path.basename(path)))
-        in_skill = in_skill or is_skill
-        if depth < (limits.FOLDER_DEPTH if in_skill else _LOOK_DEPTH):
-            names, linked = filter(is_scanned, listing.folders), filter(is_scanned, listing.links)
-            queue.extend((os.path.join(path, name), depth + 1, in_skill) for name in names)
-            if not in_skill:
-                links.extend((os.path.join(path, name), depth + 1, False) for name in linked)
+        _take(tree, visit, listing, is_skill=is_skill)
+        in_skill = visit.in_skill or is_skill
+        if visit.depth < (limits.FOLDER_DEPTH if in_skill else _LOOK_DEPTH):
+            for names, waiting in ((listing.folders, queue), (() if in_skill else listing.links, links)):
+                for name in names:
+                    is_hidden = not is_scanned(name)
+                    if not is_hidden or (_may_hold_guides(name) and not (in_skill and visit.depth)):
+                        waiting.append(
+                            _Visit(os.path.join(path, name), visit.depth + 1, in_skill, visit.is_hidden or is_hidden)
+                        )
     return tree
 
 
+def _may_hold_guides(name: str) -> bool:
+    """Collections keep SKILL.md folders under names such as .curated and .claude."""
+    return name.startswith(".") and is_scanned(name[1:]) and not _TOOLS_OWN.fullmatch(name[1:])
+
+
+def _take(tree: Tree, visit: _Visit, listing: Listing, *, is_skill: bool) -> None:
+    path, depth = visit.path, visit.depth
+    if is_skill and depth > limits.FOLDER_DEPTH:
+        reason = f"the folder is {depth} levels below its root; the limit is {limits.FOLDER_DEPTH}. Move it up."
+        tree.problems.append(Problem(path, None, reason, os.path.basename(path)))
+    elif is_skill:
+        tree.categories[path] = os.path.basename(os.path.dirname(path)) if depth > 1 else None
+    elif not (visit.in_skill or visit.is_hidden or depth > limits.FOLDER_DEPTH):
+        for name in filter(is_scanned, listing.files + listing.links):
+            if name.lower().endswith((".json", DECORATED_SUFFIX)) and not os.path.isdir(
+                file := os.path.join(path, name)
+            ):
+                tree.categories[file] = os.path.basename(path) if depth else None
+        if listing.named("handler.py") and not listing.named("handler.json") and not _is_switched_off(listing):
+            reason = "the folder has a handler.py but no skill.yaml. Add one with a `description`."
+            tree.problems.append(Problem(path, None, reason, os.path.basename(path)))
+
+
 def _is_switched_off(listing: Listing) -> bool:
-    return bool(listing.named(*(f"{name}.disabled" for name in MANIFEST_NAMES)))
+    return bool(listing.named(*(f"{name}.disabled" for name in (GUIDE_NAME, *MANIFEST_NAMES))))
 
 
 def _report_unreadable(tree: Tree, path: str, depth: int, listing: Listing) -> None:

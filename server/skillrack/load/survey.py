@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 
 from skillrack.config.source import Config, Source
 from skillrack.load.disk import Listings, Stamps
+from skillrack.load.forms.decorated import Descriptions, read_decorated
+from skillrack.load.forms.folder import read_folder
+from skillrack.load.forms.single import read_json_skill
 from skillrack.load.scan import Tree, scan
-from skillrack.load.skill import Reading, read_folder
-from skillrack.problems import Problem, ProblemError
+from skillrack.load.skill import Reading, path_of
+from skillrack.problems import Problem, ProblemError, printable
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +48,7 @@ def _without_file(defaults: Config, last: Config) -> Config:
     return replace(defaults, settings=defaults.settings.model_copy(update=kept))
 
 
-def survey(source: Source, last: Survey | None = None) -> Survey:
+def survey(source: Source, descriptions: Descriptions, last: Survey | None = None) -> Survey:
     """With no last survey to fall back on, a broken config raises `ProblemError`."""
     if last and last.config_stamps.hold():
         config, problem, stamps = last.config, last.config_problem, last.config_stamps
@@ -65,9 +68,42 @@ def survey(source: Source, last: Survey | None = None) -> Survey:
     # Skills write to these two, so what lies there must never become code.
     listings = Listings(last.listings if last else None, {config.state, config.workspace} - {*config.roots})
     tree = scan(config, listings)
-    readings = {}
-    for folder, category in tree.categories.items():
-        known = last.readings.get(folder) if last else None
-        unchanged = known and known.category == category and known.holds()
-        readings[folder] = known if known and unchanged else read_folder(folder, category, listings)
+    earlier: dict[str, dict[str, Reading]] = {}
+    for place, reading in last.readings.items() if last else ():
+        earlier.setdefault(path_of(place), {})[place] = reading
+    readings: dict[str, Reading] = {}
+    is_reconfigured = bool(last and last.config != config)
+    for path, category in tree.categories.items():
+        known = earlier.get(path, {})
+        first = next(iter(known.values()), None)
+        if first and first.category == category and first.holds() and not (first.problem and is_reconfigured):
+            readings |= known
+        else:
+            readings |= _read(path, category, listings, descriptions, config, known)
     return Survey(config, problem, stamps, listings, tree, readings)
+
+
+def _read(
+    path: str,
+    category: str | None,
+    listings: Listings,
+    descriptions: Descriptions,
+    config: Config,
+    known: dict[str, Reading],
+) -> dict[str, Reading]:
+    reading = Reading(printable(os.path.basename(path)), category)
+    try:
+        if listings.has(path) and listings[path].is_skill:
+            reading.skill = read_folder(path, listings, reading)
+        elif path.lower().endswith(".json"):
+            reading.skill = read_json_skill(path, listings, reading)
+        elif functions := read_decorated(path, listings, reading, descriptions, config.state):
+            return functions
+    except ProblemError as error:
+        reading.problem = replace(error.problem, skill=reading.name)
+    except Exception as error:  # The load boundary: no folder may stop the others from loading.
+        logger.exception("%s could not be read", path)
+        reading.problem = Problem(path, None, f"could not be read: {error!r}", reading.name)
+    # While a file cannot be read, the functions that it had keep their places, and so their last good versions.
+    kept = {place: replace(reading, name=each.name) for place, each in known.items() if place != path}
+    return kept or {path: reading}

@@ -8,15 +8,14 @@ from pathlib import Path
 
 from skillrack.files import write_private
 from skillrack.load.catalog import Catalog
-from skillrack.load.skill import Skill
-from skillrack.policy.grants import in_rollout
+from skillrack.load.skill import Skill, path_of
 
 
-def data_dir_of(skill: Skill, catalog: Catalog) -> str:
+def data_dir_of(skill: Skill, catalog: Catalog, root: str) -> str:
     """The first folder to run under a name owns its data, until that folder is gone or has another name."""
     # Names that differ only in case are two skills, but one folder on macOS and Windows.
     stem = re.sub("[A-Z]", lambda capital: f"^{capital[0].lower()}", skill.name)
-    shared, folder = os.path.join(catalog.config.state, "data", stem), os.path.realpath(skill.folder)
+    shared, folder = os.path.join(root, stem), os.path.realpath(skill.path)
     mark = hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
     if os.path.isdir(apart := f"{shared}@{mark}"):
         return apart
@@ -25,9 +24,9 @@ def data_dir_of(skill: Skill, catalog: Catalog) -> str:
         owner = os.fsdecode(bytes.fromhex(Path(record).read_text()))
     if owner == folder:
         return shared
-    if owner and os.path.isdir(owner):
-        if owner in map(os.path.realpath, catalog.claims.get(skill.name, ())):
-            return shared if in_rollout(skill, catalog) else apart
+    if owner and os.path.exists(owner):
+        if owner in (os.path.realpath(path_of(place)) for place in catalog.claims.get(skill.name, ())):
+            return shared if catalog.in_rollout(skill) else apart
         if owner not in catalog.places.skills:
             return apart  # Another project's, in the same state folder.
     with contextlib.suppress(OSError):

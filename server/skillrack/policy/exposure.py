@@ -62,5 +62,5 @@ def workspace_problem(catalog: Catalog) -> Problem | None:
 def exposures(catalog: Catalog) -> list[Problem]:
     """The workspace, if it cannot be granted, and each skill that asks for what cannot be."""
     refusals = ((skill, refusal(skill, catalog)) for skill in catalog.skills.values())
-    found = (Problem(skill.folder, None, f"{why}.", skill.name) for skill, why in refusals if why)
+    found = (Problem(skill.path, None, f"{why}.", skill.name) for skill, why in refusals if why)
     return [*filter(None, [workspace_problem(catalog)]), *found]

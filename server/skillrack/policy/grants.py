@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from skillrack.api.errors import SkillError
-from skillrack.config.settings import Grant
 from skillrack.config.source import Config, within
 from skillrack.load.catalog import Catalog
 from skillrack.load.skill import Skill
@@ -33,30 +32,24 @@ class Access:
 
 
 def access_of(skill: Skill, catalog: Catalog) -> Access:
-    config, folder = catalog.config, os.path.realpath(skill.folder)
-    own, shared = config.settings.grants.get(skill.name), config.settings.grants.get("*")
-    void_because = _void_because(own, skill, catalog) if own else None
-    grants = [own] if own and not void_because else []
-    if shared and shared.path and within(folder, config.resolve(shared.path)):
-        grants.append(shared)
-    particular = len(grants)
-    if shared and not shared.path:
-        grants.append(shared)
+    config, grants = catalog.config, catalog.grants_of(skill)
     held: dict[str, list[str]] = {}
     missing: dict[str, list[str]] = {}
-    has_own_grant = False
+    has_own_grant = (
+        skill.needs_worker and skill.form == "markdown" and any(own and each.scripts for each, own in grants)
+    )
     for kind, items in skill.manifest.permissions.to_json().items():
         for item in items:
             meant = config.resolve(item, skill.folder) if kind in ("read", "write") else item
-            covering = [covers(grant, kind, meant, config) for grant in grants]
-            has_own_grant = has_own_grant or any(covering[:particular])
-            if any(covering):
+            covering = [is_particular for grant, is_particular in grants if covers(grant, kind, meant, config)]
+            has_own_grant = has_own_grant or any(covering)
+            if covering:
                 held.setdefault(kind, []).append(meant)
             elif kind != "calls":
                 missing.setdefault(kind, []).append(item)
     if refused := refusal(skill, catalog):
         held |= {"read": [], "write": []}
-    return Access(_permissions(held), _permissions(missing), has_own_grant, void_because, refused)
+    return Access(_permissions(held), _permissions(missing), has_own_grant, catalog.void_because(skill), refused)
 
 
 def _permissions(kinds: dict[str, list[str]]) -> Permissions:
@@ -70,31 +63,6 @@ def covers(grant: Permissions, kind: str, item: str, config: Config) -> bool:
     if kind == "network":
         return any(covers_address(address, item) for address in grant.network)
     return item in getattr(grant, kind)
-
-
-def _claims(skill: Skill, catalog: Catalog) -> dict[str, Skill | None]:
-    # The skill may be an edit on trial, or a version that has been replaced while it runs.
-    return {**catalog.claims.get(skill.name, {}), skill.folder: skill}
-
-
-def in_rollout(skill: Skill, catalog: Catalog) -> bool:
-    """Whether the operator has named this version, and it can only be this folder that was meant."""
-    rollout = catalog.config.settings.rollout.get(skill.name)
-    # A broken folder shows no version, so it could be the one that was meant.
-    rivals = [each for each in _claims(skill, catalog).values() if each is None or each.version == skill.version]
-    return bool(rollout and skill.version in (rollout.stable, rollout.canary) and len(rivals) == 1)
-
-
-def _void_because(grant: Grant, skill: Skill, catalog: Catalog) -> str | None:
-    if grant.path:
-        there = catalog.config.resolve(grant.path)
-        if os.path.normcase(there) == os.path.normcase(os.path.realpath(skill.folder)) or in_rollout(skill, catalog):
-            return None
-        return f"its grant is for the folder {there}, and this skill is in {skill.folder}"
-    claims = _claims(skill, catalog)
-    if len(claims) == 1 or all(each and in_rollout(each, catalog) for each in claims.values()):
-        return None
-    return f"its grant has no path, and these folders all claim the name: {', '.join(claims)}"
 
 
 def grant_command(name: str, config: Config) -> str:

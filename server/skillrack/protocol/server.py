@@ -6,10 +6,18 @@ import os
 from typing import Any
 
 import mcp_types as types
+from mcp.server import apply_extensions
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import NotificationOptions, Server
 from mcp.server.models import InitializationOptions
-from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+from mcp.server.subscriptions import (
+    InMemorySubscriptionBus,
+    ListenHandler,
+    PromptsListChanged,
+    ResourcesListChanged,
+    ServerEvent,
+    ToolsListChanged,
+)
 from mcp.shared.exceptions import MCPError
 
 from skillrack.call.builtin import RUN_SKILL, VERSION
@@ -17,6 +25,7 @@ from skillrack.call.dispatcher import Origin
 from skillrack.load.catalog import Catalog
 from skillrack.protocol import tools
 from skillrack.protocol.auth import principal_of
+from skillrack.protocol.guides import Guides
 from skillrack.rack import Rack
 
 Context = ServerRequestContext[Any, Any]
@@ -41,6 +50,7 @@ class RackServer(Server[Any]):
         self._notices: set[asyncio.Task[None]] = set()
         self._salt = os.urandom(16)
         self.listen = ListenHandler(self._bus)
+        guides = Guides(rack.reloader)
         super().__init__(
             "skillrack",
             version=VERSION,
@@ -48,17 +58,22 @@ class RackServer(Server[Any]):
             # Asked only for parameters mirrored in HTTP headers, of which there are none. Unset, it lists every tool.
             get_tool_input_schema=lambda name: None,
             on_subscriptions_listen=self.listen,
+            on_list_prompts=guides.list_prompts,
+            on_get_prompt=guides.get_prompt,
         )
         self.add_request_handler("tools/list", types.PaginatedRequestParams, self._list)
         self.add_request_handler("tools/call", types.CallToolRequestParams, self._call)
         self.add_notification_handler("notifications/initialized", types.NotificationParams, self._forward_changes)
         self.middleware.clear()  # The SDK's tracing: its spans would carry error texts past redaction.
+        apply_extensions(self, [guides])
         rack.reloader.listeners.append(self._announce)
 
     def create_initialization_options(
         self, notification_options: NotificationOptions | None = None, *args: Any, **kwargs: Any
     ) -> InitializationOptions:
-        return super().create_initialization_options(NotificationOptions(tools_changed=True), *args, **kwargs)
+        return super().create_initialization_options(
+            NotificationOptions(prompts_changed=True, resources_changed=True, tools_changed=True), *args, **kwargs
+        )
 
     async def _list(self, ctx: Context, params: types.PaginatedRequestParams | None) -> tools.Wire:
         # One page, since some clients read no more.
@@ -84,18 +99,37 @@ class RackServer(Server[Any]):
         return hashlib.blake2b(known_by.encode(), key=self._salt, digest_size=8).hexdigest()
 
     def _announce(self, old: Catalog, new: Catalog) -> None:
-        if not new.shows_the_same(old):
-            notice = asyncio.create_task(self._bus.publish(ToolsListChanged()))
+        events: list[ServerEvent] = [] if new.shows_the_same(old) else [ToolsListChanged()]
+        if _guides(old) != _guides(new):
+            events += [PromptsListChanged(), ResourcesListChanged()]
+        for event in events:
+            notice = asyncio.create_task(self._bus.publish(event))
             self._notices.add(notice)
             notice.add_done_callback(self._notices.discard)
 
     async def _forward_changes(self, ctx: Context, params: types.NotificationParams | None) -> None:
         """The bus reaches only new clients. For an old one, this handler stays until its connection ends."""
-        changed = asyncio.Event()
-        unsubscribe = self._bus.subscribe(lambda event: changed.set())
+        senders = {
+            ToolsListChanged: ctx.session.send_tool_list_changed,
+            PromptsListChanged: ctx.session.send_prompt_list_changed,
+            ResourcesListChanged: ctx.session.send_resource_list_changed,
+        }
+        changed, due = asyncio.Event(), set[Any]()
+
+        def note(event: ServerEvent) -> None:
+            due.add(type(event))
+            changed.set()
+
+        unsubscribe = self._bus.subscribe(note)
         try:
             while await changed.wait():
                 changed.clear()
-                await ctx.session.send_tool_list_changed()
+                while due:
+                    await senders[due.pop()]()
         finally:
             unsubscribe()
+
+
+def _guides(catalog: Catalog) -> object:
+    guides = {name: (skill.content, skill.code.assets) for name, skill in catalog.skills.items() if skill.guide}
+    return guides and (guides, catalog.config.settings.auth)

@@ -5,7 +5,7 @@ from typing import Any
 
 import jsonschema_rs
 
-from skillrack import jsontext
+from skillrack import jsontext, limits
 from skillrack.api.context import Frame
 
 
@@ -54,3 +54,27 @@ def parse_frame(line: bytes | bytearray) -> Frame:
     if validator is None or not validator.is_valid(frame):
         raise ValueError("not a frame")
     return frame
+
+
+_FUNCTION = _object(
+    function=_TEXT,
+    line=_WHOLE,
+    docstring=_TEXT,
+    fault=_TEXT,
+    options={"type": "object"},
+    parameters={
+        "type": "object",
+        "properties": {"properties": {"type": "object", "additionalProperties": {"type": "object"}}},
+    },
+    returns={"type": ["object", "null"]},
+)
+_DESCRIPTION = jsonschema_rs.Draft202012Validator({"type": "array", "items": _FUNCTION, "maxItems": 1000})
+
+
+def is_description(data: Any) -> bool:
+    """Whether this is what a worker should say of a *.skill.py file."""
+    try:
+        jsontext.encode(data, max_depth=limits.MANIFEST_DEPTH)
+    except ValueError:
+        return False
+    return _DESCRIPTION.is_valid(data) and all(entry["function"].isidentifier() for entry in data)

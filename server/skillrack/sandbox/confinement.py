@@ -10,9 +10,12 @@ from skillrack.files import make_private_folder
 from skillrack.load.code import Code
 from skillrack.load.disk import stamp
 from skillrack.load.places import Places, ancestors
+from skillrack.load.skill import path_of
 from skillrack.models import Permissions
 from skillrack.sandbox.paths import interpreter_paths, system_paths, without_private
 from skillrack.sandbox.support import support
+
+_WATCHED = 64
 
 
 @dataclass(frozen=True)
@@ -34,18 +37,23 @@ def _inode(path: str) -> tuple[int, ...]:
     return (stamp(path) or ())[:2]
 
 
-def confinement_for(code: Code, held: Permissions, data_dir: str, places: Places) -> Confinement:
+def confinement_for(code: Code, held: Permissions, data_dir: str | None, places: Places) -> Confinement:
     """Makes the folders that the skill may write to, since a rule needs something to hold for."""
-    folder, data_dir = os.path.realpath(code.folder), os.path.realpath(data_dir)
-    with contextlib.suppress(OSError):  # A skill that needs the path will say so.
-        make_private_folder(data_dir)
+    folder, kept = os.path.realpath(code.folder), (os.path.realpath(data_dir),) if data_dir else ()
+    for path in kept:
+        with contextlib.suppress(OSError):  # A skill that needs the path will say so.
+            make_private_folder(path)
     for path in held.write:
         with contextlib.suppress(OSError):
             _make(path)
-    base = (*interpreter_paths(), *system_paths(), folder)
-    read = (*(part for path in base for part in without_private(path, places)), *held.read)
-    inodes = tuple((path, _inode(path)) for path in (folder, data_dir, *held.read, *held.write))
-    return Confinement(support().means, read, (data_dir, *held.write), held.network, inodes)
+    # A lone file in a root does not own the root.
+    own = [] if code.place != code.folder and folder in places.roots else list(without_private(folder, places))
+    if code.place != code.folder:
+        own = [path for path in own if not os.path.basename(path).startswith(".")]
+        own += [] if code.entry in code.links else [os.path.join(folder, code.entry)]
+    shared = (part for path in (*interpreter_paths(), *system_paths()) for part in without_private(path, places))
+    inodes = tuple((path, _inode(path)) for path in (*own[:_WATCHED], *kept, *held.read, *held.write))
+    return Confinement(support().means, (*shared, *own, *held.read), (*kept, *held.write), held.network, inodes)
 
 
 def _make(path: str) -> None:
@@ -64,12 +72,14 @@ def without_smuggled(code: Code, held: Permissions, places: Places) -> Code:
     own = {os.path.realpath(path) for path in (code.folder, code.origin) if path}
 
     def is_allowed(target: str) -> bool:
+        if not target.lower().endswith(".py"):
+            return False
         if any(within(target, path) for path in held.read + held.write):
             return True
         nearest = next((path for path in ancestors(target) if path in places.private or path in own), None)
-        is_another_skill = nearest in places.skills and nearest != os.path.realpath(code.folder)
+        is_another_skill = nearest in places.skills and nearest != os.path.realpath(path_of(code.place))
         is_another_skill = is_another_skill or any(path.lower().endswith(".disabled") for path in ancestors(target))
-        return not is_another_skill and (nearest in own or nearest in places.roots)
+        return not is_another_skill and (nearest in own or nearest in places.roots or nearest in places.skills)
 
     withheld = {
         name: f"raise PermissionError({errno.EACCES}, 'a symlink leads out of the skill', {target!a})".encode()

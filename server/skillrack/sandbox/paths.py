@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from skillrack.load.places import Places
+from skillrack.worker.scripts import find_program
 
 CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 # Not /etc as a whole, which holds credentials, and never /proc, which shows other processes.
@@ -44,6 +45,7 @@ def interpreter_paths() -> tuple[str, ...]:
 def system_paths() -> tuple[str, ...]:
     certificates = ssl.get_default_verify_paths()
     named = [certificates.cafile, certificates.capath, *map(os.environ.get, CERTIFICATE_VARIABLES)]
+    named += map(find_program, ("bash", "node"))
     return _real([*_SYSTEM.split(), *map(str, mimetypes.knownfiles), *zoneinfo.TZPATH, *filter(None, named)])
 
 

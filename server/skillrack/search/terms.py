@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
-_CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002fa1f"
-_RUN = re.compile(rf"([{_CJK}]+)|([^\W_{_CJK}]+)")
+CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002fa1f"
+_RUN = re.compile(rf"([{CJK}]+)|([^\W_{CJK}]+)")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _STOP_WORDS = frozenset(
     re.findall(
@@ -17,12 +17,17 @@ _STOP_WORDS = frozenset(
 )
 
 
+def name_words(name: str) -> list[str]:
+    """order_id, orderId and Order-ID all give ["order", "id"]."""
+    return re.findall(r"[^\W_]+", _HUMP.sub(" ", name).casefold())
+
+
 def terms(text: str) -> list[str]:
     """Chinese has no spaces, so each character and each pair of neighbours is a term."""
     found: list[str] = []
     for characters, word in _RUN.findall(unicodedata.normalize("NFKC", text)):
         if word:
-            found += _HUMP.sub(" ", word).casefold().split()
+            found += name_words(word)
         else:
             found += [*characters, *(characters[at : at + 2] for at in range(len(characters) - 1))]
     return [term for term in found if term not in _STOP_WORDS]

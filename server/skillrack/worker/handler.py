@@ -11,11 +11,13 @@ from typing import Any
 
 from skillrack import limits
 from skillrack.api.context import Context, Frame
+from skillrack.api.decorator import OPTIONS
 from skillrack.api.errors import SkillError
 from skillrack.worker.channel import Channel
 from skillrack.worker.convert import result_members
 from skillrack.worker.denials import explain
 from skillrack.worker.loop import EventLoop
+from skillrack.worker.typed import DESCRIBE, TYPED, converter, describe_module
 
 _PASSING = ("busy", "crashed", "rate_limited", "timeout", "unavailable")
 
@@ -40,7 +42,13 @@ class _Function:
 
 class Handler:
     def __init__(self, module: ModuleType, function: str, channel: Channel, *, confined: bool) -> None:
-        run, check = getattr(module, function, None), getattr(module, "check", None)
+        run: Any = getattr(module, function.removeprefix(TYPED), None)
+        check = getattr(module, "check", None)
+        self._convert: Callable[[dict[str, Any]], dict[str, Any]] = dict
+        if function == DESCRIBE:
+            run, check = partial(describe_module, module), None
+        elif function.startswith(TYPED) and hasattr(run, OPTIONS):
+            check, self._convert = getattr(run, OPTIONS).get("check"), converter(run)
         if not callable(run):
             raise LookupError(f"there is no function `{function}`. Define it, or name another with `execute`")
         self._run = _Function(run)
@@ -56,7 +64,7 @@ class Handler:
         number = request["id"]
         self._stops[number] = partial(self._interrupt, number, threading.current_thread())
         try:
-            arguments, ctx = request["arguments"], Context(self._channel, request)
+            arguments, ctx = self._convert(request["arguments"]), Context(self._channel, request)
             if check := self._check:
                 with _checking():
                     _require(self.loop.finish(check(check.own(arguments), ctx)))
@@ -75,7 +83,7 @@ class Handler:
 
     async def _answer_async(self, request: Frame) -> None:
         try:
-            arguments, ctx = request["arguments"], Context(self._channel, request)
+            arguments, ctx = self._convert(request["arguments"]), Context(self._channel, request)
             if check := self._check:
                 with _checking():
                     passed = check(check.own(arguments), ctx)

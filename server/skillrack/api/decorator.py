@@ -1,0 +1,26 @@
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+OPTIONS = "__skillrack__"
+
+
+@overload
+def skill(function: Function, /) -> Function: ...
+@overload
+def skill(**options: Any) -> Callable[[Function], Function]: ...
+def skill(function: Any = None, /, **options: Any) -> Any:
+    """Makes a typed function in a `*.skill.py` file a skill. The function itself stays as it is.
+
+    The options are the keys of skill.yaml, such as `name`, `description`, `tags` and `permissions`, and `check`, a
+    function that validates the arguments first. The parameters come from the type hints and the docstring.
+    """
+
+    def mark(function: Function) -> Function:
+        if not callable(function):
+            raise TypeError('@skill takes its options by keyword, as in @skill(name="greet")')
+        setattr(function, OPTIONS, options)
+        return function
+
+    return mark if function is None else mark(function)

@@ -1,0 +1,1 @@
+"""`skillrack test`: the cases in tests.yaml files."""

@@ -1,0 +1,1 @@
+"""`skillrack check`: what fails to load, and what is known to cause wrong tool calls."""

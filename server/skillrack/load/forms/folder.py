@@ -1,0 +1,91 @@
+"""A folder with skill.yaml and a handler, or with a SKILL.md, or with both."""
+
+import os
+import sys
+from dataclasses import replace
+from typing import Any
+
+from skillrack.load.code import Code, read_files
+from skillrack.load.disk import GUIDE_NAME, MANIFEST_NAMES, Listings
+from skillrack.load.document import read_document
+from skillrack.load.forms.common import assemble, is_switched_off, listed_dependencies, located
+from skillrack.load.forms.markdown import guide_skill, read_guide
+from skillrack.load.manifest import TEXT_KEYS, read_manifest
+from skillrack.load.requirements import collect, from_requirements_file, from_script_block
+from skillrack.load.skill import Reading, Skill, Written
+from skillrack.problems import BadValue, Problem, ProblemError
+
+
+def read_folder(folder: str, listings: Listings, reading: Reading) -> Skill | None:
+    listing = listings[folder]
+    reading.stamps[folder] = listing.stamp
+    names, has_guide = listing.named(*MANIFEST_NAMES), bool(listing.named(GUIDE_NAME))
+    has_handler = bool(names and listing.named("handler.py", "handler.py.disabled"))
+    reading.yields_name = has_guide and not has_handler
+    if not names:
+        return guide_skill(folder, listings, reading, {}, None)
+    if len(names) > 1:
+        raise ProblemError(Problem(folder, None, f"the folder has both {' and '.join(names)}. Keep one."))
+    path = os.path.join(folder, names[0])
+    reading.stamps.take(path)
+    if names[0] in listing.links and not os.path.isfile(path):
+        raise ProblemError(Problem(path, None, "the link does not lead to a file."))
+    try:
+        document = read_document(path, TEXT_KEYS)
+        data, written = document.data, Written(path, document.line_of)
+        if is_switched_off(data, reading):
+            return None
+        if reading.yields_name and (
+            data is None or (isinstance(data, dict) and not data.keys() & {"execute", "parameters"})
+        ):
+            return guide_skill(folder, listings, reading, data or {}, written)
+        skill = _handler_skill(folder, data, written, listings, reading)
+    except ProblemError as error:
+        # Other tools put a skill.json of their own beside a SKILL.md.
+        if not (reading.yields_name and error.problem.file == path and path.lower().endswith(".json")):
+            raise
+        reading.warnings.append(replace(error.problem, reason=f"ignored: {error.problem.reason}", skill=reading.name))
+        return guide_skill(folder, listings, reading, {}, None)
+    reading.yields_name = False
+    return skill
+
+
+def _handler_skill(folder: str, data: Any, written: Written, listings: Listings, reading: Reading) -> Skill | None:
+    listing, guide = listings[folder], None
+    if listing.named(GUIDE_NAME):
+        try:
+            guide, keys, _ = read_guide(folder, listings, reading, hides_code=True)
+        except ProblemError as error:  # The handler does not need it.
+            reading.warnings.append(replace(error.problem, skill=reading.name))
+        else:
+            data = {"description": keys["description"], **data} if isinstance(data, dict) else data
+    with located(written, reading) as warnings:
+        manifest = read_manifest(data, reading.name)
+        wanted, _, function = manifest.execute.partition(":")
+        files = read_files(folder, listings, reading.stamps, reading.asset_stamps)
+        entry = (
+            wanted if wanted in files.sources else {name.lower(): name for name in files.sources}.get(wanted.lower())
+        )
+        if entry is None:
+            if os.path.exists(os.path.join(folder, wanted + ".disabled")):
+                return None
+            raise BadValue(("execute",), f"there is no {wanted} in the folder. Add it, or name another with `execute`.")
+        for stem in sorted(
+            {name.removesuffix(".py") for name in files.sources if name != entry} & sys.stdlib_module_names
+        ):
+            warnings.append(
+                ((), f"{stem}.py has the name of a standard module, so an import may get either. Rename it.")
+            )
+    requirements = collect(
+        [
+            *listed_dependencies(manifest, written),
+            *from_requirements_file(folder, listing, reading.stamps),
+            *from_script_block(files.sources[entry], os.path.join(folder, entry)),
+        ]
+    )
+    origin = (
+        os.path.dirname(os.path.realpath(written.file)) if os.path.basename(written.file) in listing.links else None
+    )
+    code = Code(folder, folder, entry, function, files.sources, files.assets, files.links, origin, requirements)
+    skill = assemble("handler", manifest, code, written, reading)
+    return replace(skill, guide=guide) if guide else skill

@@ -1,0 +1,71 @@
+"""Splits a SKILL.md into front matter and body. Other hosts take these files as they are, so what can be read is."""
+
+import re
+import textwrap
+from dataclasses import dataclass, field
+from typing import Any
+
+from skillrack.load.document import parse_yaml
+from skillrack.problems import ProblemError
+
+_FENCED = re.compile(r"\s*-{3,}[^\S\n]*\n(.*?)^(?:-{3,}|\.\.\.)[^\S\n]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_KEY = re.compile(r"""["']?([A-Za-z][\w-]*)["']?[^\S\n]*(?::(?!//)|：)[^\S\n]*(.*)""", re.DOTALL)
+_PROSE = ("name", "description", "when_to_use")
+_TEXT_KEYS = (*_PROSE, "version", "metadata", "license", "compatibility", "allowed-tools")
+_MOST_KEYS = 200
+
+
+@dataclass
+class FrontMatter:
+    body: str
+    is_present: bool = False
+    data: dict[str, Any] = field(default_factory=dict)
+    """With its keys in small letters."""
+    lines: dict[str, int] = field(default_factory=dict)
+    warnings: list[tuple[int, str]] = field(default_factory=list)
+
+
+def split(text: str) -> FrontMatter:
+    """The text's lines must end in \\n."""
+    if not (fenced := _FENCED.match(text)):
+        is_open = text.lstrip().startswith("---")
+        why = "the front matter has no closing --- line" if is_open else "there is no front matter"
+        return FrontMatter(text.strip(), warnings=[(1, f"{why}, so the whole file is taken as instructions.")])
+    front = FrontMatter(text[fenced.end() :].strip("\n"), is_present=True)
+    block, first_line = textwrap.dedent(fenced[1]), text.count("\n", 0, fenced.start(1)) + 1
+    if block.lstrip().startswith("{") and isinstance(whole := _yaml(block), dict):
+        front.data = {key.lower(): value for key, value in whole.items()}
+        return front
+    whole = _yaml(block)
+    # Key by key, so that one odd line costs only its own value.
+    for offset, key, raw in _entries(block)[:_MOST_KEYS]:
+        line, name = first_line + offset, key.lower()
+        if name in front.lines:
+            front.warnings.append((line, f"{key} is given twice. The later one is used."))
+        parsed = _yaml(f"{name}: {raw}\n")
+        value = whole[key] if isinstance(whole, dict) and key in whole and "*" in raw else parsed and parsed.get(name)
+        is_cut = name in _PROSE and re.match(r"""[^\s"'|>#][^\n]*\s#\S""", raw)
+        if (parsed is None and value is None) or is_cut or (name in _PROSE and not isinstance(value, str | None)):
+            value = " ".join(re.sub(r"^[|>][-+]?\s*\n", "", raw).split())
+            value = value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" else value
+            front.warnings.append((line, f"{key} is not plain YAML text, so it is taken as typed. Put it in quotes."))
+        front.data[name], front.lines[name] = value, line
+    return front
+
+
+def _entries(block: str) -> list[tuple[int, str, str]]:
+    """The line, key and raw value of each top-level entry."""
+    entries: list[tuple[int, str, list[str]]] = []
+    for offset, line in enumerate(block.split("\n")):
+        if started := _KEY.fullmatch(line):
+            entries.append((offset, started[1], [started[2]]))
+        elif entries and not line.startswith("#"):
+            entries[-1][2].append(line)
+    return [(offset, key, "\n".join(lines).rstrip()) for offset, key, lines in entries]
+
+
+def _yaml(text: str) -> Any:
+    try:
+        return parse_yaml(text, "", _TEXT_KEYS).data
+    except ProblemError:
+        return None

@@ -1,0 +1,93 @@
+"""Skills that share their folder: NAME.json beside NAME.py, and what these have in common with *.skill.py files."""
+
+import os
+import re
+import sys
+
+from skillrack import limits
+from skillrack.load.code import Code, imported_words, read_files, read_source
+from skillrack.load.disk import DECORATED_SUFFIX, Listings, Stamps
+from skillrack.load.document import read_document
+from skillrack.load.forms.common import assemble, is_switched_off, listed_dependencies, located
+from skillrack.load.manifest import TEXT_KEYS, read_manifest
+from skillrack.load.requirements import collect, from_script_block
+from skillrack.load.skill import Reading, Skill, Written
+from skillrack.models import NAME
+from skillrack.problems import BadValue, shown
+
+_SIGNS = re.compile(rb"""["'](handler|description|parameters)["']\s*:""", re.IGNORECASE)
+
+
+def _has_signs(path: str, *, has_code: bool) -> bool:
+    """Judged from its bytes, so that a skill with a syntax error is reported, and any other broken file is not."""
+    try:
+        with open(path, "rb") as file:
+            signs = {sign.lower() for sign in _SIGNS.findall(file.read(limits.MANIFEST_BYTES).replace(b"\0", b""))}
+    except OSError:
+        return has_code
+    return _is_skill({sign.decode() for sign in signs}, has_code=has_code)
+
+
+def _is_skill(keys: set[str], *, has_code: bool) -> bool:
+    signs = keys & {"handler", "description", "parameters"}
+    return (has_code and ("handler" in signs or len(signs) == 2)) or ("handler" in signs and len(signs) >= 2)
+
+
+def read_json_skill(path: str, listings: Listings, reading: Reading) -> Skill | None:
+    folder, stem = os.path.dirname(path), os.path.basename(path)[: -len(".json")]
+    listing, reading.name = listings[folder], reading.name[: -len(".json")]
+    code_file = os.path.join(folder, next(iter(listing.named(f"{stem}.py".lower())), f"{stem}.py"))
+    reading.stamps.take(path)
+    reading.stamps.take(code_file)
+    has_code = os.path.isfile(code_file)
+    reading.is_skill = os.path.isfile(path) and _has_signs(path, has_code=has_code)
+    if not reading.is_skill or (not has_code and reading.stamps.take(f"{code_file}.disabled")):
+        return None
+    document = read_document(path, TEXT_KEYS)
+    data, written = document.data, Written(path, document.line_of)
+    reading.is_skill = isinstance(data, dict) and _is_skill({key.lower() for key in data}, has_code=has_code)
+    if not reading.is_skill:
+        return None
+    if isinstance(name := data.get("name"), str) and not NAME.fullmatch(name):
+        data = {"title": name, **data, "name": None}
+    if is_switched_off(data, reading):
+        return None
+    with located(written, reading):
+        function = data.pop("handler", "run")
+        if not isinstance(function, str) or not function.strip().isidentifier() or "execute" in data:
+            reason = f'name the function in {stem}.py with "handler", such as "handler": "run", got {shown(function)}.'
+            raise BadValue(("execute" if "execute" in data else "handler",), reason)
+        manifest = read_manifest(data, reading.name)
+        if not has_code:
+            raise BadValue(("handler",), f"there is no {stem}.py beside this file. Add it.")
+    code = shared_folder_code(path, code_file, function.strip(), listings, reading.stamps)
+    wanted = [*listed_dependencies(manifest, written), *from_script_block(code.sources[code.entry], code_file)]
+    return assemble("json", manifest, code.needing(collect(wanted)), written, reading)
+
+
+def shared_folder_code(place: str, file: str, function: str, listings: Listings, stamps: Stamps) -> Code:
+    """The file, and the modules and packages beside it that it imports. Other skills' files are not among them."""
+    folder, entry = os.path.split(file)
+    sources, links, tried = {entry: read_source(file, stamps, limits.CODE_BYTES)}, {}, set(sys.stdlib_module_names)
+    while words := sorted(imported_words(sources.values()) - tried):
+        tried.update(words)
+        for word in words[: limits.DEPENDENCIES]:
+            stem, room = os.path.join(folder, word), limits.CODE_BYTES - sum(map(len, sources.values()))
+            if stamps.take(f"{stem}.py") and os.path.isfile(f"{stem}.py"):
+                if not (os.path.isfile(f"{stem}.json") and _has_signs(f"{stem}.json", has_code=True)):
+                    sources[f"{word}.py"] = read_source(f"{stem}.py", stamps, room)
+            elif stamps.take(os.path.join(stem, "__init__.py")) and not listings[stem].is_skill:
+                package = read_files(stem, listings, stamps, Stamps(), room).sources
+                sources |= {
+                    f"{word}/{name}": text for name, text in package.items() if not name.endswith(DECORATED_SUFFIX)
+                }
+    real_folder = os.path.realpath(folder)
+    for name in sources:
+        if (real := os.path.realpath(os.path.join(folder, name))) != os.path.join(real_folder, *name.split("/")):
+            links[name] = real
+    # A linked definition brings its own folder's code along, as a linked manifest does.
+    real = os.path.realpath(place)
+    is_definition = os.path.islink(place) and (place != file or real.lower().endswith(DECORATED_SUFFIX))
+    return Code(
+        place, folder, entry, function, sources, links=links, origin=os.path.dirname(real) if is_definition else None
+    )
