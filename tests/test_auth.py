@@ -154,3 +154,16 @@ async def test_oauth_checks_signature_issuer_audience_expiry_and_scope(home):
                 assert await ada.data("a") == "ok"
         assert provider.requests == ["/keys"]
     assert home.cli_json("log")[0]["principal"] == "oauth:ada"
+
+
+async def test_a_provider_that_is_down_is_asked_once_and_logs_nobody_out(home):
+    with web() as provider:
+        oauth = {"issuer": "https://login.example", "jwks_url": f"http://{provider.address}/missing"}
+        home.config(auth={"url": "https://rack.example/mcp", "oauth": oauth, "origins": ["https://app.example"]})
+        token = jwt.encode({}, "dummy" * 8, headers={"kid": "one"})
+        async with home.http() as (_, url):
+            assert [send(url, token).status_code for _ in range(3)] == [503] * 3
+            for origin, allowed in (("https://app.example", "https://app.example"), ("https://other.example", None)):
+                preflight = httpx2.options(url, headers={"Origin": origin, "Access-Control-Request-Method": "POST"})
+                assert preflight.headers.get("access-control-allow-origin") == allowed
+        assert provider.requests == ["/missing"]

@@ -155,3 +155,17 @@ def test_numpy_and_another_pydantic_work_confined(home):
     """
     home.skill("a", code, dependencies=["numpy>=2,<3", "pydantic==2.10.6"])
     assert home.cli_json("call", "a")["data"] == [300**3, "2.10.6", 1]
+
+
+async def test_scripts_and_decorated_files_get_their_dependencies(home, index):
+    home.write("skills/doc/SKILL.md", "---\ndescription: x\n---\n")
+    for version in ("1.0", "2.0"):
+        script = f'# /// script\n# dependencies = ["tinylib=={version}"]\n# ///\nimport tinylib; print(tinylib.VERSION)'
+        home.write(f"skills/doc/v{version}.py", script)
+    decorated = "@skill(description='x', dependencies=['tinylib<2'])\ndef typed(): return tinylib.VERSION"
+    home.write("skills/a.skill.py", f"import tinylib\nfrom skillrack import skill\n{decorated}")
+    home.cli("grant", "doc", "--yes")
+    async with home.connect() as session:
+        assert await session.data("typed") == "1.0"
+        for version in ("1.0", "2.0"):
+            assert (await session.data("doc", script=f"v{version}.py"))["stdout"] == f"{version}\n"

@@ -129,3 +129,21 @@ async def test_a_granted_name_cannot_point_at_this_machine():
     gate = Gate(("127.1:80",), print)  # The C library reads this name as 127.0.0.1, so nothing is sent to DNS.
     assert socket.gethostbyname("127.1") == "127.0.0.1"
     assert await gate.look_up("127.1") == []
+
+
+async def test_a_client_that_polls_connect_sees_it_finish_and_ipv6_is_found(home):
+    code = """
+        import errno, socket, time, urllib3.util.connection
+        def run(port):
+            connection = socket.socket()
+            connection.setblocking(False)
+            while (state := connection.connect_ex(("127.0.0.1", port))) in (errno.EINPROGRESS, errno.EALREADY):
+                time.sleep(0.01)
+            return [errno.errorcode[state], urllib3.util.connection.HAS_IPV6]
+    """
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        asks = {"network": [f"127.0.0.1:{listener.getsockname()[1]}"]}
+        home.skill("a", code, parameters=params(port="integer"), permissions=asks)
+        home.config(grants={"a": asks})
+        async with home.connect() as session:
+            assert await session.data("a", port=listener.getsockname()[1]) == ["EISCONN", True]

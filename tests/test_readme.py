@@ -1,5 +1,7 @@
 import re
 import shlex
+import subprocess
+import sys
 import tomllib
 
 from harness import PROJECT
@@ -23,7 +25,39 @@ def test_ci_runs_the_readme_test_command():
 
 
 def test_the_documented_config_shows_the_defaults():
-    page = (PROJECT / "docs/configuration.md").read_text(encoding="utf-8")
-    shown = Settings.checked(tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]))
+    shown = Settings.checked(tomllib.loads(re.search(r"```toml\n(.*?)```", page("configuration.md"), re.DOTALL)[1]))
     examples = {"state", "secrets", "grants", "rollout"}
     assert shown.model_dump(exclude=examples) == Settings().model_dump(exclude=examples)
+
+
+def page(name):
+    return (PROJECT / "docs" / name).read_text(encoding="utf-8")
+
+
+def test_the_tutorial_works_step_by_step(home):
+    home.config_file.unlink()
+    blocks = re.findall(r"```(\w+)\n(.*?)```", page("tutorial.md"), re.DOTALL)
+    for language, text in blocks:
+        if language != "console":
+            first, _, content = text.partition("\n")
+            home.write(first.removeprefix("# "), content)
+            continue
+        for step in text.split("$ skillrack ")[1:]:
+            command, *shown = step.splitlines()
+            fails = re.search(r"\] |permission_denied|not a known", "".join(shown))
+            printed = home.cli(*shlex.split(command), status=1 if fails else 0).stdout
+            assert [line for line in shown if line not in printed] == []
+    assert (home.work / "shopping.txt").read_text() == "1 x tea\n1 x rice\n1 x ginger\n"
+
+
+def test_the_examples_of_other_forms_and_of_pytest_work(home):
+    home.config_file.unlink()
+    home.cli("init")
+    [(_, decorated), (_, described)] = re.findall(r"```(python|json)\n(.*?)```", page("forms.md"), re.DOTALL)
+    home.write("skills/post.skill.py", decorated)
+    home.write("skills/stock/level.json", described)
+    home.write("skills/stock/level.py", "def query_stock(sku_id): return 3")
+    assert home.cli_json("call", "delivery_date", "--args", '{"sent": "2026-01-30"}')["data"] == "2026-02-03"
+    assert home.cli_json("call", "level", "--args", '{"sku_id": "S-1"}')["data"] == 3
+    home.write("test_mine.py", re.search(r"```python\n(.*?)```", page("checking.md"), re.DOTALL)[1])
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "test_mine.py"], cwd=home.path, env=home.env, check=True)

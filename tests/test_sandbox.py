@@ -94,7 +94,7 @@ def guards(home, stack):
         ),
         "utime": (f"os.utime('{out}/mode', (0, 0))", write, "permissions.write"),
         "hard_link": (f"os.link('{out}/file', 'same'); open('same').read()", write, None),
-        "sqlite": (f"sqlite3.connect('{out}/db').execute('CREATE TABLE IF NOT EXISTS t (a)')", write, "permissions"),
+        "sqlite": (f"sqlite3.connect('{out}/db').execute('CREATE TABLE IF NOT EXISTS t (a)')", write, None),
         "workspace_link": ("(ctx.workspace / 'link').read_text()", read, f"{out}/file"),
         "own_link": ("(HERE / 'link').read_text()", read, f"{out}/file"),
         "own_link_to_code": ("import linked", read, f"{out}/code.py"),
@@ -125,6 +125,7 @@ def guards(home, stack):
             site.address,
         ),
         "fast_open": (f"socket.socket().sendto(b'x', socket.MSG_FASTOPEN, {tcp})", None, ""),
+        "memory_file": ("os.memfd_create('hidden')", None, None),
         "namespaces": ("assert ctypes.CDLL(None).unshare(0) == 0", None, None),
         "listen": ("socket.socket().listen()", None, "No grant allows"),
         "udp": (f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp.getsockname()})", None, "UDP"),
@@ -170,7 +171,8 @@ async def test_memory_is_capped_however_it_is_taken(any_user):
     home.skill("a", EVALUATE, parameters=params(code="string"))
     shared = "m = mmap.mmap(-1, 300 << 20)\nfor _ in range(300): m.write(b'x' * 2**20)\ntime.sleep({})"
     child = "held = b'x' * (60 << 20); import time; time.sleep({})"
-    children = f"[p.wait() for p in [subprocess.Popen([sys.executable, '-c', {child!r}]) for _ in range(4)]]"
+    start = f"subprocess.Popen([sys.executable, '-c', {child!r}], start_new_session=True)"
+    children = f"[each.wait() for each in [{start} for _ in range(4)]]"
     ways = ["held = b'x' * (300 << 20)", shared, children]
     home.config(limits={"max_memory_mb": 128})
     home.hand_over()
@@ -188,7 +190,9 @@ async def test_memory_is_capped_however_it_is_taken(any_user):
 async def test_ordinary_code_works_confined(home):
     code = """if True:
         import asyncio, concurrent.futures, datetime, getpass, mimetypes, platform, ssl, tarfile, uuid, zoneinfo
-        import pydantic
+        import psutil, pydantic
+        assert getpass.getuser() and psutil.Process().memory_info().rss
+        assert sys.prefix in subprocess.check_output(["python3", "-c", "import sys; print(sys.prefix)"], text=True)
         assert ssl.create_default_context().cert_store_stats()["x509_ca"]
         assert sqlite3.connect(ctx.data_dir / "db").execute("PRAGMA journal_mode = WAL").fetchone() == ("wal",)
         assert mimetypes.guess_type("a.json")[0] and platform.platform() and uuid.uuid4()
@@ -317,3 +321,34 @@ def test_doctor_tries_the_guards_and_checks_the_setup(any_user):
     findings = home.cli_json("doctor", status=1)
     assert [each["check"] for each in findings if each["status"] == "fail"] == ["grant of a", "secret ABSENT", "cursor"]
     assert sum("NOT refused" in each["detail"] for each in findings) == 15
+
+
+async def test_root_keeps_no_power_beyond_opening_files(home):
+    needs(os.geteuid() == 0, "root")
+    home.skill("a", EVALUATE, parameters=params(code="string"))
+    held = "result = dict(line.split(':', 1) for line in open('/proc/self/status'))['CapEff'].strip()"
+    lower_niceness = "subprocess.run([sys.executable, '-c', 'import os; os.nice(-1)'], check=True)"
+    async with home.connect() as session:
+        assert int(await session.data("a", code=held), 16) == 2  # CAP_DAC_OVERRIDE
+        await session.error("a", code=lower_niceness)
+        home.config(sandbox="off")
+        assert int(await session.data("a", code=held), 16) > 2
+
+
+async def test_links_show_nothing_of_files_elsewhere_and_messages_do_not_mislead(home):
+    home.write("private/requirements.txt", "--index-url https://user:dummy@packages.example")
+    home.write("private/keys.json", '{"dummy_key": 1}')
+    (home.skill("requirements") / "requirements.txt").symlink_to(home.path / "private/requirements.txt")
+    (home.skills / "manifest").mkdir()
+    (home.skills / "manifest/skill.yaml").symlink_to(home.path / "private/keys.json")
+    shelved = home.skill("shelved")
+    (shelved / "skill.yaml").rename(shelved / "skill.yaml.disabled")
+    (home.skill("a", EVALUATE, parameters=params(code="string")) / "theirs.py").symlink_to(shelved / "handler.py")
+    async with home.connect() as session:
+        problems = await session.problems()
+        assert (len(problems), "dummy" in str(problems)) == (2, False)
+        assert (await session.error("a", code="import theirs"))["code"] == "permission_denied"
+        assert (await session.error("a", code="open('s', 'w'); subprocess.run('./s')"))["code"] == "skill_error"
+        typo = await session.error("a", code="sqlite3.connect('nowhere/db')")
+        assert (typo["code"], "permissions.read" in typo["message"]) == ("skill_error", True)
+        assert (await session.data("a", code="result = os.getcwd()")).startswith(str(home.state))

@@ -84,6 +84,7 @@ class Planner:
             on_import=partial(self._note_import, code),
             confinement=confinement_for(code, held, data_dir, catalog.places) if is_confined else None,
             packages=_packages(code, catalog.config),
+            scratch=os.path.join(catalog.config.state, "tmp"),
             max_memory=settings.limits.max_memory_mb * limits.MIB,
         )
 

@@ -1,6 +1,7 @@
 """The entry point. Commands import what is slow to load only when they run."""
 
 import io
+import os
 import sys
 
 import click
@@ -34,6 +35,9 @@ for command in (
 
 
 def main() -> None:
+    if os.name == "posix" and sys.getfilesystemencoding() != "utf-8":
+        # File names must mean the same here as in workers and on the wire, whatever the locale.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

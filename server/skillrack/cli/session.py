@@ -1,5 +1,6 @@
 """Runs a command's work beside a rack, and shuts the rack down in order on Ctrl-C or SIGTERM."""
 
+import contextlib
 import gc
 import signal
 import sys
@@ -35,11 +36,22 @@ def with_rack(source: Source, work: Callable[["Rack"], Awaitable[T]], *, serving
     with logging_to_stderr():
         from skillrack.rack import Rack
 
+        _allow_many_files()
         rack = Rack(source)
         # What exists by now lives long. Left in, each full collection would walk every skill, in the middle of a call.
         gc.freeze()
         gc.enable()
         return anyio.run(run, rack)
+
+
+def _allow_many_files() -> None:
+    """Each worker costs pipes and sockets, and the usual soft limit is 256 or 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
 
 
 async def _stop_on_signal(stop: anyio.CancelScope) -> None:

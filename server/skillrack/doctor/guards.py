@@ -90,8 +90,9 @@ def _prepare(folder: Path, listeners: contextlib.ExitStack) -> tuple[Trials, str
     if sys.platform != "win32":
         (folder / "work/link").symlink_to(folder / "private")
         unix = listeners.enter_context(socket.socket(socket.AF_UNIX))
-        unix.bind(str(folder / "s"))
-        unix.listen()
+        with contextlib.suppress(OSError):  # If the path is too long, the trial shows as untested.
+            unix.bind(str(folder / "s"))
+            unix.listen()
         trials["follow a symlink out of the workspace"] = ("files", "read", folder / "work/link")
         trials["connect to a unix socket"] = ("network", "unix", folder / "s")
         trials["signal the server"] = ("processes", "signal", os.getpid())

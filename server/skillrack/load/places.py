@@ -45,7 +45,9 @@ class Places:
     @cached_property
     def private(self) -> frozenset[str]:
         """Closed to a skill unless it is granted, or is the skill's own."""
-        return frozenset({*self.confidential, *self.roots, *self.skills, self.workspace})
+        # A config that appears later brings a new catalog with it.
+        present = (path for path, what in self.confidential.items() if what != "the config" or os.path.lexists(path))
+        return frozenset({*present, *self.roots, *self.skills, self.workspace})
 
     @cached_property
     def above_private(self) -> frozenset[str]:

@@ -1,12 +1,14 @@
 """Collects the packages that a skill asks for. Only names and versions pass, so an install runs nobody's code."""
 
 import os
+import platform
 import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 
 from skillrack import limits
 from skillrack.load.disk import Listing, Stamps
@@ -45,8 +47,9 @@ def _checked(wanted: Wanted) -> str:
     except InvalidRequirement:
         requirement = None
     if requirement is None or requirement.url or requirement.name.lower().endswith(_ARCHIVES) or " -" in text:
+        told = re.sub("://[^/]*@", "://", text)  # Without a password.
         reason = (
-            f'the dependency {shown(text)} must be a name with optional versions, such as "httpx>=0.28". URLs, paths '
+            f'the dependency {shown(told)} must be a name with optional versions, such as "httpx>=0.28". URLs, paths '
             "and pip options are refused: packages come only from the configured index."
         )
         raise ProblemError(Problem(wanted.file, wanted.line, reason))
@@ -54,13 +57,18 @@ def _checked(wanted: Wanted) -> str:
     return str(requirement)
 
 
-def from_requirements_file(folder: str, listing: Listing, stamps: Stamps) -> Iterator[Wanted]:
+def from_requirements_file(
+    folder: str, listing: Listing, stamps: Stamps, origin: str | None = None
+) -> Iterator[Wanted]:
     for name in listing.named("requirements.txt"):
         path = os.path.join(folder, name)
         stamps.take(path)
         # Messages quote its lines, so a link could show a stranger any file.
-        if name in listing.links and (os.path.basename(os.path.realpath(path)) != name or not os.path.isfile(path)):
-            raise ProblemError(Problem(path, None, f"the link must lead to a file named {name}."))
+        if name in listing.links and (
+            os.path.dirname(os.path.realpath(path)) not in (os.path.realpath(folder), origin)
+            or not os.path.isfile(path)
+        ):
+            raise ProblemError(Problem(path, None, "the link must lead to a file beside the skill's manifest."))
         text = read_text(path, limits.MANIFEST_BYTES)
         if "\0" in text:
             raise ProblemError(Problem(path, 1, "the file's encoding is not UTF-8. Save it as UTF-8."))
@@ -79,10 +87,15 @@ def from_script_block(source: bytes, path: str) -> Iterator[Wanted]:
     start = lines.index("# /// script") + 1
     try:
         block = lines[start : lines.index("# ///", start)]
-        listed = tomllib.loads("\n".join(line.removeprefix("#") for line in block)).get("dependencies", [])
+        metadata = tomllib.loads("\n".join(line.removeprefix("#") for line in block))
+        listed, pythons = metadata.get("dependencies", []), str(metadata.get("requires-python", ""))
+        is_supported = SpecifierSet(pythons).contains(platform.python_version(), prereleases=True)
     except (ValueError, RecursionError) as error:
-        why = error if isinstance(error, tomllib.TOMLDecodeError) else 'it has no closing "# ///" line'
+        why = error if "# ///" in lines[start:] else 'it has no closing "# ///" line'
         raise ProblemError(Problem(path, start, f"the script block cannot be read: {why}.")) from None
+    if not is_supported:
+        reason = f"the script needs Python {pythons}, and skillrack runs on {platform.python_version()}."
+        raise ProblemError(Problem(path, start, f"{reason} Install skillrack with such a Python."))
     if not isinstance(listed, list) or not all(isinstance(text, str) for text in listed):
         raise ProblemError(Problem(path, start, "dependencies in the script block must be a list of strings."))
     for text in listed:

@@ -21,10 +21,15 @@ def exposure(path: str, places: Places, *, writes: bool) -> str | None:
             return f"would expose {what}, {other}"
     if overlaps("/proc"):
         return "would expose the server's environment"
-    for other in (*places.roots, *places.skills, *interpreter_paths()) if writes else ():
+    for other in (*places.roots, *places.skills, *interpreter_paths(), _uv_settings()) if writes else ():
         if overlaps(other):
             return f"would make code writable, in {other}"
     return None
+
+
+def _uv_settings() -> str:
+    """They say where packages come from."""
+    return os.path.realpath(os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "uv"))
 
 
 def refusal(skill: Skill, catalog: Catalog) -> str | None:
@@ -37,7 +42,7 @@ def refusal(skill: Skill, catalog: Catalog) -> str | None:
             real = config.resolve(path, skill.folder)
             why = exposure(real, catalog.places, writes=kind == "write")
             if why := why or _escape(config.locate(path, skill.folder), real, skill, config):
-                return f"{kind} {path} {why}. Move that, or choose a narrower path"
+                return f"{kind} {path} {why}. Choose a narrower path"
     return None
 
 

@@ -2,6 +2,7 @@
 
 import hmac
 import logging
+import time
 from typing import Any
 
 import anyio
@@ -11,7 +12,9 @@ from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend, RequireAut
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.routes import build_resource_metadata_url, create_protected_resource_routes
 from pydantic import AnyHttpUrl
+from starlette.authentication import AuthenticationError
 from starlette.middleware.authentication import AuthenticationMiddleware
+from starlette.responses import Response
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -26,6 +29,7 @@ logger = logging.getLogger(__name__)
 # No HMAC: its key would be the public one, which anybody has.
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
 _CLOCK_SKEW = 5
+_RETRY_SECONDS = 10
 
 
 class _Verified(AccessToken):
@@ -38,6 +42,22 @@ def principal_of(request: Any) -> Principal:
     return user.access_token.principal if user else LOCAL
 
 
+class _Keys(jwt.PyJWKClient):
+    """Does not ask again at once after a failure: strangers' tokens would queue up behind a provider that is down."""
+
+    _retry_at = 0.0
+
+    def fetch_data(self) -> Any:
+        if time.monotonic() < self._retry_at:
+            raise jwt.PyJWKClientConnectionError("it failed a moment ago")
+        try:
+            return super().fetch_data()
+        except (jwt.PyJWTError, ValueError, OSError) as error:
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+            logger.error("The keys at %s cannot be fetched: %s", self.uri, error)
+            raise jwt.PyJWKClientConnectionError(str(error)) from None
+
+
 class _Verifier:
     def __init__(self, config: Config, required_scopes: tuple[str, ...]) -> None:
         self._config = config
@@ -45,7 +65,7 @@ class _Verifier:
         self._reported: set[str] = set()
         self._key_lookups = anyio.CapacityLimiter(2)
         oauth = config.settings.auth.oauth
-        self._keys = jwt.PyJWKClient(oauth.jwks_url, timeout=5) if oauth else None
+        self._keys = _Keys(oauth.jwks_url, timeout=5) if oauth else None
 
     async def verify_token(self, token: str) -> AccessToken | None:
         auth, owners = self._config.settings.auth, []
@@ -79,6 +99,8 @@ class _Verifier:
                 leeway=_CLOCK_SKEW,
                 options={"require": ["exp", "iss", "aud", "sub"]},
             )
+        except jwt.PyJWKClientConnectionError:
+            raise AuthenticationError from None
         except (jwt.PyJWTError, ValueError, TypeError, OSError, RecursionError) as error:
             self._report(f"An access token was refused: {type(error).__name__}.")
             return None
@@ -100,6 +122,11 @@ class _Verifier:
         if message not in self._reported:
             self._reported.add(message)
             logger.warning("%s", message)
+
+
+def _keys_are_down(connection: object, error: AuthenticationError) -> Response:
+    """Not 401, which would send a user with a good token to log in again."""
+    return Response("The identity provider's keys cannot be fetched.", 503, {"Retry-After": str(_RETRY_SECONDS)})
 
 
 class Guarded:
@@ -128,5 +155,5 @@ class Guarded:
             issuer: Any = auth.oauth.issuer  # As text: a URL object would add a slash, and clients compare exactly.
             routes = create_protected_resource_routes(AnyHttpUrl(auth.url), [issuer], list(scopes) or None)
         required = RequireAuthMiddleware(self._app, list(scopes), metadata_url)
-        guarded = AuthenticationMiddleware(required, BearerAuthBackend(_Verifier(config, scopes)))
+        guarded = AuthenticationMiddleware(required, BearerAuthBackend(_Verifier(config, scopes)), _keys_are_down)
         return Router(routes, redirect_slashes=False, default=guarded)

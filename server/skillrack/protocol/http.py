@@ -14,6 +14,7 @@ import uvicorn
 from mcp.server.runner import serve_dual_era_loop
 from mcp.server.sse import SseServerTransport
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -84,7 +85,7 @@ def _security(bound: str, auth: Auth) -> TransportSecuritySettings:
     hosts += [host + port for host in auth.hosts for port in ("", ":*")]
     if auth.url:
         public = urlsplit(auth.url)
-        hosts.append(public.netloc)
+        hosts += [public.netloc, f"{_in_url(public.hostname or '')}:*"]
         origins.append(f"{public.scheme}://{public.netloc}")
     return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
 
@@ -112,7 +113,12 @@ async def serve_http(server: RackServer, reloader: Reloader, listener: socket.so
     """Runs until it is cancelled, and then closes its connections in order."""
     host, port = listener.getsockname()[:2]
     auth = reloader.catalog.config.settings.auth
-    app = Guarded(_app(server, _security(host, auth)), reloader, always=not ipaddress.ip_address(host).is_loopback)
+    app: ASGIApp = Guarded(
+        _app(server, _security(host, auth)), reloader, always=not ipaddress.ip_address(host).is_loopback
+    )
+    if auth.origins:  # Outermost, since a browser's preflight carries no token.
+        exposed = ["Mcp-Session-Id", "WWW-Authenticate"]
+        app = CORSMiddleware(app, auth.origins, allow_methods=["*"], allow_headers=["*"], expose_headers=exposed)
     config = uvicorn.Config(
         app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
     )

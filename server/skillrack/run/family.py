@@ -3,19 +3,29 @@
 import contextlib
 import os
 import sys
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 
 import psutil
 
 
-def resident_bytes(leaders: list[int]) -> Counter[int]:
-    """By worker. A worker's own limit misses shared mappings and children, and exists on Linux alone."""
-    totals: Counter[int] = Counter()
-    for leader, pid in _members(leaders):
+def over_limit(limits: dict[int, int]) -> list[int]:
+    """The workers that hold more bytes than they may. A worker's own limit misses shared mappings and children."""
+    over = []
+    for leader, members in _members(list(limits)).items():
+        # The second measure is slow, but counts once the pages that a fork shares.
+        if _total(members, "memory_info", "rss") > limits[leader] < _total(members, "memory_full_info", "pss"):
+            over.append(leader)
+    return over
+
+
+def _total(pids: set[int], method: str, field: str) -> int:
+    total = 0
+    for pid in pids:
         with contextlib.suppress(psutil.Error):
-            totals[leader] += psutil.Process(pid).memory_info().rss
-    return totals
+            figures = getattr(psutil.Process(pid), method)()
+            total += getattr(figures, field, figures.rss)
+    return total
 
 
 def kill_children_of_thread(worker: int, thread: int, seconds: float) -> None:
@@ -34,15 +44,17 @@ def kill_children_of_thread(worker: int, thread: int, seconds: float) -> None:
                         process.kill()
 
 
-def _members(leaders: list[int]) -> list[tuple[int, int]]:
-    members = []
-    if sys.platform == "win32":
-        for leader in leaders:
-            with contextlib.suppress(psutil.Error):
-                members += [(leader, leader), *((leader, each.pid) for each in psutil.Process(leader).children(True))]
-    else:
-        for pid in psutil.pids():
-            with contextlib.suppress(OSError):
-                if (session := os.getsid(pid)) in leaders:
-                    members.append((session, pid))
+def _members(leaders: list[int]) -> dict[int, set[int]]:
+    """Descendants, and on POSIX the orphans that are still in the worker's session."""
+    members = {leader: {leader} for leader in leaders}
+    children: defaultdict[int, list[int]] = defaultdict(list)
+    for process in psutil.process_iter(["ppid"]):
+        children[process.info["ppid"]].append(process.pid)
+        with contextlib.suppress(OSError):
+            if sys.platform != "win32" and (session := os.getsid(process.pid)) in members:
+                members[session].add(process.pid)
+    for family in members.values():
+        generation = set(family)
+        while generation := {child for pid in generation for child in children[pid]} - family:
+            family |= generation
     return members

@@ -27,6 +27,8 @@ class Program:
     confinement: Confinement | None = None
     packages: str | None = None
     """The folder of its dependencies."""
+    scratch: str | None = None
+    """Where its temporary folder is made."""
     max_memory: int | None = None
 
     @cached_property

@@ -5,8 +5,10 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from typing import Any
 
+from skillrack.files import make_private_folder
 from skillrack.sandbox.paths import CERTIFICATE_VARIABLES, import_roots
 
 TOKEN_VARIABLE = "SKILLRACK_WORKER"
@@ -30,8 +32,21 @@ def python_command(module: str) -> list[str]:
     return [sys.executable, "-I", "-X", "utf8", "-c", program, *import_roots()]
 
 
+def make_home(scratch: str | None) -> str | None:
+    """In the state folder, which no grant can open, as a grant of /tmp would open the system's."""
+    for parent in (scratch, None):
+        with contextlib.suppress(OSError):
+            if parent:
+                make_private_folder(parent)
+            return tempfile.mkdtemp(prefix="skillrack-", dir=parent)
+    return None  # A full disk need not stop a skill that writes nothing.
+
+
 def environment(home: str, token: str) -> dict[str, str]:
     kept = {name: os.environ[name] for name in _KEPT + CERTIFICATE_VARIABLES if name in os.environ}
+    kept["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), kept.get("PATH") or os.defpath])
+    # The sandbox closes /etc/passwd and /etc/gitconfig, and these keep programs from needing them.
+    kept |= {"USER": kept.get("USER", "skill"), "GIT_CONFIG_NOSYSTEM": "1"}
     return {**kept, **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), home), TOKEN_VARIABLE: token}
 
 

@@ -107,9 +107,11 @@ class Installer:
             environment |= {"UV_DEFAULT_INDEX": index, "UV_NO_CONFIG": "1"}
         elif "PIP_INDEX_URL" in environment and not any(map(_OTHER_SOURCES.fullmatch, environment)):
             environment["UV_DEFAULT_INDEX"] = environment["PIP_INDEX_URL"]
+        # Not the user's own cache, which may lie in a folder that a skill is granted.
+        cache = os.path.join(os.path.dirname(os.path.dirname(target)), "downloads")
         options = ["--python", sys.executable, "--target", target, "--only-binary", ":all:", "--no-sources"]
         process = await asyncio.create_subprocess_exec(
-            *(find_uv_bin(), "pip", "install", *options, "--compile-bytecode", "--link-mode", "copy", "--", *packages),
+            *(find_uv_bin(), "pip", "install", *options, "--compile-bytecode", "--cache-dir", cache, "--", *packages),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

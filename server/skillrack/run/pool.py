@@ -11,7 +11,7 @@ import anyio.to_thread
 from skillrack import limits
 from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
-from skillrack.run.family import resident_bytes
+from skillrack.run.family import over_limit
 from skillrack.run.job import Job, Program
 from skillrack.run.reaper import Reaper
 from skillrack.run.worker import Worker
@@ -19,7 +19,7 @@ from skillrack.run.worker import Worker
 # How long a call waits for a worker before a busy one is told to finish up and make room.
 _FAIRNESS_SECONDS = 1.0
 _TICK_SECONDS = 0.25
-_MEMORY_SECONDS = 0.5
+_MEMORY_SECONDS = 1.0
 
 
 @dataclass(slots=True)
@@ -70,12 +70,12 @@ class Pool:
     async def watch_memory(self) -> None:
         while True:
             await asyncio.sleep(_MEMORY_SECONDS)
-            if capped := {worker.pid: worker for worker in self._workers if worker.pid and worker.program.max_memory}:
-                for pid, resident in (await anyio.to_thread.run_sync(resident_bytes, list(capped))).items():
-                    if resident > (limit := capped[pid].program.max_memory or resident):
-                        message = f"The skill was stopped for holding over {limit // limits.MIB} MiB of memory."
-                        advice = "Ask for less, or have the user raise limits.max_memory_mb."
-                        capped[pid].kill(SkillError(f"{message} {advice}", code="too_large"))
+            workers = {worker.pid: worker for worker in self._workers if worker.pid}
+            caps = {pid: cap for pid, worker in workers.items() if (cap := worker.program.max_memory)}
+            for pid in await anyio.to_thread.run_sync(over_limit, caps) if caps else ():
+                message = f"The skill was stopped for holding over {caps[pid] // limits.MIB} MiB of memory."
+                advice = "Ask for less, or have the user raise limits.max_memory_mb."
+                workers[pid].kill(SkillError(f"{message} {advice}", code="too_large"))
 
     def retire_unless(self, is_current: Callable[[Program], bool]) -> None:
         for worker in list(self._workers):

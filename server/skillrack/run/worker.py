@@ -6,7 +6,6 @@ import itertools
 import json
 import os
 import signal
-import tempfile
 import time
 import uuid
 from collections.abc import Callable
@@ -19,11 +18,12 @@ from skillrack.problems import Problem, printable
 from skillrack.run.family import kill_children_of_thread
 from skillrack.run.frames import parse_frame
 from skillrack.run.job import ImportFault, Job, Program
-from skillrack.run.launch import environment, kill_group, own_group, python_command
+from skillrack.run.launch import environment, kill_group, make_home, own_group, python_command
 from skillrack.run.output import Output
 from skillrack.run.reaper import Reaper
 from skillrack.sandbox.gate import Gate
 from skillrack.sandbox.warden import Warden
+from skillrack.worker.denials import UNNAMED
 
 # Time for a stopped handler's `finally` blocks, and for the last words of a worker that has exited.
 _GRACE_SECONDS = 0.2
@@ -99,11 +99,8 @@ class Worker(asyncio.SubprocessProtocol):
         self._on_change(self)
 
     async def _spawn(self) -> None:
-        try:
-            self._home: str | None = tempfile.mkdtemp(prefix="skillrack-")
-        except OSError:
-            self._home = None  # A full disk need not stop a skill that writes nothing.
         program = self.program
+        self._home = make_home(program.scratch)
         try:
             if program.confinement and not self.is_dead:
                 gate = Gate(program.confinement.network, self._output.write)
@@ -219,7 +216,7 @@ class Worker(asyncio.SubprocessProtocol):
         refused = self._warden and self._warden.gate.explain(since)
         error = failure["error"]
         if refused and error["code"] in ("skill_error", "permission_denied", "unavailable"):
-            own_words = "" if failure["detail"] else f" The skill said: {error['message']}"
+            own_words = "" if error["message"].startswith(UNNAMED) else f" {error['message']}"
             failure |= {"error": {"code": "permission_denied", "message": refused + own_words}, "retry": False}
 
     def _imported(self, frame: Frame) -> None:

@@ -20,6 +20,7 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
+import anyio
 from seccompy import syscalls
 from seccompy.notify import AddFdFlag, Listener, Notification
 
@@ -29,6 +30,7 @@ from skillrack.sandbox.gate import Gate, parse_address
 assert sys.platform == "linux"
 
 _PENDING = 128
+_REMEMBERED = 1024
 _PATH_BYTES = 4096
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
 _UTIME_NOW, _UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
@@ -41,6 +43,8 @@ class Broker:
         self._loop = asyncio.get_running_loop()
         self._listener: Listener | None = None
         self._tasks: set[asyncio.Task[None]] = set()
+        self._handed: dict[int, int] = {}
+        """By inode, what another connect() on a socket gets."""
         self._ours, self.workers_end = socket.socketpair()
         self._loop.add_reader(self._ours, self._take_listener)
 
@@ -103,6 +107,7 @@ class Broker:
         assert address
         with open(f"/proc/{request.pid}/fdinfo/{descriptor}") as details:
             flags = int(dict(re.findall(r"(\w+):\s*(\w+)", details.read()))["flags"], 8)
+        inode = os.stat(f"/proc/{request.pid}/fd/{descriptor}").st_ino
 
         def hand_over(connection: socket.socket) -> None:
             connection.setblocking(not flags & os.O_NONBLOCK)
@@ -110,17 +115,25 @@ class Broker:
             listener.addfd(request.id, connection.fileno(), flags=AddFdFlag.SETFD, **options)
 
         if self._gate.allows(address, port):
-            with socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6) as connection:
+            if inode in self._handed:  # Some clients poll by calling connect() again.
+                raise OSError(self._handed[inode], "asked again")
+            with contextlib.ExitStack() as closing:
+                connection = closing.enter_context(
+                    socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6)
+                )
                 # Options set before connect() go with the old socket. These are the two that clients set.
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
                 connection.setblocking(False)
-                if flags & os.O_NONBLOCK:
-                    hand_over(connection)
-                    connection.connect((str(address), port))  # Its EINPROGRESS is the caller's answer.
-                else:
+                # Always before the hand-over: after it, the worker could make the call block.
+                if not flags & os.O_NONBLOCK:
                     await self._loop.sock_connect(connection, (str(address), port))
-                    hand_over(connection)
+                elif (error := connection.connect_ex((str(address), port))) not in (0, errno.EINPROGRESS):
+                    raise OSError(error, "at once")
+                hand_over(connection)
+                if flags & os.O_NONBLOCK:
+                    self._start(self._follow(connection, closing.pop_all()))
+                    raise BlockingIOError(errno.EINPROGRESS, "under way")
         elif port == 53:
             from skillrack.sandbox.resolver import answer_questions
 
@@ -131,6 +144,18 @@ class Broker:
         else:
             self._gate.deny(address, port)
             raise PermissionError(errno.EACCES, "not granted")
+
+    async def _follow(self, connection: socket.socket, closing: contextlib.ExitStack) -> None:
+        inode = os.fstat(connection.fileno()).st_ino
+        self._handed[inode] = errno.EALREADY
+        if len(self._handed) > _REMEMBERED:
+            del self._handed[next(iter(self._handed))]
+        with closing:
+            await anyio.wait_writable(connection)
+            self._handed[inode] = errno.ECONNREFUSED
+            with contextlib.suppress(OSError):
+                connection.getpeername()  # Reading SO_ERROR would take the error from the worker.
+                self._handed[inode] = errno.EISCONN
 
     def _change_file(self, listener: Listener, request: Notification, name: str) -> None:
         pid, given = request.pid, request.args

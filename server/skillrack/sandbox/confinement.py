@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from skillrack.config.source import within
 from skillrack.files import make_private_folder
 from skillrack.load.code import Code
-from skillrack.load.disk import stamp
+from skillrack.load.disk import MANIFEST_NAMES, is_scanned, stamp
 from skillrack.load.places import Places, ancestors
 from skillrack.load.skill import path_of
 from skillrack.models import Permissions
@@ -76,10 +76,11 @@ def without_smuggled(code: Code, held: Permissions, places: Places) -> Code:
             return False
         if any(within(target, path) for path in held.read + held.write):
             return True
-        nearest = next((path for path in ancestors(target) if path in places.private or path in own), None)
-        is_another_skill = nearest in places.skills and nearest != os.path.realpath(path_of(code.place))
-        is_another_skill = is_another_skill or any(path.lower().endswith(".disabled") for path in ancestors(target))
-        return not is_another_skill and (nearest in own or nearest in places.roots or nearest in places.skills)
+        steps = ancestors(target)
+        nearest = next((path for path in steps if path in places.private or path in own), None)
+        if nearest is None or nearest in places.skills:
+            return nearest == os.path.realpath(path_of(code.place))
+        return (nearest in own or nearest in places.roots) and not any(map(_is_shelved, steps[: steps.index(nearest)]))
 
     withheld = {
         name: f"raise PermissionError({errno.EACCES}, 'a symlink leads out of the skill', {target!a})".encode()
@@ -87,3 +88,9 @@ def without_smuggled(code: Code, held: Permissions, places: Places) -> Code:
         if not is_allowed(target)
     }
     return replace(code, sources=code.sources | withheld) if withheld else code
+
+
+def _is_shelved(path: str) -> bool:
+    """A skill that is switched off or put away is still another skill."""
+    has_manifest = any(os.path.exists(os.path.join(path, f"{name}.disabled")) for name in MANIFEST_NAMES)
+    return has_manifest or not is_scanned(os.path.basename(path))

@@ -74,7 +74,9 @@ class Gate:
         return is_granted
 
     def deny(self, address: Address, port: int) -> None:
-        wanted = f"{self._looked_up.get(address) or _written(address)}:{port}"
+        # A client may try a stand-in again without looking it up again.
+        name = self._looked_up.get(address) if address in _STAND_INS else self._looked_up.pop(address, None)
+        wanted = f"{name or _written(address)}:{port}"
         if wanted not in (earlier for _, earlier in self._denials) and self._logged < _LOGGED_DENIALS:
             self._logged += 1
             self._report(f"a connection to {wanted} was refused: it is not under permissions.network")

@@ -20,7 +20,7 @@ _SYSTEM = """
     /etc/ld.so.cache /etc/localtime /etc/timezone /etc/services /etc/protocols /etc/fonts /etc/os-release
     /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/tls/certs /etc/pki/tls/openssl.cnf
     /etc/pki/ca-trust /etc/ca-certificates /etc/crypto-policies
-    /dev/zero /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu
+    /dev/zero /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo /proc/stat /sys/devices/system/cpu /sys/fs/cgroup
 """
 # A prefix can be ~/.local or a project's folder, so only these parts of it.
 _IN_PREFIX = ("bin", "lib", "lib64", "ssl", "pyvenv.cfg", "Python", "Resources")

@@ -9,6 +9,7 @@ from dnslib import AAAA, QTYPE, RCODE, RR, A, DNSError, DNSRecord
 from skillrack.sandbox.gate import Gate
 
 _QUESTION_BYTES = 1024
+_PAUSE_SECONDS = 0.002
 _KINDS = {4: (QTYPE.A, A), 6: (QTYPE.AAAA, AAAA)}
 
 
@@ -19,6 +20,7 @@ async def answer_questions(connection: socket.socket, gate: Gate) -> None:
             reply = await _answer(DNSRecord.parse(await reader.readexactly(length)), gate)
             writer.write(len(reply).to_bytes(2) + reply)
             await writer.drain()
+            await asyncio.sleep(_PAUSE_SECONDS)  # Questions that wait in the buffer would never yield the loop.
 
 
 async def _answer(query: DNSRecord, gate: Gate) -> bytes:

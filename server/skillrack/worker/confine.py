@@ -8,7 +8,7 @@ from typing import Any
 
 # Landlock covers files, and signals and ptrace to other processes. These reach past it, most of them only for root.
 _REFUSED = """
-    acct add_key adjtimex bind bpf chroot clock_adjtime clock_settime delete_module fanotify_init finit_module fsconfig
+    acct add_key adjtimex bpf chroot clock_adjtime clock_settime delete_module fanotify_init finit_module fsconfig
     fsmount fsopen fspick init_module inotify_add_watch ioperm iopl ioprio_set kcmp kexec_file_load kexec_load keyctl
     listen migrate_pages mount mount_setattr move_mount move_pages mq_open mq_unlink msgctl msgget msgrcv msgsnd
     open_by_handle_at open_tree open_tree_attr perf_event_open pidfd_getfd pivot_root process_madvise process_vm_readv
@@ -16,11 +16,11 @@ _REFUSED = """
     sethostname setns settimeofday shmat shmctl shmget swapoff swapon syslog umount2 unshare userfaultfd vhangup
     file_setattr futimesat utime utimes
 """
-# Callers fall back to an older call, which can be filtered.
-_ABSENT = "clone3 fchmodat2 io_uring_enter io_uring_register io_uring_setup"
+# Callers fall back to an older call, which can be filtered, or to a file, which hides no memory from the cap.
+_ABSENT = "clone3 fchmodat2 io_uring_enter io_uring_register io_uring_setup memfd_create memfd_secret"
 _UNSUPPORTED = "fremovexattr fsetxattr lremovexattr lsetxattr removexattr removexattrat setxattr setxattrat"
-# Copying a file makes these calls, so they report success and do nothing.
-_IGNORED = "chown fchown fchownat lchown"
+# Copying a file makes these calls, as does urllib3's test for IPv6, so they report success and do nothing.
+_IGNORED = "bind chown fchown fchownat lchown"
 BROKERED = ("chmod", "fchmod", "fchmodat", "utimensat")
 _ON_SELF_ONLY = "prlimit64 sched_setaffinity sched_setattr sched_setparam sched_setscheduler"
 _NEW_NAMESPACES = (0x20000, 0x2000000, 0x4000000, 0x8000000, 0x10000000, 0x20000000, 0x40000000)
@@ -28,6 +28,9 @@ _FLAGS_ARGUMENT = {"sendto": 3, "sendmsg": 2, "sendmmsg": 3}
 _MSG_FASTOPEN = 0x20000000
 # FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_ENABLE_VERITY: they change a file through a read-only descriptor.
 _CHANGING_IOCTLS = (0x40086602, 0x401C5820, 0x40806685)
+_CAPABILITY_VERSION_3, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
+# Libraries size themselves by these. None shows another process.
+_OWN_PROC_FILES = ("cgroup", "cmdline", "maps", "stat", "statm", "status")
 _LOW_WORD = 0xFFFFFFFF
 
 
@@ -45,6 +48,8 @@ def confine(rules: dict[str, Any]) -> None:
     before = set(sys.modules)
     if "seatbelt" in rules["means"]:
         _seatbelt(rules)
+    if sys.platform == "linux":
+        _drop_capabilities()
     if "landlock" in rules["means"]:
         _landlock(rules)
     if "seccomp" in rules["means"]:
@@ -52,6 +57,22 @@ def confine(rules: dict[str, Any]) -> None:
     for name in set(sys.modules) - before:
         if name.partition(".")[0] not in sys.stdlib_module_names:
             del sys.modules[name]  # The skill may bring its own version of what these libraries import.
+
+
+def _drop_capabilities() -> None:
+    """Root's would reach devices and the network's settings through ioctl, which no list can cover.
+
+    It keeps the one that lets it open other users' files, where those are granted. With no_new_privs, which Landlock
+    and seccomp set, no program gets the rest back. Neither of their libraries offers this call.
+    """
+    import ctypes
+
+    libc = ctypes.CDLL(None, use_errno=True)
+    header, held = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()
+    failed = libc.capget(header, held)
+    kept = held[0] & _CAP_DAC_OVERRIDE
+    if failed or libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)):
+        raise OSError(ctypes.get_errno(), "capabilities cannot be dropped")
 
 
 def _seatbelt(rules: dict[str, Any]) -> None:
@@ -86,6 +107,10 @@ def _landlock(rules: dict[str, Any]) -> None:
                     raise OSError(f"{path} changed while the worker was starting")
                 ruleset.allow_path(opened, access if stat.S_ISDIR(os.fstat(descriptor).st_mode) else access & for_files)
                 os.close(descriptor)
+        for name in _OWN_PROC_FILES:
+            if os.path.exists(path := f"/proc/self/{name}"):
+                os.open(path, os.O_PATH)  # Left open: /proc forgets an inode that nobody holds, and its rule with it.
+                ruleset.allow_path(path, AccessFS.READ_FILE)
         if rules["proxy_port"]:
             ruleset.allow_port(rules["proxy_port"], AccessNet.CONNECT_TCP)
         ruleset.restrict()
@@ -130,6 +155,8 @@ def _seccomp(rules: dict[str, Any]) -> None:
         calls.errno(name, errno.EACCES, args=[equal(index, _MSG_FASTOPEN, _MSG_FASTOPEN)])
     if has_broker:
         calls.notify("connect")
+        # It would make the server's close() of a handed-over socket wait.
+        calls.errno("setsockopt", 0, args=[equal(1, socket.SOL_SOCKET), equal(2, socket.SO_LINGER)])
 
     for name in _ON_SELF_ONLY.split():
         calls.errno(name, errno.EPERM, args=[ArgCmp(0, CmpOp.NE, 0)])

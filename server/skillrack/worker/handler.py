@@ -15,7 +15,7 @@ from skillrack.api.decorator import OPTIONS
 from skillrack.api.errors import SkillError
 from skillrack.worker.channel import Channel
 from skillrack.worker.convert import result_members
-from skillrack.worker.denials import explain
+from skillrack.worker.denials import Rules, explain, hint
 from skillrack.worker.loop import EventLoop
 from skillrack.worker.typed import DESCRIBE, TYPED, converter, describe_module
 
@@ -41,7 +41,7 @@ class _Function:
 
 
 class Handler:
-    def __init__(self, module: ModuleType, function: str, channel: Channel, *, confined: bool) -> None:
+    def __init__(self, module: ModuleType, function: str, channel: Channel, rules: Rules) -> None:
         run: Any = getattr(module, function.removeprefix(TYPED), None)
         check = getattr(module, "check", None)
         self._convert: Callable[[dict[str, Any]], dict[str, Any]] = dict
@@ -54,7 +54,7 @@ class Handler:
         self._run = _Function(run)
         self._check = _Function(check) if callable(check) and check is not run else None
         self._channel = channel
-        self._confined = confined
+        self._rules = rules
         self._stops: dict[int, Callable[[], object]] = {}
         self.is_async = inspect.iscoroutinefunction(run)
         self.loop = EventLoop()
@@ -112,13 +112,16 @@ class Handler:
             error = error.exceptions[0]  # A failure inside a TaskGroup keeps its words and its code.
         if isinstance(error, Cancelled):
             return self._failure(number, SkillError("The call was stopped."))
+        denial = explain(error, self._rules)
         if isinstance(error, SkillError):
-            return self._failure(number, SkillError(**error.to_json()), retry=error.code in _PASSING)
+            own = SkillError(**error.to_json())
+            if denial and own.code == "skill_error":
+                own.message += f" {denial}"
+            return self._failure(number, own, retry=own.code in _PASSING)
         if isinstance(error, SystemExit):
             message = f"The skill exited with status {error.code!r} instead of returning. Tell its author."
             return self._failure(number, SkillError(message, code="crashed"), retry=True, detail=detail)
-        denial = explain(error, confined=self._confined)
-        failure = denial or SkillError(f"The skill failed with {describe(error)}")
+        failure = denial or SkillError(f"The skill failed with {describe(error)}{hint(error, self._rules)}")
         return self._failure(number, failure, retry=not denial, detail=detail)
 
     def _result(self, number: int, value: Any) -> bytes:

@@ -94,7 +94,7 @@ def _fault(error: BaseException, start: Frame) -> Frame:
         places.append((error.filename, error.lineno))
     own = [place for place in places if place[0].startswith(start["folder"] + os.sep)]
     file, line = own[-1] if own else (os.path.join(start["folder"], start["entry"]), 1)
-    denial = explain(error, confined=bool(start["rules"])) if own else None
+    denial = explain(error, start["rules"]) if own else None
     return {"type": "fault", "file": file, "line": line, "reason": str(denial or (describe(error) if own else error))}
 
 
@@ -122,7 +122,7 @@ def main() -> None:
         _prepare(start)
         sources = {name: text.encode("latin-1") for name, text in start.pop("sources").items()}
         module = import_entry(start["folder"], start["entry"], sources)
-        handler = Handler(module, start["function"], channel, confined=bool(start["rules"]))
+        handler = Handler(module, start["function"], channel, start["rules"])
     except BaseException as error:
         channel.send(_fault(error, start))
         os._exit(1)

@@ -36,7 +36,7 @@ def run(folder: str, script: str, args: list[str], secrets: list[str], ctx: Cont
         "SKILL_DIR": folder,
         "WORKSPACE": str(ctx.workspace),
         "PYTHONPATH": os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), folder))),
-        "PATH": os.pathsep.join((os.path.dirname(sys.executable), os.environ.get("PATH", ""), _USUAL_PATH)),
+        "PATH": os.pathsep.join((os.environ["PATH"], _USUAL_PATH)),
         "PYTHONUTF8": "1",
         "PYTHONDONTWRITEBYTECODE": "1",
     }

@@ -10,7 +10,7 @@ from skillrack.load.disk import GUIDE_NAME, MANIFEST_NAMES, Listings
 from skillrack.load.document import read_document
 from skillrack.load.forms.common import assemble, is_switched_off, listed_dependencies, located
 from skillrack.load.forms.markdown import guide_skill, read_guide
-from skillrack.load.manifest import TEXT_KEYS, read_manifest
+from skillrack.load.manifest import TEXT_KEYS, Manifest, read_manifest
 from skillrack.load.requirements import collect, from_requirements_file, from_script_block
 from skillrack.load.skill import Reading, Skill, Written
 from skillrack.problems import BadValue, Problem, ProblemError
@@ -33,6 +33,11 @@ def read_folder(folder: str, listings: Listings, reading: Reading) -> Skill | No
     try:
         document = read_document(path, TEXT_KEYS)
         data, written = document.data, Written(path, document.line_of)
+        if names[0] in listing.links and not (
+            isinstance(data, dict) and data.keys() & Manifest.model_fields.keys() - {"name", "version"}
+        ):
+            # An error about its keys would quote a file that may be anything.
+            raise ProblemError(Problem(path, None, "the link does not lead to a manifest."))
         if is_switched_off(data, reading):
             return None
         if reading.yields_name and (
@@ -76,15 +81,15 @@ def _handler_skill(folder: str, data: Any, written: Written, listings: Listings,
             warnings.append(
                 ((), f"{stem}.py has the name of a standard module, so an import may get either. Rename it.")
             )
+    origin = (
+        os.path.dirname(os.path.realpath(written.file)) if os.path.basename(written.file) in listing.links else None
+    )
     requirements = collect(
         [
             *listed_dependencies(manifest, written),
-            *from_requirements_file(folder, listing, reading.stamps),
+            *from_requirements_file(folder, listing, reading.stamps, origin),
             *from_script_block(files.sources[entry], os.path.join(folder, entry)),
         ]
-    )
-    origin = (
-        os.path.dirname(os.path.realpath(written.file)) if os.path.basename(written.file) in listing.links else None
     )
     code = Code(folder, folder, entry, function, files.sources, files.assets, files.links, origin, requirements)
     skill = assemble("handler", manifest, code, written, reading)
