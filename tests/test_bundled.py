@@ -112,6 +112,10 @@ async def test_the_shop_example(home):
                 assert await session.data("refund_progress", refund_id=refund["refund_id"]) == refund
                 assert "unpaid" in (await session.error("refund_request", order_id="A-1003", reason="x"))["message"]
 
+                unpaid = await session.data("after_sales", order_id="A-1003", reason="x")
+                paid = await session.data("after_sales", order_id="A-1002", reason="x")
+                assert (unpaid["refund"], paid["refund"]["refund_id"]) == (None, "R-1002")
+
                 handler = shop / "skills/orders/order_status/handler.py"
                 code = handler.read_text()
                 home.write(handler, code.replace("/orders/", "/refunds/"))

@@ -61,3 +61,12 @@ def test_the_examples_of_other_forms_and_of_pytest_work(home):
     assert home.cli_json("call", "level", "--args", '{"sku_id": "S-1"}')["data"] == 3
     home.write("test_mine.py", re.search(r"```python\n(.*?)```", page("checking.md"), re.DOTALL)[1])
     subprocess.run([sys.executable, "-m", "pytest", "-q", "test_mine.py"], cwd=home.path, env=home.env, check=True)
+
+
+def test_the_workflow_example_works(home):
+    home.config_file.unlink()
+    home.cli("init")
+    home.write(*re.search(r"```yaml\n# (\S+)\n(.*?)```", page("workflows.md"), re.DOTALL).groups())
+    arguments = '{"time": "2026-03-02T09:00Z", "cities": ["Shanghai", "Atlantis"]}'
+    data = home.cli_json("call", "meeting_times", "--args", arguments)["data"]
+    assert data == {"day": "A Monday in UTC", "times": ["2026-03-02T17:00:00+08:00"]}

@@ -83,7 +83,9 @@ class Model(BaseModel):
         except ValidationError as invalid:
             # A misspelt key also shows as a missing one, and the misspelling is the better clue.
             error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        location, where = error["loc"], dotted(error["loc"])
+        # Where several types would do, pydantic ends the path with the one that it tried.
+        location = tuple(step for step in error["loc"] if not re.fullmatch(r"str|bool|(dict|list)\[.*", str(step)))
+        where = dotted(location)
         if error["type"] == "extra_forbidden":
             reason = f'unknown key "{where}". {did_you_mean(str(location[-1]), _keys(cls, location[:-1]))}'
         elif error["type"] == "missing":
@@ -99,10 +101,13 @@ class Model(BaseModel):
 
 def _keys(model: Any, location: Location) -> list[str]:
     for step in location:
-        model = model.model_fields[step].annotation if hasattr(model, "model_fields") else get_args(model)[-1]
+        if hasattr(model, "model_fields"):
+            model = model.model_fields[step].annotation
+        else:  # Into a mapping's values, or a list's items.
+            model = get_args(model)[0 if isinstance(step, int) else -1]
         if type(None) in get_args(model):
             model = get_args(model)[0]
-    return list(model.model_fields)
+    return [field.alias or name for name, field in model.model_fields.items()]
 
 
 class Permissions(Model):

@@ -86,7 +86,11 @@ def line_of_keys(text: str, location: Location) -> int | None:
 
 
 def lookalike_hint(text: str, line: int) -> str:
-    """Names a character near a syntax error that passes for an ASCII one, as pasted or IME-typed text has."""
+    """Names what pasting or an input method may have left near a syntax error, and is hard to see."""
+    if text.lstrip().startswith("```"):
+        return " Remove the ``` lines of the code fence around it."
+    if re.search("\r(?!\n)", text) and "\n" not in text:
+        return " Its lines end in a bare CR. Save it with LF or CRLF."
     for near in reversed(text.split("\n")[max(0, line - 2) : line]):
         if found := re.search("[\u00a0\u200b\u3000“”‘’：＝]", near):
             return f" The {unicodedata.name(found[0]).lower()} (U+{ord(found[0]):04X}) there may be the cause."

@@ -18,7 +18,7 @@ from typing import Any
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from skillrack.api.context import unwrap
-from skillrack.call.dispatcher import Origin
+from skillrack.call.execution import Origin
 from skillrack.call.outcome import Outcome
 from skillrack.config.source import Source, absolute
 from skillrack.rack import Rack

@@ -1,36 +1,29 @@
 """The one call path: resolve, validate, authorize, run, check the output, redact, record."""
 
 import asyncio
-import contextlib
-import json
 import logging
-import math
 import os
 import time
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-import anyio
-import anyio.to_thread
-
 from skillrack import jsontext, limits
-from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
 from skillrack.call import guide
 from skillrack.call.builtin import BUILT_INS, FIND_SKILLS, RUN_SKILL, VERSION, find_skills
-from skillrack.call.outcome import Outcome, clean_error, success
+from skillrack.call.dialogue import Dialogue, question_for
+from skillrack.call.execution import Call, Executor, Origin
+from skillrack.call.outcome import Outcome, clean_error
 from skillrack.call.plan import Plan, Planner
-from skillrack.call.runner import Progress, Request, Runner
-from skillrack.call.validate import Validator, encode_arguments
+from skillrack.call.runner import Runner
+from skillrack.call.validate import Invalid, Validator, encode_arguments
 from skillrack.load.catalog import Catalog
 from skillrack.load.reloader import Reloader
 from skillrack.load.skill import Skill
 from skillrack.log.record import Record
 from skillrack.log.writer import CallLog
-from skillrack.policy.chain import Budget, Chain
+from skillrack.policy.chain import Chain
 from skillrack.policy.grants import denial
-from skillrack.policy.principal import LOCAL, Principal
+from skillrack.policy.principal import Principal
 from skillrack.policy.rate import Rates
 from skillrack.policy.redact import Vault
 from skillrack.problems import nearest, printable
@@ -39,23 +32,7 @@ from skillrack.search.index import Index
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
-    """Who makes a top-level call. Nested calls inherit it."""
-
-    session_id: str
-    progress: Progress | None = None
-    principal: Principal = LOCAL
-    patience: float = math.inf
-    """How many seconds a call waits for dependencies to be installed. That is no part of the skill's timeout."""
-
-
-@dataclass(slots=True)
-class _Call:
-    record: Record
-    arguments: Any
-    origin: Origin
-    chain: Chain | None
+_MOST_ROUNDS = 3
 
 
 class Dispatcher:
@@ -64,26 +41,34 @@ class Dispatcher:
     ) -> None:
         self._reloader = reloader
         self._planner = planner
-        self._runner = runner
+        self._executor = Executor(planner, runner, validator, vault, self._nested)
         self._validator = validator
         self._vault = vault
         self._log = log
         self._rates = Rates()
         self._index = Index()
 
-    async def call(self, name: str, arguments: Any, origin: Origin, chain: Chain | None = None) -> Outcome:
+    async def call(self, name: str, arguments: Any, origin: Origin) -> Outcome:
         """Every failure comes back as an outcome; only cancellation is raised. Either way the call is logged."""
+        return await self._logged(name, arguments, origin, None, Dialogue(origin.ask, confirms_all=origin.confirms_all))
+
+    async def _nested(self, name: str, arguments: Any, caller: Call, chain: Chain) -> Outcome:
+        return await self._logged(name, arguments, caller.origin, chain, caller.dialogue)
+
+    async def _logged(
+        self, name: str, arguments: Any, origin: Origin, chain: Chain | None, dialogue: Dialogue
+    ) -> Outcome:
         began = time.perf_counter()
         record = Record(os.urandom(16).hex(), chain.call_id if chain else None, origin.session_id, name, time.time())
         record.principal = origin.principal.name
-        call = _Call(record, {} if arguments is None else arguments, origin, chain)
+        call = Call(record, {} if arguments is None else arguments, origin, chain, dialogue)
         try:
             outcome = await self._dispatch(call)
             record.status, record.result = "ok", outcome.data_json
         except SkillError as error:
             outcome = self._failure(record, error)
         except asyncio.CancelledError:
-            if chain and anyio.current_time() >= chain.deadline:
+            if chain and chain.is_out_of_time:
                 self._failure(record, SkillError("The caller ran out of time.", code="timeout"))
             raise
         except Exception:  # The call boundary.
@@ -104,16 +89,14 @@ class Dispatcher:
             logger.warning("%s failed in call %s:\n%s", record.skill, record.call_id, record.traceback.rstrip())
         return Outcome(record.skill, record.version, error=clean)
 
-    async def _dispatch(self, call: _Call) -> Outcome:
+    async def _dispatch(self, call: Call) -> Outcome:
         record, chain = call.record, call.chain
         while record.skill == RUN_SKILL.name and not chain:
             record.version, record.arguments = VERSION, encode_arguments(call.arguments)
             inner, _ = await self._validator.arguments(record.skill, RUN_SKILL.parameters, call.arguments)
             record.skill, record.arguments, call.arguments = inner["name"], None, inner["arguments"]
         catalog = await self._reloader.current(record.skill)
-        skill, principal = catalog.skills.get(record.skill), call.origin.principal
-        if skill is None and record.skill in catalog.aliases:
-            skill = catalog.skills[catalog.aliases[record.skill]]
+        skill, principal = catalog.find(record.skill), call.origin.principal
         if skill and not chain and not principal.may_use(skill):
             skill = None  # For this principal it does not exist.
         if skill is None:  # Then the name can be any text, and it goes on into messages and the log.
@@ -132,77 +115,103 @@ class Dispatcher:
         if chain and not principal.may_use(skill):
             message = f"{chain.skills[-1].name} calls {name}, which {principal.name} may not use. Tell the user."
             raise chain.refusal(message, "permission_denied", name)
-        return await self._run(call, self._planner.plan(skill, catalog), catalog)
-
-    async def _run(self, call: _Call, plan: Plan, catalog: Catalog) -> Outcome:
-        skill, chain = plan.skill, call.chain
         if chain:
             chain.admit(skill, catalog.config.settings.limits)
-            self._check_call_grant(chain.skills[-1], plan, catalog)
+        return await self._converse(call, skill, catalog)
+
+    async def _converse(self, call: Call, skill: Skill, catalog: Catalog) -> Outcome:
+        """Validates, authorizes and runs, asking the person for what is missing for a few rounds."""
+        asked: list[str] = []
+        is_counted, rounds = False, 0
+        while True:
+            settings, call.is_repeatable = catalog.config.settings, False
+            try:
+                plan, arguments, text = await self._admitted(call, skill, catalog)
+                if call.dialogue.must_confirm(skill, settings):
+                    await call.dialogue.confirm(skill, text, call.chain, settings, self._vault.redactor(skill.name))
+                    catalog = await self._unchanged(skill)
+                    plan = self._authorized(call, skill, catalog)
+                if skill.manifest.rate_limit and not is_counted:
+                    self._rates.admit(skill.name, skill.manifest.rate_limit)
+                is_counted = True
+                return await self._executor.run(call, plan, catalog, arguments, text)
+            except SkillError as error:
+                if (gap := _gap(error, call, skill, asked)) is None:
+                    raise
+                answer = None
+                if rounds < _MOST_ROUNDS and call.dialogue.can_ask(settings):
+                    self._authorized(call, skill, catalog)  # Nobody is asked on behalf of a skill that may not run.
+                    told = clean_error(gap, self._vault.redactor(skill.name))
+                    answer = await call.dialogue.fill(skill, told, call.chain, settings)
+                if answer is None:
+                    declined = "The user was asked and gave no answer. Do not guess."
+                    advice = declined if call.dialogue.was_declined else question_for(skill, list(gap.fields))
+                    raise SkillError(f"{error.message}\n{advice}", error.code, error.fields, error.chain) from None
+            asked += gap.fields
+            rounds += 1
+            call.arguments = {**call.arguments, **answer}
+            call.record.arguments = encode_arguments(call.arguments)
+            catalog = await self._unchanged(skill)
+
+    async def _admitted(self, call: Call, skill: Skill, catalog: Catalog) -> tuple[Plan, dict[str, Any], str]:
         guide.refuse_scripts(skill, call.arguments, catalog)
-        mended, arguments = await self._validator.arguments(skill.name, skill.parameters, call.arguments)
+        if call.chain:  # Before validation, whose messages describe the callee.
+            self._check_call_grant(call.chain.skills[-1], skill, catalog)
+        arguments, text = await self._validator.arguments(skill.name, skill.parameters, call.arguments)
+        return self._authorized(call, skill, catalog), arguments, text
+
+    def _authorized(self, call: Call, skill: Skill, catalog: Catalog) -> Plan:
+        plan = self._planner.plan(skill, catalog)
         if plan.access.refused:
             raise SkillError(f"{skill.name} is refused: {plan.access.refused}.", code="permission_denied")
         if plan.access.lacks:
             raise denial(skill, plan.access, plan.access.missing, catalog.config)
-        only_reads = skill.form == "markdown" and "script" not in mended
-        if skill.form == "markdown" and not only_reads:
-            variant, for_worker = guide.script_run(skill, mended, catalog)
-            plan, arguments = self._planner.for_script(plan, variant), json.dumps(for_worker)
-        if not only_reads:
-            until = chain.deadline if chain else anyio.current_time() + call.origin.patience
-            await self._runner.prepare(plan, until, None if chain else call.origin.progress)
-        if skill.manifest.rate_limit:
-            self._rates.admit(skill.name, skill.manifest.rate_limit)
-        if only_reads:
-            frame = await anyio.to_thread.run_sync(guide.read, skill, mended, catalog)
-            return success(skill.name, skill.version, frame, self._vault.redactor(skill.name))
-        return await self._in_worker(call, plan, arguments)
+        if call.chain:
+            self._check_call_grant(call.chain.skills[-1], skill, catalog)
+        for name in skill.workflow.callees if skill.workflow else ():  # Now, and not after half of its steps.
+            if callee := catalog.find(name):
+                self._check_call_grant(skill, callee, catalog)
+        return plan
 
-    async def _in_worker(self, call: _Call, plan: Plan, arguments: str) -> Outcome:
-        skill, record, chain = plan.skill, call.record, call.chain
-        deadline = anyio.current_time() + skill.manifest.timeout
-        if chain:
-            below = Chain((*chain.skills, skill), record.call_id, min(deadline, chain.deadline), chain.budget)
-        else:
-            below = Chain((skill,), record.call_id, deadline, Budget())
-        progress = partial(self._progress, skill, call.origin.progress) if call.origin.progress and not chain else None
-        request = Request(record.call_id, arguments, below.deadline, progress, partial(self._ask, call.origin, below))
-        try:
-            frame = await self._runner.run(plan, request)
-        except SkillError:
-            record.traceback = request.detail or None
-            raise
-        outcome = success(skill.name, skill.version, frame, self._vault.redactor(skill.name))
-        if skill.returns:
-            if outcome.parts is not None:
-                message = f"{skill.name} returned media, which its `returns` schema cannot describe. Tell its author."
-                raise SkillError(message, code="invalid_output")
-            await self._validator.result(skill.name, skill.returns, frame["data"], jsontext.encode(frame["data"]))
-        return outcome
+    async def _unchanged(self, skill: Skill) -> Catalog:
+        """A person takes time. What they answered holds only for the version that they were asked about."""
+        catalog = await self._reloader.current(skill.name)
+        now = catalog.skills.get(skill.name)
+        if now is None or (now.content, now.code.identity) != (skill.content, skill.code.identity):
+            message = f"{skill.name} was changed while the user was being asked, so it was not run. Call it again."
+            raise SkillError(message, code="unavailable")
+        return catalog
 
-    def _check_call_grant(self, caller: Skill, callee: Plan, catalog: Catalog) -> None:
+    def _check_call_grant(self, caller: Skill, callee: Skill, catalog: Catalog) -> None:
         """Otherwise a dropped-in folder could use another skill's secret by calling it."""
-        if callee.access.has_own_grant:
+        if self._planner.plan(callee, catalog).access.has_own_grant:
             access = self._planner.plan(caller, catalog).access
-            if callee.skill.name not in access.held.calls:
-                wanted = f"calls {callee.skill.name}, which holds a grant of its own"
-                raise denial(caller, access, wanted, catalog.config)
+            if callee.name not in access.held.calls:
+                raise denial(caller, access, f"calls {callee.name}, which holds a grant of its own", catalog.config)
 
-    async def _progress(self, skill: Skill, report: Progress, frame: Frame) -> None:
-        message = frame["message"] and printable(self._vault.redactor(skill.name).text(frame["message"]))[:1000]
-        await report(frame["done"], frame["total"], message)
 
-    async def _ask(self, origin: Origin, chain: Chain, frame: Frame) -> Frame:
-        redactor, arguments = self._vault.redactor(chain.skills[-1].name), frame["arguments"]
-        with contextlib.suppress(ValueError):  # The call refuses such arguments, and says why.
-            arguments, _ = redactor.json(arguments, jsontext.encode(arguments))
-        return (await self.call(redactor.text(frame["name"]), arguments, origin, chain)).members()
+def _gap(error: SkillError, call: Call, skill: Skill, asked: list[str]) -> SkillError | None:
+    """What to ask the person, if their answer is all that the call lacks and it is safe to try again."""
+    if (
+        not isinstance(call.arguments, dict)
+        or not error.fields
+        or not skill.parameters.json["properties"].keys() >= set(error.fields)
+    ):
+        return None
+    if isinstance(error, Invalid):
+        if not all(path in asked or call.arguments.get(path) is None for path, _ in error.faults):
+            return None  # The model has a mistake of its own to correct.
+        wrong = (f"{path}: {fault}." for path, fault in error.faults if call.arguments.get(path) is not None)
+        return SkillError(" ".join(wrong), fields=error.fields)
+    is_wrong_answer = error.code == "invalid_arguments" and set(error.fields) <= set(asked)
+    return error if call.is_repeatable and (error.code == "needs_input" or is_wrong_answer) else None
 
 
 def _unknown(name: str, catalog: Catalog, principal: Principal) -> SkillError:
     near = nearest(name, [*(skill.name for skill in principal.usable(catalog)), *BUILT_INS.keys() - {name}], 3)
     advice = f"Did you mean {' or '.join(near)}?" if near else "Search with find_skills."
+    if name in catalog.unfit and principal.knows_name(name):
+        advice = f"It failed to load: {catalog.unfit[name]}"
     for slot in catalog.idle_slots:
         if slot.name == name and not slot.skill and principal.knows_name(name):
             state = "is still being read. Try again soon." if slot.reading.undescribed else f"is disabled. {advice}"

@@ -38,11 +38,12 @@ _PROBES_AT_ONCE = 8
 class Request:
     call_id: str
     arguments: str
-    deadline: float
+    timer: anyio.CancelScope
     on_progress: Callable[[Frame], Awaitable[None]] | None
     on_ask: Callable[[Frame], Coroutine[Any, Any, Frame]]
     detail: str = ""
     """The last traceback, for the log."""
+    failed_in_check: bool = False
 
 
 class Runner:
@@ -125,7 +126,7 @@ class Runner:
     async def run(self, plan: Plan, request: Request) -> Frame:
         """The worker's `done` frame. Every other ending raises `SkillError`."""
         skill, job = plan.skill, None
-        with anyio.CancelScope(deadline=request.deadline):
+        with request.timer:
             secrets = await self._secrets(plan) if plan.access.held.secrets else "{}"
             members = f'"call_id":"{request.call_id}","arguments":{request.arguments},"secrets":{secrets},{plan.places}'
             for attempt in range(skill.manifest.retries + 1):
@@ -135,12 +136,17 @@ class Runner:
                     if frame["type"] == "done":
                         return frame
                     error, may_pass, request.detail = SkillError(**frame["error"]), frame["retry"], frame["detail"]
+                    request.failed_in_check = attempt == 0 and frame.get("in_check") is True
                 except ImportFault as fault:
                     raise _cannot_start(fault.problem, "crashed" if fault.crashed else "unavailable") from None
                 except SkillError as lost:
                     error, may_pass = lost, lost.code == "crashed"
                 pause = min(_FIRST_BACKOFF * 2**attempt, _LONGEST_BACKOFF) * random.uniform(1, 1.25)
-                if not may_pass or attempt == skill.manifest.retries or anyio.current_time() + pause > request.deadline:
+                if (
+                    not may_pass
+                    or attempt == skill.manifest.retries
+                    or anyio.current_time() + pause > request.timer.deadline
+                ):
                     raise error
                 await anyio.sleep(pause)
         raise _out_of_time(skill, job.stage if job else "secrets")

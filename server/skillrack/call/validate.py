@@ -24,6 +24,12 @@ _STEPS_ON_THE_LOOP = 10_000
 _FAULTS_TOLD = 50
 
 
+class Invalid(SkillError):
+    def __init__(self, message: str, faults: list[Fault]) -> None:
+        super().__init__(message, "invalid_arguments", dict.fromkeys(path for path, _ in faults if path))
+        self.faults = faults
+
+
 def encode_arguments(arguments: Any) -> str:
     """The JSON text of arguments that are within the limits."""
     try:
@@ -63,9 +69,7 @@ class Validator:
         text = encode_arguments(mended)
         if faults := await self._faults(name, schema, mended, text):
             message = f"{name} was not run. Correct these arguments and call it again:\n{_told(faults)}"
-            raise SkillError(
-                message, code="invalid_arguments", fields=dict.fromkeys(path for path, _ in faults if path)
-            )
+            raise Invalid(message, faults)
         return mended, text
 
     async def result(self, name: str, schema: Schema, data: Any, text: str) -> None:

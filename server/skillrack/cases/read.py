@@ -55,8 +55,8 @@ def find_cases(catalog: Catalog, only: str | None) -> list[Case]:
     serving = {skill.place: name for name, skill in catalog.skills.items()}
     cases = []
     for place, slot in catalog.slots.items():
-        if slot.problem and only in (None, slot.name):
-            cases.append(Case(slot.name, "loads", slot.problem.file, slot.problem.line or 1, None, slot.problem.reason))
+        if (problem := slot.problem or catalog.unfit.get(slot.name)) and only in (None, slot.name):
+            cases.append(Case(slot.name, "loads", problem.file, problem.line or 1, None, problem.reason))
         if slot.problem or place in serving:
             by_path.setdefault(path_of(place), []).append(serving.get(place, slot.name))
     for path, names in by_path.items():

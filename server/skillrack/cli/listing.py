@@ -7,24 +7,32 @@ from skillrack import limits
 from skillrack.cli.options import as_json, load_catalog, skill_named, with_source
 from skillrack.cli.output import say, say_json, say_table
 from skillrack.config.source import Source
+from skillrack.flow.draw import as_mermaid, as_text
 from skillrack.load.catalog import Catalog
 from skillrack.load.faults import known_fault
 from skillrack.load.forms.markdown import is_bundled
 from skillrack.load.skill import Skill
 from skillrack.policy.exposure import exposures
-from skillrack.policy.grants import access_of
+from skillrack.policy.grants import access_of, ungranted_calls
 from skillrack.problems import ProblemError, read_text
 from skillrack.schema.faults import describe
 
 
 @click.command("list")
 @click.argument("name", required=False)
+@click.option("--mermaid", is_flag=True, help="Print a workflow's graph for Mermaid, and nothing else.")
 @as_json
 @with_source()
-def list_skills(source: Source, name: str | None, as_json: bool) -> None:
+def list_skills(source: Source, name: str | None, mermaid: bool, as_json: bool) -> None:
     """Show the skills, or one in full, and what failed to load. No skill code runs."""
     catalog = load_catalog(source)
     skills = [skill_named(name, catalog)] if name else list(catalog.skills.values())
+    workflow = skills[0].workflow if name else None
+    if mermaid:
+        if not workflow:
+            raise click.UsageError("--mermaid needs the NAME of a workflow.")
+        say(as_mermaid(workflow))
+        return
     faults = {skill: fault for skill in skills if (fault := known_fault(catalog.config.state, skill))}
     found = (*catalog.problems, *faults.values(), *exposures(catalog))
     problems = [each for each in found if not name or each.skill == name]
@@ -32,6 +40,7 @@ def list_skills(source: Source, name: str | None, as_json: bool) -> None:
     entries = [_entry(skill, catalog, skill in faults) for skill in skills]
     if name:
         entries[0]["changelog"] = _changelog(skills[0])
+        entries[0]["graph"] = workflow and {"text": as_text(workflow), "mermaid": as_mermaid(workflow)}
     if as_json:
         notes = {"problems": problems, "warnings": warnings}
         say_json({"skills": entries, **{key: [each.to_json() for each in found] for key, found in notes.items()}})
@@ -53,7 +62,7 @@ def list_skills(source: Source, name: str | None, as_json: bool) -> None:
 
 
 def _entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, Any]:
-    access = access_of(skill, catalog)
+    access, calls = access_of(skill, catalog), ungranted_calls(skill, catalog)
     return {
         **skill.summary(),
         "form": skill.form,
@@ -65,11 +74,11 @@ def _entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, Any]:
         else "refused"
         if access.refused
         else "needs grant"
-        if access.lacks
+        if access.lacks or calls
         else "ready",
         "permissions": skill.manifest.permissions.to_json(),
         "dependencies": list(skill.code.requirements.packages) if skill.code.requirements else [],
-        "not_granted": access.missing.to_json(),
+        "not_granted": access.missing.to_json() | ({"calls": calls} if calls else {}),
     }
 
 
@@ -111,5 +120,7 @@ def _show(entry: dict[str, Any]) -> None:
             for name, node in schema["properties"].items()
         )
         say_table(["parameter", "required", "takes", "description"], rows)
+    if entry["graph"]:
+        say(f"\n{entry['graph']['text']}")
     if entry["changelog"]:
         say(f"\n{entry['changelog'].strip()}")

@@ -10,6 +10,7 @@ import click
 from skillrack.cli.options import load_catalog, with_source
 from skillrack.cli.output import say
 from skillrack.cli.templates import TEMPLATES
+from skillrack.config.edit import set_keys
 from skillrack.config.source import FILE_NAME, Source, absolute
 from skillrack.load.disk import is_scanned
 from skillrack.load.manifest import BUILT_IN
@@ -18,6 +19,7 @@ from skillrack.search.terms import name_words
 
 # pyproject.toml puts the same paths into the wheel.
 _STARTER = ("skills/data/csv_query", "skills/files/text_search", "skills/time/time_convert", "work/sales.csv")
+_DOCUMENTS, _DOCUMENT_GRANTS = "skills/documents", ("doc_to_markdown", "doc_digest")
 
 
 @click.command()
@@ -60,7 +62,8 @@ def new(source: Source, name: str, form: str, category: str | None) -> None:
 @click.command()
 @click.argument("folder", metavar="[DIR]", required=False)
 @click.option("--config", metavar="FILE", help=f"Where to write the config. Default: DIR/{FILE_NAME}.")
-def init(folder: str | None, config: str | None) -> None:
+@click.option("--documents", is_flag=True, help="Add the skills for PDF and Word files, which install packages.")
+def init(folder: str | None, config: str | None, documents: bool) -> None:
     """Set a folder up with a config, a workspace and the starter skills."""
     cwd = os.getcwd()
     file = Path(absolute(config or os.path.join(folder or ".", FILE_NAME), cwd))
@@ -69,7 +72,8 @@ def init(folder: str | None, config: str | None) -> None:
         raise click.BadParameter("the config must lie in DIR, since its paths start there.", param_hint="--config")
     package = Path(__file__).parents[1]
     starter = package / "starter" if (package / "starter").is_dir() else package.parents[1]  # In a checkout.
-    for name, destination in {FILE_NAME: file, **{name: target / name for name in _STARTER}}.items():
+    is_new, names = not os.path.lexists(file), (*_STARTER, _DOCUMENTS) if documents else _STARTER
+    for name, destination in {FILE_NAME: file, **{name: target / name for name in names}}.items():
         if os.path.lexists(destination):
             say(f"kept   {destination}")
             continue
@@ -79,4 +83,8 @@ def init(folder: str | None, config: str | None) -> None:
         else:
             shutil.copyfile(starter / name, destination)
         say(f"made   {destination}")
+    if is_new and not documents:
+        set_keys(str(file), ["grants"], dict.fromkeys(_DOCUMENT_GRANTS))
+    elif documents and not is_new:
+        say(f"They need grants: {' and '.join(f'`skillrack grant {name}`' for name in _DOCUMENT_GRANTS)}.")
     say(f"Next, in {target}: `skillrack list`, then `skillrack install claude-desktop` or `skillrack serve`.")

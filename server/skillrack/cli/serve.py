@@ -2,6 +2,7 @@ import gc
 import sys
 from typing import TYPE_CHECKING
 
+import anyio
 import click
 
 from skillrack.cli.options import with_source
@@ -35,6 +36,10 @@ def serve(source: Source, transport: str, host: str, port: int) -> None:
 
     async def work(rack: "Rack") -> None:
         server = RackServer(rack)
-        await (serve_http(server, rack.reloader, listener, _PATHS[transport]) if listener else serve_stdio(server))
+        try:
+            await (serve_http(server, rack.reloader, listener, _PATHS[transport]) if listener else serve_stdio(server))
+        finally:
+            with anyio.CancelScope(shield=True):
+                await server.asking.close()  # Calls that wait for an answer are logged too.
 
     with_rack(source, work, serving=True)

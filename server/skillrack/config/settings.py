@@ -42,6 +42,7 @@ class Limits(Model):
     max_calls: int = Field(100, ge=0)
     max_workers: int = Field(32, ge=1)
     idle_timeout: float = Field(300, gt=0)
+    max_questions: int = Field(9, ge=0)
     max_memory_mb: int = Field(2048, ge=32, le=2**30)
 
 
@@ -108,6 +109,7 @@ class Settings(Model):
     state: PathText | None = None
     sandbox: Annotated[Literal["auto", "require", "off"], _AnyCase] = "auto"
     catalog: Annotated[Literal["all", "tiered", "search"], _AnyCase] = "all"
+    confirm: Annotated[Literal["ask", "require", "off"], _AnyCase] = "ask"
     limits: Limits = Limits()
     log: Log = Log()
     dependencies: Dependencies = Dependencies()

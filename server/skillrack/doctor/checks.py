@@ -17,7 +17,7 @@ from skillrack.doctor.guards import try_guards
 from skillrack.load.catalog import Catalog
 from skillrack.load.faults import known_fault
 from skillrack.policy.exposure import exposures
-from skillrack.policy.grants import access_of, grant_command
+from skillrack.policy.grants import access_of, grant_command, ungranted_calls
 from skillrack.problems import ProblemError, read_text
 from skillrack.rack import read_catalog
 from skillrack.sandbox.support import support
@@ -47,11 +47,9 @@ def _setup(catalog: Catalog) -> Iterator[Finding]:
     yield from (Finding("skills", "fail", str(problem)) for problem in problems)
     yield from (Finding("skills", "warn", str(warning)) for warning in catalog.warnings)
     yield Finding("skills", "ok", f"{len(catalog.skills)} found")
-    accesses = {name: access_of(skill, catalog) for name, skill in catalog.skills.items()}
-    for name, access in accesses.items():
-        calls = catalog.skills[name].manifest.permissions.calls
-        guarded = [each for each in calls if each in accesses and accesses[each].has_own_grant]
-        lacks = [str(access.missing), *(f"calls {callee}" for callee in guarded if callee not in access.held.calls)]
+    for name, skill in catalog.skills.items():
+        access = access_of(skill, catalog)
+        lacks = [str(access.missing), *(f"calls {callee}" for callee in ungranted_calls(skill, catalog))]
         if any(lacks) and not access.refused:
             wanted = "; ".join(filter(None, lacks))
             yield Finding(f"grant of {name}", "fail", f"lacks {wanted}. Run: {grant_command(name, config)}")

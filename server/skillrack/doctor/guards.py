@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from skillrack import limits
-from skillrack.call.dispatcher import Origin
+from skillrack.call.execution import Origin
 from skillrack.config.source import Source
 from skillrack.doctor import attempts
 from skillrack.doctor.finding import Finding

@@ -12,7 +12,7 @@ from skillrack.problems import nearest
 def check_calls(skill: Skill, catalog: Catalog) -> Iterator[Finding]:
     calls = skill.manifest.permissions.calls
     for index, callee in enumerate(calls):
-        if callee not in catalog.skills and callee not in catalog.aliases:
+        if not catalog.find(callee) and not skill.workflow:  # For a workflow, that is a load error.
             close = "".join(f" Did you mean {name}?" for name in nearest(callee, catalog.skills))
             message = f"{skill.name} calls {callee}, which is missing, disabled or broken."
             yield at(

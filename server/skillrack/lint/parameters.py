@@ -25,7 +25,7 @@ _WELL_KNOWN = frozenset(
     re.findall(
         r"\S+",
         """x y z cc bcc css csv db dns gb gps html http https jpg jwt kb kg km mb md mm ms pdf png rgb rss sms smtp sql
-        ssh ssl svg tcp tls tsv ttl xlsx xml""",
+        bpm ftp gdp hdd ph ssd vpn ssh ssl svg tcp tls tsv ttl xlsx xml""",
     )
 )
 _BOUNDS = {

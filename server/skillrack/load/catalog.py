@@ -7,6 +7,7 @@ from functools import cached_property
 
 from skillrack.config.settings import Grant
 from skillrack.config.source import Config, within
+from skillrack.load.links import settle_workflows
 from skillrack.load.names import name_holders
 from skillrack.load.places import Places
 from skillrack.load.skill import Reading, Skill, path_of
@@ -53,6 +54,12 @@ class Catalog:
         for skill in chosen:
             runs_scripts = skill.scripted and any(grant.scripts for grant, _ in self.grants_of(skill))
             self.skills.setdefault(skill.name, skill.scripted if skill.scripted and runs_scripts else skill)
+        self.unfit = settle_workflows(self.skills, last.skills if last else {}, self.find)
+        """By name, why a workflow as it is written now does not fit the skills that it calls."""
+        self.problems += self.unfit.values()
+
+    def find(self, name: str) -> Skill | None:
+        return self.skills.get(name) or self.skills.get(self.aliases.get(name, ""))
 
     @classmethod
     def first(cls, survey: Survey) -> "Catalog":

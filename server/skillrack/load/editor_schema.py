@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from skillrack.flow.steps import WrittenStep
 from skillrack.load.manifest import Manifest
 from skillrack.models import NAME, Permissions
 
@@ -15,6 +16,12 @@ _PERMISSIONS = {
     "read": "Paths to read. They may start with ${workspace} or ~.",
     "write": "Paths to read and change.",
     "calls": "The skills that this one may call.",
+}
+_STEP = {
+    "type": "object",
+    "properties": {field.alias or key: {} for key, field in WrittenStep.model_fields.items()},
+    "required": ["skill"],
+    "additionalProperties": False,
 }
 _KEYS: dict[str, tuple[dict[str, Any], str]] = {
     "name": ({**_TEXT, "pattern": f"^{NAME.pattern}$"}, "The tool's name. Default: the folder's."),
@@ -33,6 +40,8 @@ _KEYS: dict[str, tuple[dict[str, Any], str]] = {
     "parameters": (_SCHEMA, "A JSON Schema of the arguments."),
     "returns": (_SCHEMA, "A JSON Schema of the result."),
     "execute": ({"type": "string"}, "FILE.py:FUNCTION. Default: handler.py:run."),
+    "steps": ({"type": "array", "items": _STEP}, "For a workflow, in place of a handler."),
+    "output": ({}, "A workflow's result. Default: the last step's."),
     "dependencies": (_TEXTS, "Packages, such as httpx>=0.28."),
     "timeout": ({"type": "number", "exclusiveMinimum": 0, "maximum": 86_400}, "Seconds. Default: 30."),
     "retries": ({"type": "integer", "minimum": 0, "maximum": 10}, "For read_only or idempotent skills."),

@@ -7,6 +7,8 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from skillrack import limits
+from skillrack.flow.steps import WrittenStep
 from skillrack.models import Listed, Model, Permissions, SkillName, Tag
 from skillrack.problems import BadValue, shown
 
@@ -87,6 +89,8 @@ class Manifest(Model):
     parameters: dict[str, Any] = Field(default_factory=dict)
     returns: dict[str, Any] | None = None
     execute: Annotated[str, AfterValidator(_execute)] = "handler.py:run"
+    steps: tuple[WrittenStep, ...] = Field((), max_length=limits.STEPS)
+    output: Any = None
     dependencies: Annotated[tuple[str, ...], Listed] = ()
     timeout: Annotated[float, BeforeValidator(_timeout)] = 30
     retries: int = Field(0, ge=0, le=10)

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from skillrack.flow.steps import Workflow
 from skillrack.load.code import Code
 from skillrack.load.disk import Stamps
 from skillrack.load.manifest import Manifest
 from skillrack.problems import Location, Problem
 from skillrack.schema.schema import Schema
 
-Form = Literal["handler", "json", "decorator", "markdown"]
+Form = Literal["handler", "json", "decorator", "markdown", "workflow"]
 
 
 def path_of(place: str) -> str:
@@ -54,6 +55,7 @@ class Skill:
     code: Code
     written: Written
     guide: Guide | None = None
+    workflow: Workflow | None = None
     scripted: "Skill | None" = None
     """What a SKILL.md skill is once its scripts are granted."""
 
@@ -79,7 +81,7 @@ class Skill:
 
     @property
     def needs_worker(self) -> bool:
-        return self.form != "markdown" or "script" in self.parameters.json["properties"]
+        return "script" in self.parameters.json["properties"] if self.form == "markdown" else not self.workflow
 
     @property
     def content(self) -> object:

@@ -44,7 +44,8 @@ def _without_file(defaults: Config, last: Config) -> Config:
     """Removing the config takes its grants away. It must not lift its restrictions or move the log."""
     logger.warning("%s is gone. Its grants have ended, and defaults apply.", last.file)
     sandbox = "require" if last.settings.sandbox == "require" else "auto"
-    kept = {"state": last.state, "log": last.settings.log, "sandbox": sandbox}
+    confirm = "require" if last.settings.confirm == "require" else "ask"
+    kept = {"confirm": confirm, "state": last.state, "log": last.settings.log, "sandbox": sandbox}
     return replace(defaults, settings=defaults.settings.model_copy(update=kept))
 
 

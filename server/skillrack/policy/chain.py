@@ -1,6 +1,11 @@
 """The rules for one skill calling another. The server holds the chain, so no skill can misreport it."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+
+import anyio
 
 from skillrack.api.errors import SkillError
 from skillrack.config.settings import Limits
@@ -14,14 +19,54 @@ class Budget:
     spent: int = 0
 
 
+@dataclass(slots=True)
+class Link:
+    """One call on a chain. When its timer runs out, every call below it is cancelled with it."""
+
+    skill: Skill
+    timer: anyio.CancelScope
+    has_effects: bool = False
+    """Whether it has called a skill that is not read_only."""
+    _pauses: int = 0
+    _seconds_left: float = 0
+
+    def pause(self) -> None:
+        if not self._pauses:
+            self._seconds_left, self.timer.deadline = self.timer.deadline - anyio.current_time(), math.inf
+        self._pauses += 1
+
+    def resume(self) -> None:
+        self._pauses -= 1
+        if not self._pauses:
+            self.timer.deadline = anyio.current_time() + self._seconds_left
+
+
 @dataclass(frozen=True, slots=True)
 class Chain:
     """The calls that wait for a nested one, outermost first."""
 
-    skills: tuple[Skill, ...]
+    links: tuple[Link, ...]
     call_id: str
-    deadline: float
     budget: Budget
+
+    @property
+    def skills(self) -> list[Skill]:
+        return [link.skill for link in self.links]
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return any(anyio.current_time() >= link.timer.deadline for link in self.links)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """A person's time to answer is not the skills' to spend."""
+        for link in self.links:
+            link.pause()
+        try:
+            yield
+        finally:
+            for link in self.links:
+                link.resume()
 
     def check_listed(self, name: str) -> None:
         caller = self.skills[-1]
@@ -52,6 +97,8 @@ class Chain:
                     f"{name}, which is in {', '.join(sorted(theirs))}. Call {name} directly."
                 )
                 raise self.refusal(message, "permission_denied", name)
+        for link in self.links:
+            link.has_effects = link.has_effects or not callee.manifest.read_only
 
     def refusal(self, message: str, code: str, callee: str) -> SkillError:
         return SkillError(message, code=code, chain=[*(skill.name for skill in self.skills), callee])

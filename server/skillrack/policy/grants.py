@@ -65,6 +65,13 @@ def covers(grant: Permissions, kind: str, item: str, config: Config) -> bool:
     return item in getattr(grant, kind)
 
 
+def ungranted_calls(skill: Skill, catalog: Catalog) -> list[str]:
+    """The callees that hold a grant of their own, and that this skill has not been granted."""
+    callees = filter(None, map(catalog.find, skill.manifest.permissions.calls))
+    guarded = [callee.name for callee in callees if access_of(callee, catalog).has_own_grant]
+    return [name for name in guarded if name not in access_of(skill, catalog).held.calls]
+
+
 def grant_command(name: str, config: Config) -> str:
     words = ["skillrack", "grant", name, *config.flags()]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

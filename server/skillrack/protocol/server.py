@@ -10,6 +10,7 @@ from mcp.server import apply_extensions
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import NotificationOptions, Server
 from mcp.server.models import InitializationOptions
+from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.server.subscriptions import (
     InMemorySubscriptionBus,
     ListenHandler,
@@ -21,9 +22,13 @@ from mcp.server.subscriptions import (
 from mcp.shared.exceptions import MCPError
 
 from skillrack.call.builtin import RUN_SKILL, VERSION
-from skillrack.call.dispatcher import Origin
+from skillrack.call.dialogue import Ask
+from skillrack.call.execution import Origin
+from skillrack.call.outcome import Outcome
+from skillrack.call.runner import Progress
 from skillrack.load.catalog import Catalog
 from skillrack.protocol import tools
+from skillrack.protocol.asking import Asking
 from skillrack.protocol.auth import principal_of
 from skillrack.protocol.guides import Guides
 from skillrack.rack import Rack
@@ -50,6 +55,7 @@ class RackServer(Server[Any]):
         self._notices: set[asyncio.Task[None]] = set()
         self._salt = os.urandom(16)
         self.listen = ListenHandler(self._bus)
+        self.asking = Asking()
         guides = Guides(rack.reloader)
         super().__init__(
             "skillrack",
@@ -65,6 +71,7 @@ class RackServer(Server[Any]):
         self.add_request_handler("tools/call", types.CallToolRequestParams, self._call)
         self.add_notification_handler("notifications/initialized", types.NotificationParams, self._forward_changes)
         self.middleware.clear()  # The SDK's tracing: its spans would carry error texts past redaction.
+        self.middleware.append(RequestStateBoundary(RequestStateSecurity.ephemeral(), default_audience="skillrack"))
         apply_extensions(self, [guides])
         rack.reloader.listeners.append(self._announce)
 
@@ -81,10 +88,15 @@ class RackServer(Server[Any]):
         return {"tools": listed, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
     async def _call(self, ctx: Context, params: types.CallToolRequestParams) -> tools.Wire:
-        origin = Origin(
-            self._session_id(ctx), ctx.session.report_progress, principal_of(ctx.request), _INSTALL_PATIENCE
-        )
-        outcome = await self._rack.dispatcher.call(params.name, params.arguments, origin)
+        session_id, principal = self._session_id(ctx), principal_of(ctx.request)
+
+        async def start(ask: Ask | None, progress: Progress) -> Outcome:
+            origin = Origin(session_id, progress, principal, _INSTALL_PATIENCE, ask)
+            return await self._rack.dispatcher.call(params.name, params.arguments, origin)
+
+        outcome = await self.asking.call(ctx, params, start)
+        if not isinstance(outcome, Outcome):
+            return outcome
         # A skill that passes on its callee's unknown_skill has a version, and is no protocol error.
         if outcome.error and outcome.version is None and params.name != RUN_SKILL.name:
             raise MCPError(code=types.INVALID_PARAMS, message=outcome.error.message, data=outcome.error.to_json())

@@ -26,6 +26,10 @@ class Cancelled(BaseException):
     """Raised inside a handler whose call timed out or was cancelled."""
 
 
+class _Refused(SkillError):
+    """By `check`, so `run` has not begun."""
+
+
 class _Function:
     def __init__(self, function: Callable[..., Any]) -> None:
         parameters = inspect.signature(function).parameters
@@ -117,7 +121,7 @@ class Handler:
             own = SkillError(**error.to_json())
             if denial and own.code == "skill_error":
                 own.message += f" {denial}"
-            return self._failure(number, own, retry=own.code in _PASSING)
+            return self._failure(number, own, retry=own.code in _PASSING, in_check=isinstance(error, _Refused))
         if isinstance(error, SystemExit):
             message = f"The skill exited with status {error.code!r} instead of returning. Tell its author."
             return self._failure(number, SkillError(message, code="crashed"), retry=True, detail=detail)
@@ -132,12 +136,21 @@ class Handler:
                 f"The skill's result cannot be sent: {error}. Tell its author.", code="invalid_output"
             ) from None
 
-    def _failure(self, number: int, error: SkillError, *, retry: bool = False, detail: str = "") -> bytes:
+    def _failure(
+        self, number: int, error: SkillError, *, retry: bool = False, in_check: bool = False, detail: str = ""
+    ) -> bytes:
         # Cut far beyond what the server keeps: it redacts first, and must see a secret whole to find it.
         room = limits.FRAME_BYTES // 16
         members = {**error.to_json(), "message": error.message[:room]}
         return self._channel.pack(
-            {"type": "failed", "id": number, "error": members, "retry": retry, "detail": detail[:room]}
+            {
+                "type": "failed",
+                "id": number,
+                "error": members,
+                "retry": retry,
+                "in_check": in_check,
+                "detail": detail[:room],
+            }
         )
 
 
@@ -155,7 +168,7 @@ def _checking() -> Iterator[None]:
     except SkillError as error:
         if error.code == "skill_error" and error.fields:
             error.code = "invalid_arguments"
-        raise
+        raise _Refused(**error.to_json()) from error
 
 
 def _require(passed: object) -> None:

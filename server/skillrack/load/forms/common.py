@@ -42,6 +42,9 @@ def listed_dependencies(manifest: Manifest, written: Written) -> list[Wanted]:
 
 def assemble(form: Form, manifest: Manifest, code: Code, written: Written, reading: Reading) -> Skill:
     with located(written, reading) as warnings:
+        for key in ("steps", "output") if form != "workflow" else ():
+            if getattr(manifest, key):
+                raise BadValue((key,), f"{key} belongs to a workflow: a skill.yaml with `steps` in place of a handler.")
         if len(manifest.name) > _LONGEST_SAFE_NAME:
             warnings.append((("name",), f"name is over {_LONGEST_SAFE_NAME} characters; some clients add a prefix."))
         parameters = _schema("parameters", prepare_parameters, manifest.parameters, warnings)

@@ -10,6 +10,7 @@ from skillrack.load.disk import GUIDE_NAME, MANIFEST_NAMES, Listings
 from skillrack.load.document import read_document
 from skillrack.load.forms.common import assemble, is_switched_off, listed_dependencies, located
 from skillrack.load.forms.markdown import guide_skill, read_guide
+from skillrack.load.forms.workflow import workflow_skill
 from skillrack.load.manifest import TEXT_KEYS, Manifest, read_manifest
 from skillrack.load.requirements import collect, from_requirements_file, from_script_block
 from skillrack.load.skill import Reading, Skill, Written
@@ -40,6 +41,9 @@ def read_folder(folder: str, listings: Listings, reading: Reading) -> Skill | No
             raise ProblemError(Problem(path, None, "the link does not lead to a manifest."))
         if is_switched_off(data, reading):
             return None
+        if isinstance(data, dict) and "steps" in data:
+            reading.yields_name = False
+            return workflow_skill(folder, data, written, reading)
         if reading.yields_name and (
             data is None or (isinstance(data, dict) and not data.keys() & {"execute", "parameters"})
         ):

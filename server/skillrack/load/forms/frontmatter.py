@@ -31,7 +31,7 @@ def split(text: str) -> FrontMatter:
         is_open = text.lstrip().startswith("---")
         why = "the front matter has no closing --- line" if is_open else "there is no front matter"
         return FrontMatter(text.strip(), warnings=[(1, f"{why}, so the whole file is taken as instructions.")])
-    front = FrontMatter(text[fenced.end() :].strip("\n"), is_present=True)
+    front = FrontMatter(text[fenced.end() :].lstrip("\n").rstrip(), is_present=True)
     block, first_line = textwrap.dedent(fenced[1]), text.count("\n", 0, fenced.start(1)) + 1
     if block.lstrip().startswith("{") and isinstance(whole := _yaml(block), dict):
         front.data = {key.lower(): value for key, value in whole.items()}

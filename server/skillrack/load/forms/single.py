@@ -22,9 +22,12 @@ def _has_signs(path: str, *, has_code: bool) -> bool:
     """Judged from its bytes, so that a skill with a syntax error is reported, and any other broken file is not."""
     try:
         with open(path, "rb") as file:
-            signs = {sign.lower() for sign in _SIGNS.findall(file.read(limits.MANIFEST_BYTES).replace(b"\0", b""))}
+            content = file.read(limits.MANIFEST_BYTES).replace(b"\0", b"")
     except OSError:
         return has_code
+    if not content:  # As a failed save leaves it.
+        return has_code
+    signs = {sign.lower() for sign in _SIGNS.findall(content)}
     return _is_skill({sign.decode() for sign in signs}, has_code=has_code)
 
 

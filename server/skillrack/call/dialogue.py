@@ -1,0 +1,119 @@
+"""Questions to the person behind a call. The call waits where it is, so nothing that it has done is done again."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from typing import Any
+
+import anyio
+
+from skillrack import jsontext
+from skillrack.api.errors import SkillError
+from skillrack.config.settings import Settings
+from skillrack.load.skill import Skill
+from skillrack.policy.chain import Chain
+from skillrack.policy.redact import Redactor
+from skillrack.problems import printable
+from skillrack.schema.faults import describe
+from skillrack.schema.shape import Node, allows, declared_types
+
+Ask = Callable[[str, Node], Awaitable[dict[str, Any] | None]]
+"""Shows a message and a flat form. Returns what was entered, or None if the person did not accept."""
+
+ANSWER_SECONDS = 600
+_SHOWN_CHARS = 4000
+_FORMATS = ("email", "uri", "date", "date-time")
+_CONFIRM = {"type": "object", "properties": {"confirm": {"type": "boolean", "title": "Go ahead", "default": True}}}
+
+
+class Dialogue:
+    """One for each top-level call. Steps that run side by side take turns."""
+
+    def __init__(self, ask: Ask | None, *, confirms_all: bool = False) -> None:
+        self.was_declined = False
+        self._ask = ask
+        self._confirms_all = confirms_all
+        self._asked = 0
+        self._turn = asyncio.Lock()
+
+    def can_ask(self, settings: Settings) -> bool:
+        return bool(self._ask) and not self.was_declined and self._asked < settings.limits.max_questions
+
+    def must_confirm(self, skill: Skill, settings: Settings) -> bool:
+        is_wanted = settings.confirm == "require" or (settings.confirm == "ask" and self._ask is not None)
+        return is_wanted and not self._confirms_all and "destructive" in skill.manifest.tags
+
+    async def confirm(
+        self, skill: Skill, arguments: str, chain: Chain | None, settings: Settings, redactor: Redactor
+    ) -> None:
+        """Raises `SkillError` unless the person says yes."""
+        shown = redactor.text(arguments)
+        if len(shown) > _SHOWN_CHARS:  # Each value is cut by itself, so that a long one cannot hide the next.
+            values = {key: jsontext.encode(value) for key, value in jsontext.decode(arguments).items()}
+            shown = "\n".join(
+                f"{key}: {redactor.text(text)[:300]}{'… (cut)' * (len(text) > 300)}" for key, text in values.items()
+            )
+        via = f", for {' -> '.join(each.name for each in chain.skills)}" if chain else ""
+        about = skill.manifest.description.partition("\n")[0][:300]
+        message = (
+            f"Run {skill.name} {skill.version}{via}? It may do what cannot be undone.\n{about}\nArguments: {shown}"
+        )
+        was_open = self.can_ask(settings)
+        answer = await self._put(message, _CONFIRM, chain, settings)
+        if answer is not None and answer.get("confirm", True) is True:
+            return
+        if self.was_declined or was_open:
+            self.was_declined = True
+            why = "the user did not confirm it. Do not try again unless they ask"
+        elif self._ask:
+            why = "one call may ask no more questions (limits.max_questions). Do less at a time"
+        else:
+            why = 'the config has confirm = "require", and this client cannot ask the user. Tell them'
+        raise SkillError(f"{skill.name} was not run: {why}.", code="permission_denied")
+
+    async def fill(
+        self, skill: Skill, error: SkillError, chain: Chain | None, settings: Settings
+    ) -> dict[str, Any] | None:
+        """The person's values for the error's fields, and for no others. `error` is redacted."""
+        properties = skill.parameters.json["properties"]
+        form = {name: _control(name, properties[name]) for name in error.fields}
+        schema = {"type": "object", "properties": form, "required": list(form)}
+        answer = await self._put(f"{skill.name} needs more from you. {error.message}", schema, chain, settings)
+        return None if answer is None else {name: answer[name] for name in form if answer.get(name) is not None}
+
+    async def _put(self, message: str, form: Node, chain: Chain | None, settings: Settings) -> dict[str, Any] | None:
+        with chain.paused() if chain else nullcontext():
+            async with self._turn:
+                if self._ask is None or not self.can_ask(settings):
+                    return None
+                self._asked += 1
+                answer = None
+                with anyio.move_on_after(ANSWER_SECONDS):
+                    answer = await self._ask(printable(message), form)
+                self.was_declined = answer is None
+                return answer
+
+
+def question_for(skill: Skill, fields: list[str]) -> str:
+    """For a model to put to the user."""
+    properties = skill.parameters.json["properties"]
+    wanted = (
+        f"{name} ({str(properties[name].get('description') or describe(properties[name]))[:200]})" for name in fields
+    )
+    return f"Do not guess. Ask the user: what should these be? {'; '.join(wanted)}"
+
+
+def _control(name: str, node: Node) -> Node:
+    """A form takes only plain values. Anything else is typed as JSON, which validation then decodes."""
+    real = [branch for branch in node.get("anyOf", ()) if declared_types(branch) != ["null"]]
+    node = {**real[0], **node} if len(real) == 1 else node
+    control: Node = {"type": "string", "title": node.get("title", name), "description": node.get("description", "")}
+    kinds = [kind for kind in declared_types(node) if kind != "null"]
+    if options := [each for each in node.get("enum", ()) if each is not None]:
+        return {**control, "enum": [each if isinstance(each, str) else jsontext.encode(each) for each in options]}
+    if kinds in (["integer"], ["number"], ["boolean"]):
+        return {**control, "type": kinds[0], **{key: node[key] for key in ("minimum", "maximum") if key in node}}
+    if not allows(node, "string"):
+        return {**control, "description": f"{control['description']} As JSON: {describe(node)}.".strip()}
+    control |= {key: int(node[key]) for key in ("minLength", "maxLength") if key in node}
+    return {**control, "format": node["format"]} if node.get("format") in _FORMATS else control

@@ -1,0 +1,138 @@
+"""The run stage of the call path: a call that has passed every check goes to a worker, a workflow or a document."""
+
+import contextlib
+import json
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import anyio
+import anyio.to_thread
+
+from skillrack import jsontext
+from skillrack.api.context import Frame
+from skillrack.api.errors import SkillError
+from skillrack.call import guide
+from skillrack.call.dialogue import Ask, Dialogue
+from skillrack.call.outcome import Outcome, success
+from skillrack.call.plan import Plan, Planner
+from skillrack.call.runner import Progress, Request, Runner
+from skillrack.call.validate import Validator
+from skillrack.call.workflow import Run
+from skillrack.load.catalog import Catalog
+from skillrack.load.skill import Skill
+from skillrack.log.record import Record
+from skillrack.policy.chain import Budget, Chain, Link
+from skillrack.policy.principal import LOCAL, Principal
+from skillrack.policy.redact import Vault
+from skillrack.problems import printable
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Who makes a top-level call. Nested calls inherit it."""
+
+    session_id: str
+    progress: Progress | None = None
+    principal: Principal = LOCAL
+    patience: float = math.inf
+    """How many seconds a call waits for dependencies to be installed. That is no part of the skill's timeout."""
+    ask: Ask | None = None
+    confirms_all: bool = False
+
+
+@dataclass(slots=True)
+class Call:
+    record: Record
+    arguments: Any
+    origin: Origin
+    chain: Chain | None
+    dialogue: Dialogue
+    is_repeatable: bool = False
+    """Whether it failed before it could have had any effect."""
+
+
+Nested = Callable[[str, Any, Call, Chain], Awaitable[Outcome]]
+
+
+class Executor:
+    def __init__(self, planner: Planner, runner: Runner, validator: Validator, vault: Vault, nested: Nested) -> None:
+        self._planner = planner
+        self._runner = runner
+        self._validator = validator
+        self._vault = vault
+        self._nested = nested
+
+    async def run(self, call: Call, plan: Plan, catalog: Catalog, arguments: dict[str, Any], text: str) -> Outcome:
+        """`text` is the JSON of `arguments`."""
+        skill = plan.skill
+        if skill.workflow:
+            return await self._workflow(call, plan, arguments)
+        if skill.form == "markdown":
+            if "script" not in arguments:
+                return await self._checked(skill, await anyio.to_thread.run_sync(guide.read, skill, arguments, catalog))
+            variant, for_worker = guide.script_run(skill, arguments, catalog)
+            plan, text = self._planner.for_script(plan, variant), json.dumps(for_worker)
+        progress = None if call.chain else call.origin.progress
+        await self._runner.prepare(
+            plan, math.inf if call.chain else anyio.current_time() + call.origin.patience, progress
+        )
+        below = _below(call, plan.skill)
+        report = partial(self._progress, skill, progress) if progress else None
+        request = Request(call.record.call_id, text, below.links[-1].timer, report, partial(self._ask, call, below))
+        try:
+            frame = await self._runner.run(plan, request)
+        except SkillError:
+            call.record.traceback = request.detail or None
+            call.is_repeatable = skill.manifest.read_only or (
+                request.failed_in_check and not below.links[-1].has_effects
+            )
+            raise
+        return await self._checked(skill, frame)
+
+    async def _workflow(self, call: Call, plan: Plan, arguments: dict[str, Any]) -> Outcome:
+        skill, below = plan.skill, _below(call, plan.skill)
+        assert skill.workflow
+        run = Run(
+            skill.workflow,
+            arguments,
+            call=lambda name, given: self._nested(name, given, call, below),
+            calls_left=lambda: plan.config.settings.limits.max_calls - below.budget.spent,
+            was_declined=lambda: call.dialogue.was_declined,
+            progress=None if call.chain else call.origin.progress,
+        )
+        try:
+            with below.links[-1].timer:
+                frame = await run.result()
+            if below.links[-1].timer.cancelled_caught:
+                raise SkillError(f"{skill.name} ran out of time ({skill.manifest.timeout:g} s).", code="timeout")
+            return await self._checked(skill, frame)
+        except SkillError as error:
+            raise run.told_with_state(error) from None
+
+    async def _checked(self, skill: Skill, frame: Frame) -> Outcome:
+        outcome = success(skill.name, skill.version, frame, self._vault.redactor(skill.name))
+        if skill.returns:
+            if outcome.parts is not None:
+                message = f"{skill.name} returned media, which its `returns` schema cannot describe. Tell its author."
+                raise SkillError(message, code="invalid_output")
+            await self._validator.result(skill.name, skill.returns, frame["data"], jsontext.encode(frame["data"]))
+        return outcome
+
+    async def _progress(self, skill: Skill, report: Progress, frame: Frame) -> None:
+        message = frame["message"] and printable(self._vault.redactor(skill.name).text(frame["message"]))[:1000]
+        await report(frame["done"], frame["total"], message)
+
+    async def _ask(self, call: Call, chain: Chain, frame: Frame) -> Frame:
+        redactor, arguments = self._vault.redactor(chain.links[-1].skill.name), frame["arguments"]
+        with contextlib.suppress(ValueError):  # The call refuses such arguments, and says why.
+            arguments, _ = redactor.json(arguments, jsontext.encode(arguments))
+        return (await self._nested(redactor.text(frame["name"]), arguments, call, chain)).members()
+
+
+def _below(call: Call, skill: Skill) -> Chain:
+    link = Link(skill, anyio.CancelScope(deadline=anyio.current_time() + skill.manifest.timeout))
+    above = call.chain
+    return Chain((*above.links, link) if above else (link,), call.record.call_id, above.budget if above else Budget())

@@ -1,0 +1,1 @@
+"""Workflows: their steps, expressions and graph. Running one is part of the call path."""

@@ -1,0 +1,129 @@
+"""One JMESPath expression: what it refers to, and its value within a budget, since it runs in the server."""
+
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions, signature
+from jmespath.visitor import Options, TreeInterpreter
+
+from skillrack import limits
+from skillrack.api.errors import SkillError
+from skillrack.problems import did_you_mean, shown
+
+_LONGEST = 2000
+_MOST_VISITS = 1_000_000
+_HEAVIEST = 2 * limits.RESULT_BYTES
+# Of these, only the first child sees the same value as the whole.
+_CHAINS = (
+    "subexpression",
+    "pipe",
+    "index_expression",
+    "projection",
+    "value_projection",
+    "filter_projection",
+    "flatten",
+)
+_BUILDS = ("multi_select_list", "multi_select_dict", "function_expression", "flatten", "projection")
+
+Path = tuple[str, ...]
+
+
+def check_weight(weight: int) -> None:
+    if weight > _HEAVIEST:
+        raise SkillError(f"An expression builds a value of over {limits.size(_HEAVIEST)}.", code="too_large")
+
+
+class Scales:
+    """Weighs values as their JSON would be. A list can hold one value many times over, and so double at no cost."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[object, int]] = {}
+
+    def weigh(self, value: Any) -> int:
+        if not isinstance(value, dict | list):
+            return len(value) + 1 if isinstance(value, str) else 1
+        if id(value) not in self._known:
+            parts = [*value, *value.values()] if isinstance(value, dict) else value
+            self._known[id(value)] = value, 1 + sum(map(self.weigh, parts))
+        return self._known[id(value)][1]
+
+    def limit(self, value: Any) -> Any:
+        check_weight(self.weigh(value))
+        return value
+
+
+class _Functions(Functions):
+    @signature({"types": ["string"]}, {"types": ["array-string"]})
+    def _func_join(self, separator: str, array: list[str]) -> str:
+        check_weight(len(separator) * len(array))
+        return separator.join(array)
+
+
+class _Bounded(TreeInterpreter):
+    def __init__(self, scales: Scales) -> None:
+        super().__init__(Options(custom_functions=_Functions()))
+        self._scales = scales
+        self._visits = 0
+
+    def visit(self, node: Any, *args: Any, **kwargs: Any) -> Any:
+        self._visits += 1
+        if self._visits > _MOST_VISITS:
+            raise SkillError(f"An expression takes over {_MOST_VISITS} steps.", code="too_large")
+        value = super().visit(node, *args, **kwargs)
+        return self._scales.limit(value) if node["type"] in _BUILDS else value
+
+
+class Expression:
+    def __init__(self, text: str) -> None:
+        """Raises `ValueError`."""
+        self.text = text.strip()
+        try:
+            if len(text) > _LONGEST:
+                raise ValueError(f"has an expression of over {_LONGEST} characters")
+            self._tree: Any = jmespath.compile(self.text).parsed
+            _check_functions(self._tree)
+            self.refers_to = _heads(self._tree)
+            """The first one or two names of each path into the scope. () is the whole scope."""
+        except (JMESPathError, RecursionError) as error:
+            reason = (
+                str(error)
+                .partition("\n")[0]
+                .partition(", for expression")[0]
+                .removeprefix("Invalid jmespath expression: ")
+            )
+            hint = "Text goes in 'single quotes', numbers in `backticks`, and a name with - in \"double quotes\""
+            raise ValueError(f"has {shown(self.text)}, which is not JMESPath: {reason.rstrip(':.')}. {hint}") from None
+        fields = self._tree["children"] if self._tree["type"] == "subexpression" else [self._tree]
+        self.path: Path | None = (
+            tuple(each["value"] for each in fields) if all(each["type"] == "field" for each in fields) else None
+        )
+        """The names, if it is no more than a.b.c."""
+
+    def value(self, scope: dict[str, Any], scales: Scales) -> Any:
+        try:
+            return _Bounded(scales).visit(self._tree, scope)
+        except (JMESPathError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
+            raise SkillError(f"${{{self.text}}} cannot be worked out: {str(error)[:500]}") from None
+
+
+def _check_functions(node: Any) -> None:
+    if isinstance(node, dict):
+        if node["type"] == "function_expression" and node["value"] not in Functions.FUNCTION_TABLE:
+            advice = did_you_mean(node["value"], Functions.FUNCTION_TABLE).rstrip(".")
+            raise ValueError(f"uses {node['value']}(), which JMESPath does not have. {advice}")
+        for child in node["children"]:
+            _check_functions(child)
+
+
+def _heads(node: Any) -> list[Path]:
+    kind, children = node["type"], node["children"]
+    if kind == "field":
+        return [(node["value"],)]
+    if kind in ("current", "identity"):
+        return [()]
+    if kind in ("subexpression", "pipe") and children[0]["type"] == "field":
+        return [(children[0]["value"], *rest[:1]) for rest in _heads(children[1])] or [(children[0]["value"],)]
+    if kind in _CHAINS:
+        return _heads(children[0])
+    return [] if kind in ("expref", "literal") else [path for child in children for path in _heads(child)]
