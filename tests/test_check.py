@@ -77,6 +77,7 @@ def test_each_rule_fires_on_its_cause_and_not_near_it(home, changes, expected):
         ("def run(order_id, note): pass", "callers may leave out"),
         ("async def run(order_id, orderid, note=None): pass", "not in the schema"),
         ("def run(order_id: int | None, note=None): pass", "string in the schema"),
+        ("def run(order_id: Optional[bool], note=None): pass", "string in the schema"),
         ("def run(**rest): pass\ndef check(order): pass", "check needs order"),
         ("def run(:", "SyntaxError"),
     ],
@@ -144,6 +145,7 @@ def test_against_finds_changes_that_break_callers(home):
         "required": (params(value=optional), params(value=TEXT), True),
         "retyped": (params(value=TEXT), params(value=count), True),
         "widened": (params(value=count), params(value={**count, "type": "number", "maximum": 9}), False),
+        "inclusive": (params(value={**count, "exclusiveMinimum": 0}), params(value={**count, "minimum": 0}), False),
         "tightened": (params(value=count), params(value={**count, "maximum": 4}), True),
         "fewer": (params(value=choice), params(value={**choice, "enum": ["a"]}), True),
         "more": (params(value=choice), params(value={**choice, "enum": ["a", "b", "c"]}), False),
@@ -153,6 +155,7 @@ def test_against_finds_changes_that_break_callers(home):
     }
     for name, (before, _, _) in changes.items():
         home.skill(name, ANY, version="1.0", parameters=before)
+    home.write("skills/.gitattributes", "* export-ignore")
     for command in (["init", "-q"], ["add", "skills"], ["commit", "-qm", "first"]):
         subprocess.run(
             ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *command], cwd=home.path, check=True

@@ -160,7 +160,7 @@ async def test_one_json_file_is_a_skill_and_other_json_is_ignored(home):
         overview = await session.data("find_skills")
         assert overview["categories"] == {"库存": 2}
         assert [(each["file"], each["line"]) for each in overview["problems"]] == [(str(lonely), 2)]
-        home.write("skills/库存/stock.json", '{"description": "x", "handler": ')
+        home.write("skills/库存/stock.json", '{"descr')
         assert await session.data("stock", sku="S-2") == "S-2"
         assert len(await session.problems()) == 2
 
@@ -186,3 +186,45 @@ async def test_json_skills_in_one_folder_stay_apart(home):
         home.write("skills/shop/shared.py", "N = 2")
         assert (await session.data("a", sku="table.txt"))[1] == 2
         await eventually(lambda: is_gone(pid))
+
+
+async def test_wrapped_functions_and_odd_hints_work_and_one_out_of_reach_is_reported(home):
+    code = """
+        from __future__ import annotations
+        import functools
+        from typing import TYPE_CHECKING, TypedDict
+        from pydantic import Field
+        from skillrack import skill
+        from lib.util import (
+            VALUE,
+        )
+        if TYPE_CHECKING:
+            from skillrack import Context
+        class Place(TypedDict):
+            city: str
+        @functools.cache
+        @skill(description="x")
+        def cached(limit: float = float("inf")) -> str: return str(limit)
+        @skill
+        def route(ctx: Context, to: Place, from_: str = Field(alias="from")):
+            '''Plans it.
+
+            Args:
+                to: Where.
+
+            Warning:
+                It books too.
+            '''
+            return [from_, to, VALUE]
+        class Hidden:
+            @skill(description="x")
+            def method(self): pass
+    """
+    home.write("skills/lib/util.py", "VALUE = 1")
+    home.write("skills/odd.skill.py", code)
+    home.write("skills/lambda.json", '{"Handler": "index.handler", "Description": "Another tool."}')
+    async with home.connect() as session:
+        assert await session.data("cached") == "inf"
+        assert await session.data("route", to={"city": "B"}, **{"from": "A"}) == ["A", {"city": "B"}, 1]
+        assert (await session.tools())["route"].description.endswith("Warning: It books too.")
+        assert ["cannot be reached" in each["reason"] for each in await session.problems()] == [True]

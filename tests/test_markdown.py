@@ -62,7 +62,13 @@ def test_it_loads_like_the_clean_file(home, text):
             None,
         ),
         ("---\ndescription: x\nmetadata:\n  version: 1.10\n  updated: 2026-01-02\n---", {"version": "1.10"}, None),
-        ("---\ndescription: x\nargument-hint: [a] [b]\n---", {"description": "x"}, "argument-hint"),
+        ("---\ndescription: x\nargument-hint: [a] [b]\n---", {"description": "x"}, None),
+        ("---\ndescription: Posts\n  in #general now\n---", {"description": "Posts in #general now"}, "in quotes"),
+        ("---\ndescription: Does it.\nUse when: asked\n---", {"description": "Does it. Use when: asked"}, "in quotes"),
+        ("---\ndescription: &more text\n---", {"description": "&more text"}, "in quotes"),
+        ('---\ndescription: "One\nTriggers: a, b"\n---', {"description": "One Triggers: a, b"}, None),
+        ("<!-- Licence -->\n---\ndescription: x\n---", {"description": "x"}, None),
+        ("---\n# Title\nFirst words\n---\nMore.", {"description": "First words --- More."}, "no front"),
         ("---\nname: My Skill/Pro\ndescription: x\n---", {"name": "a", "title": "My Skill/Pro"}, "title"),
         ("---\nname: other-name\ndescription: x\n---", {"name": "other-name"}, None),
         ("---\nname: run_skill\ndescription: x\n---", {"name": "run_skill-skill"}, "title"),
@@ -192,6 +198,7 @@ SCRIPTS = {
     "scripts/helper.py": "WORD = '结果'",
     "scripts/echo.sh": 'printf "%s|" "$@"',
     "scripts/echo.js": "console.log(process.argv.slice(2).join('|'))",
+    "scripts/tidy.sh": "trap 'kill 0' EXIT; sleep 600 & echo $!",
     "scripts/bare": "#!/usr/bin/env python3\nprint('bare')",
     "scripts/do.py": "import os, sys, time\nexec(sys.argv[1])",
 }
@@ -216,6 +223,8 @@ async def test_scripts_run_only_once_granted_and_get_their_arguments_as_text(hom
         for script in ("scripts/echo.sh", "scripts/echo.js"):
             assert (await session.data("pdf", script=script, args=words))["stdout"].strip("|\n") == "|".join(words)
         assert (await session.data("pdf", script="scripts/bare"))["stdout"] == "bare\n"
+        left = int((await session.data("pdf", script="scripts/tidy.sh"))["stdout"])
+        await eventually(lambda: is_gone(left))
         assert "EOFError" in (await session.data("pdf", script="scripts/do.py", args=["input()"]))["stderr"]
         flood = await session.data("pdf", script="scripts/do.py", args=["print('line\\n' * 10**6)"])
         assert (flood["truncated"], len(flood["stdout"]) <= 2**16) == (True, True)
@@ -291,3 +300,32 @@ async def test_the_skills_extension_and_prompts_follow_the_folders(home, mode):
         assert (await skills.get_skill("skill://added/SKILL.md")).skill.description == "New."
         if mode == "legacy":
             await notified.wait()
+
+
+@posix_only
+async def test_an_index_hides_no_skill_and_templates_and_foreign_manifests_are_not_ours(home):
+    plain = "---\ndescription: x\n---\n"
+    single = {"c/j.json": '{"description": "x", "handler": "run"}', "c/j.py": "run = lambda: 1", "c/notes.md": ""}
+    guide(home, ".", plain, single)
+    files = {"assets/skill.yaml": "a template", "docs/skill.md": "A page.", "child/SKILL.md": plain, "child/n": ""}
+    parent = guide(home, "parent", plain, {**files, "skill.json": '{"permissions": {"network": ["a.example:1"]}}'})
+    (parent / "link").symlink_to("child/n")
+    guide(home, "foreign", plain, {"skill.yaml": "triggers: [x]"})
+    guide(home, "off", plain, {"skill.yaml.disabled": "", "handler.py": ""})
+    guide(home, "off_too", "---\ndescription: x\nenabled: false\n---", {"skill.yaml": "", "handler.py": ""})
+    async with home.connect() as session:
+        assert (await session.names(), await session.problems()) == (["child", "foreign", "j", "parent", "skills"], [])
+        assert (await session.data("skills"))["files"] == ["c/notes.md"]
+        assert (await session.data("parent"))["files"] == ["assets/skill.yaml", "docs/skill.md"]
+
+
+def test_a_qualified_name_and_its_grant_outlast_a_move_and_the_rival(home):
+    for folder in ("a/pdf", "b/pdf"):
+        guide(home, folder, files={"x.py": "print(1)"})
+    [name] = (each["name"] for each in home.cli_json("list")["skills"] if each["name"] != "pdf")
+    home.cli("grant", name, "--yes")
+    for part in (home.skills, home.config_file):
+        shutil.move(part, home.user)
+    shutil.rmtree(home.user / "skills/a")
+    flags = ("--config", home.user / "skillrack.toml", "--args", '{"script": "x.py"}')
+    assert home.cli_json("call", name, *flags)["data"]["stdout"] == "1\n"

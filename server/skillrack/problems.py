@@ -48,9 +48,9 @@ def printable(text: str) -> str:
     return text.encode("utf-8", "replace").decode()
 
 
-def nearest(word: str, known: Iterable[str], count: int = 1) -> list[str]:
+def nearest(word: str, known: Iterable[str], count: int = 1, *, cutoff: float = 0.6) -> list[str]:
     by_folded = {name.casefold(): name for name in known}
-    return [by_folded[match] for match in difflib.get_close_matches(word[:100].casefold(), by_folded, count)]
+    return [by_folded[match] for match in difflib.get_close_matches(word[:100].casefold(), by_folded, count, cutoff)]
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

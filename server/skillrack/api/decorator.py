@@ -1,9 +1,11 @@
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS = "__skillrack__"
+MARKED = "__skillrack_marked__"
 
 
 @overload
@@ -21,6 +23,9 @@ def skill(function: Any = None, /, **options: Any) -> Any:
         if not callable(function):
             raise TypeError('@skill takes its options by keyword, as in @skill(name="greet")')
         setattr(function, OPTIONS, options)
+        # Noted in its module, so that one which ends up out of reach can be reported.
+        plain = inspect.unwrap(function)
+        getattr(plain, "__globals__", {}).setdefault(MARKED, []).append((plain, options))
         return function
 
     return mark if function is None else mark(function)

@@ -73,7 +73,7 @@ class Executor:
         if skill.form == "markdown":
             if "script" not in arguments:
                 return await self._checked(skill, await anyio.to_thread.run_sync(guide.read, skill, arguments, catalog))
-            variant, for_worker = guide.script_run(skill, arguments, catalog)
+            variant, for_worker = await anyio.to_thread.run_sync(guide.script_run, skill, arguments, catalog)
             plan, text = self._planner.for_script(plan, variant), json.dumps(for_worker)
         progress = None if call.chain else call.origin.progress
         await self._runner.prepare(

@@ -26,14 +26,15 @@ _FILE_BYTES = 5 * limits.MIB
 
 
 def served_files(skill: Skill, catalog: Catalog) -> list[str]:
-    """The config or a secret file can lie in a skill's folder, and is no part of the skill."""
+    """The config, a secret file or another skill can lie in a skill's folder, and is no part of it."""
     assert skill.guide
-    folder, confidential = os.path.realpath(skill.folder), catalog.places.confidential
-    return [
-        name
-        for name in skill.guide.files
-        if confidential.keys().isdisjoint(ancestors(os.path.realpath(os.path.join(folder, name))))
-    ]
+    folder, places = os.path.realpath(skill.folder), catalog.places
+
+    def is_own(name: str) -> bool:
+        steps = ancestors(os.path.realpath(os.path.join(folder, name)))
+        return folder in steps and places.private.isdisjoint(steps[: steps.index(folder)])
+
+    return list(filter(is_own, skill.guide.files))
 
 
 def read_bundled(skill: Skill, name: str) -> bytes:

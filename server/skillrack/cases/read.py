@@ -57,11 +57,18 @@ def find_cases(catalog: Catalog, only: str | None) -> list[Case]:
     for place, slot in catalog.slots.items():
         if (problem := slot.problem or catalog.unfit.get(slot.name)) and only in (None, slot.name):
             cases.append(Case(slot.name, "loads", problem.file, problem.line or 1, None, problem.reason))
-        if slot.problem or place in serving:
-            by_path.setdefault(path_of(place), []).append(serving.get(place, slot.name))
+        by_path.setdefault(path_of(place), []).append(serving.get(place, slot.name))
+    idle = {
+        slot.name for place, slot in catalog.slots.items() if not slot.problem and place not in serving
+    } - catalog.skills.keys()
+    live = set(map(path_of, serving))
     for path, names in by_path.items():
-        if only is None or only in names:
-            cases += [case for case in _cases_of(path, names) if only in (None, case.skill) or case.fault]
+        if path in live and (only is None or only in names):
+            cases += [
+                each
+                for each in _cases_of(path, names)
+                if (only in (None, each.skill) and each.skill not in idle) or each.fault
+            ]
     return cases
 
 

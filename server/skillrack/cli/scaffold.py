@@ -32,6 +32,8 @@ def new(source: Source, name: str, form: str, category: str | None) -> None:
     if not NAME.fullmatch(name) or name in BUILT_IN:
         reason = f"use 1 to 64 of A-Z, a-z, 0-9, _ and -, and neither {' nor '.join(BUILT_IN)}."
         raise click.BadParameter(reason, param_hint="NAME")
+    if form == "json" and name.lower() == "skill":
+        raise click.BadParameter("skill.json is the name of a folder's manifest. Choose another.", param_hint="NAME")
     if not is_scanned(name):
         raise click.BadParameter(f"a folder named {name} is never scanned. Choose another.", param_hint="NAME")
     if category and (os.path.basename(category) != category or not is_scanned(category)):

@@ -19,7 +19,7 @@ def check_calls(skill: Skill, catalog: Catalog) -> Iterator[Finding]:
                 skill, ("permissions", "calls", index), "missing-callee", message, f"Add it, or drop the call.{close}"
             )
     if cycle := _way_back(skill, catalog):
-        location = ("permissions", "calls", calls.index(cycle[1]))
+        location = ("permissions", "calls", calls.index(cycle[1]) if cycle[1] in calls else 0)
         fix = "Move what they share into a skill that calls neither."
         yield at(skill, location, "call-cycle", f"The calls form a cycle: {' -> '.join(cycle)}.", fix)
 
@@ -30,7 +30,7 @@ def _way_back(start: Skill, catalog: Catalog) -> list[str] | None:
     queue = deque([start])
     while queue:
         skill = queue.popleft()
-        for callee in skill.manifest.permissions.calls:
+        for callee in (catalog.aliases.get(name, name) for name in skill.manifest.permissions.calls):
             if callee == start.name:
                 chain = [skill.name]
                 while chain[-1] != start.name:

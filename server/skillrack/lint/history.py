@@ -1,9 +1,7 @@
 """Compares parameters with those at a git revision, for changes that would refuse a call that used to pass."""
 
-import io
 import os
 import subprocess
-import tarfile
 from collections.abc import Iterator
 
 from skillrack.lint.finding import Finding, at
@@ -31,30 +29,26 @@ class GitError(Exception):
     pass
 
 
-def _git(folder: str, *arguments: str) -> bytes:
+def _git(folder: str, *arguments: str, **variables: str) -> str:
     try:
-        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, env=os.environ | variables, capture_output=True, stdin=subprocess.DEVNULL
+        )
     except FileNotFoundError:
         raise GitError("git is not installed") from None
     if done.returncode:
         raise GitError(done.stderr.decode("utf-8", "replace").strip().removeprefix("fatal: "))
-    return done.stdout
+    return os.fsdecode(done.stdout).strip()
 
 
 def check_out(root: str, revision: str, target: str) -> None:
-    """Writes what a skills root held at a revision to `target`. Nothing in the repository changes."""
-    tree = _git(root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}").decode().strip()
+    """Writes what a skills root held at a revision to `target`, through an index of its own."""
+    tree = _git(root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")
     os.makedirs(target)
     if _git(root, "ls-tree", tree, "."):  # Empty if the root is newer than the revision.
-        with tarfile.open(fileobj=io.BytesIO(_git(root, "archive", "--format=tar", tree))) as archive:
-            archive.extractall(target, filter=_harmless)
-
-
-def _harmless(member: tarfile.TarInfo, target: str) -> tarfile.TarInfo | None:
-    try:
-        return tarfile.data_filter(member, target)
-    except tarfile.FilterError:
-        return None  # A link that leads out of the root.
+        own = {"GIT_DIR": _git(root, "rev-parse", "--absolute-git-dir"), "GIT_INDEX_FILE": f"{target}.index"}
+        _git(target, "read-tree", _git(root, "rev-parse", f"{tree}:./"), GIT_WORK_TREE=target, **own)
+        _git(target, "checkout-index", "--all", GIT_WORK_TREE=target, **own)
 
 
 def check_changes(skill: Skill, old: Skill, revision: str) -> Iterator[Finding]:
@@ -93,6 +87,8 @@ def _breaks(old: Node, new: Node, location: Location) -> Iterator[tuple[Location
         yield location, "takes only fixed values"
     elif options is not None and before_options and (gone := [each for each in before_options if each not in options]):
         yield location, f"no longer takes {', '.join(map(shown, gone[:5]))}"
+    for inclusive, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        old = {inclusive: old[exclusive], **old} if exclusive in old else old  # The one implies the other.
     for keyword in (*_RAISED, *_LOWERED, *_CHANGED):
         if (
             keyword in new

@@ -78,13 +78,15 @@ def _mismatches(function: Function, schema: Node, *, takes_all: bool) -> Iterato
                 "Make it required, or give it a default.",
             )
         hinted, sent = _json_types(argument.annotation), set(declared_types(properties[name]))
-        if argument.annotation and hinted and sent and not hinted & (sent | {"integer"} if "number" in sent else sent):
+        if argument.annotation and hinted and sent - hinted:
             told = f"{name} is {' or '.join(sorted(sent))} in the schema, but {ast.unparse(argument.annotation)}"
             yield f"{told} in {function.name}.", "Change one of them."
 
 
 def _json_types(hint: ast.expr | None) -> set[str]:
     """Empty if the hint is not one of the plain ones."""
+    if isinstance(hint, ast.Subscript) and ast.unparse(hint.value).endswith("Optional"):
+        return (inner := _json_types(hint.slice)) and inner | {"null"}
     if isinstance(hint, ast.BinOp):
         left, right = _json_types(hint.left), _json_types(hint.right)
         return left | right if left and right else set()

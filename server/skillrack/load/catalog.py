@@ -77,7 +77,11 @@ class Catalog:
     @cached_property
     def aliases(self) -> dict[str, str]:
         """A qualified name keeps working after its skill has come into the plain one."""
-        return {skill.qualified.name: name for name, skill in self.skills.items() if skill.form == "markdown"}
+        return {
+            skill.qualified(self.config.base).name: name
+            for name, skill in self.skills.items()
+            if skill.form == "markdown"
+        }
 
     @property
     def has_undescribed(self) -> bool:
@@ -92,6 +96,9 @@ class Catalog:
         """The grants that hold for it, each with whether it is particular to this skill or its part of the tree."""
         own, shared = (self.config.settings.grants.get(name) for name in (skill.name, "*"))
         grants = [(own, True)] if own and not self.void_because(skill) else []
+        if skill.form == "markdown":  # It may have been granted while it stood aside, under its qualified name.
+            earlier = self.config.settings.grants.get(skill.qualified(self.config.base).name)
+            grants += [(earlier, True)] if earlier else []
         if shared and (not shared.path or within(os.path.realpath(skill.path), self.config.resolve(shared.path))):
             grants.append((shared, bool(shared.path)))
         return grants
@@ -135,7 +142,7 @@ class Catalog:
             known = {serving.place} if serving else self._known_holders
             rivals = [min(guides, key=lambda each: (not self._is_granted_place(each), each.place not in known))]
             self.name_holders.add(rivals[0].place)
-        renamed = [skill.qualified for skill in guides if skill not in rivals]
+        renamed = [skill.qualified(self.config.base) for skill in guides if skill not in rivals]
         for skill in renamed:
             self.claims.setdefault(skill.name, {})[skill.place] = skill
             self.stepped_aside.add(skill.place)

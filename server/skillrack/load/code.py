@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from skillrack import limits
-from skillrack.load.disk import MANIFEST_NAMES, Listings, Stamps, is_scanned
+from skillrack.load.disk import GUIDE_NAME, MANIFEST_NAMES, Listings, Stamps, is_scanned
 from skillrack.load.requirements import Requirements
 from skillrack.problems import Problem, ProblemError
 
 _LEFT_BY_EDITORS = ("~", ".swp", ".swx", ".tmp", ".bak", ".orig", ".pyc")
 # The compiler cannot be interrupted. A larger file is left to the worker.
 _COMPILED_BYTES = limits.MIB
-_IMPORT = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*(?:import|from)[ \t].*", re.MULTILINE)
+_IMPORT = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*(?:import|from)[ \t](?:[\w. ]*\([^()]{0,5000}\)|.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -94,12 +94,13 @@ def read_source(path: str, stamps: Stamps, room: int) -> bytes:
 def walk_files(folder: str, listings: Listings, stamps: Stamps) -> Iterator[tuple[str, str, bool]]:
     """Each file's name below the folder, its path, and whether a symlink leads to it. Nested skills are left out."""
     queue, seen, count = [("", folder, False)], set(listings.off_limits), 0
+    in_guide = bool(listings[folder].named(GUIDE_NAME))
     for prefix, path, is_linked in queue:
         listing = listings[path]
         if listing.identity in seen:
             continue
         stamps[path] = listing.stamp
-        if prefix and (listing.is_environment or listing.is_skill):
+        if prefix and (listing.is_environment or (listing.is_skill_in_a_guide if in_guide else listing.is_skill)):
             continue
         seen.add(listing.identity)
         count += len(listing.files) + len(listing.folders) + len(listing.links)
@@ -122,7 +123,7 @@ def walk_files(folder: str, listings: Listings, stamps: Stamps) -> Iterator[tupl
 def imported_words(sources: Iterable[bytes]) -> set[str]:
     """The words on import lines, among which are the modules' names."""
     lines = (
-        line.partition(b"#")[0].decode("utf-8", "replace") for source in sources for line in _IMPORT.findall(source)
+        re.sub(rb"#.*", b"", line).decode("utf-8", "replace") for source in sources for line in _IMPORT.findall(source)
     )
     return {word for line in lines for word in re.findall(r"\w+", line)} - {"import", "from", "as"}
 

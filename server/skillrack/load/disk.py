@@ -62,6 +62,11 @@ class Listing:
     def is_skill(self) -> bool:
         return bool(self.named(GUIDE_NAME, *MANIFEST_NAMES))
 
+    @property
+    def is_skill_in_a_guide(self) -> bool:
+        """Among a SKILL.md's files, a skill.yaml alone is a template, and a skill.md a page of its docs."""
+        return "SKILL.md" in self.files + self.links or bool(self.named(*MANIFEST_NAMES) and self.named("handler.py"))
+
     def named(self, *names: str) -> list[str]:
         """The files with one of these names, in any letter case."""
         return sorted(file for name in names for file in self._by_small_name.get(name, ()))

@@ -133,7 +133,7 @@ def read_manifest(data: Any, folder_name: str) -> Manifest:
         manifest = Manifest.checked({"name": folder_name, **given})
     except BadValue as bad:
         if bad.location == ("name",) and "name" not in given:
-            bad.reason += " That is the folder's or file's name: rename it, or add a `name` key."
+            bad.reason += " That is the folder's or file's name: rename it, or give a `name` of those characters."
         raise
     if manifest.name in BUILT_IN:
         raise BadValue(("name",), f"{manifest.name} is the name of a built-in tool. Choose another.")

@@ -14,7 +14,8 @@ from skillrack.problems import Problem
 # Far enough past the limit to tell someone that their skill lies too deep.
 _LOOK_DEPTH = limits.FOLDER_DEPTH + 3
 _TOOLS_OWN = re.compile(
-    r"git|hg|svn|jj|tox|nox|env|idea|history|stversions|snapshots?|backups?|trash.*|te?mp.*|.*cache|.*checkpoints", re.I
+    r"git|hg|svn|jj|tox|nox|env|idea|history|stversions|snapshots?|backups?|trash.*|te?mp(?![a-z]).*|.*cache|.*checkpoints",
+    re.I,
 )
 
 
@@ -23,6 +24,7 @@ class _Visit(NamedTuple):
     depth: int = 0
     in_skill: bool = False
     is_hidden: bool = False
+    in_guide: bool = False
 
 
 @dataclass
@@ -45,6 +47,7 @@ def scan(config: Config, listings: Listings) -> Tree:
         visit = (queue or links).popleft()
         path, listing = visit.path, listings[visit.path]
         is_skill = bool(listing.named(GUIDE_NAME)) if visit.is_hidden else listing.is_skill
+        is_skill = is_skill and (listing.is_skill_in_a_guide or not visit.in_guide)
         is_new = listing.identity not in seen and not listing.is_environment
         if not visit.in_skill and not (is_skill and is_new):
             tree.stamps[path] = listing.stamp
@@ -58,16 +61,28 @@ def scan(config: Config, listings: Listings) -> Tree:
             tree.problems.append(Problem(path, None, reason))
             break
         _take(tree, visit, listing, is_skill=is_skill)
-        in_skill = visit.in_skill or is_skill
+        in_skill = visit.in_skill or (is_skill and not _is_index(visit, listing))
+        in_guide = visit.in_guide or (in_skill and bool(listing.named(GUIDE_NAME)))
         if visit.depth < (limits.FOLDER_DEPTH if in_skill else _LOOK_DEPTH):
             for names, waiting in ((listing.folders, queue), (() if in_skill else listing.links, links)):
                 for name in names:
                     is_hidden = not is_scanned(name)
                     if not is_hidden or (_may_hold_guides(name) and not (in_skill and visit.depth)):
                         waiting.append(
-                            _Visit(os.path.join(path, name), visit.depth + 1, in_skill, visit.is_hidden or is_hidden)
+                            _Visit(
+                                os.path.join(path, name),
+                                visit.depth + 1,
+                                in_skill,
+                                visit.is_hidden or is_hidden,
+                                in_guide,
+                            )
                         )
     return tree
+
+
+def _is_index(visit: _Visit, listing: Listing) -> bool:
+    """A collection may describe itself in a SKILL.md at its root. That hides nothing below it."""
+    return not visit.depth and not listing.named(*MANIFEST_NAMES)
 
 
 def _may_hold_guides(name: str) -> bool:
@@ -82,13 +97,19 @@ def _take(tree: Tree, visit: _Visit, listing: Listing, *, is_skill: bool) -> Non
         tree.problems.append(Problem(path, None, reason, os.path.basename(path)))
     elif is_skill:
         tree.categories[path] = os.path.basename(os.path.dirname(path)) if depth > 1 else None
-    elif not (visit.in_skill or visit.is_hidden or depth > limits.FOLDER_DEPTH):
+    is_plain = not is_skill or _is_index(visit, listing)
+    if is_plain and not (visit.in_skill or visit.is_hidden or depth > limits.FOLDER_DEPTH):
         for name in filter(is_scanned, listing.files + listing.links):
             if name.lower().endswith((".json", DECORATED_SUFFIX)) and not os.path.isdir(
                 file := os.path.join(path, name)
             ):
                 tree.categories[file] = os.path.basename(path) if depth else None
-        if listing.named("handler.py") and not listing.named("handler.json") and not _is_switched_off(listing):
+        if (
+            not is_skill
+            and listing.named("handler.py")
+            and not listing.named("handler.json")
+            and not _is_switched_off(listing)
+        ):
             reason = "the folder has a handler.py but no skill.yaml. Add one with a `description`."
             tree.problems.append(Problem(path, None, reason, os.path.basename(path)))
 

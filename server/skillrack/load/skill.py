@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from skillrack.config.source import within
 from skillrack.flow.steps import Workflow
 from skillrack.load.code import Code
 from skillrack.load.disk import Stamps
@@ -88,12 +89,18 @@ class Skill:
         """Equal for two readings of the same manifest and code."""
         return self.manifest, self.category, self.code.digest, self.guide, self.needs_worker
 
+    def qualified(self, base: str) -> "Skill":
+        """The same skill, under a name that no other place can have. It moves with the config's folder, `base`."""
+        place = os.path.relpath(self.place, base).replace(os.sep, "/") if within(self.place, base) else self.place
+        if place not in self._qualified:
+            name = f"{self.name[:57]}-{hashlib.sha256(os.fsencode(place)).hexdigest()[:6]}"
+            scripted = self.scripted and self.scripted.qualified(base)
+            self._qualified[place] = replace(self, manifest=self.manifest.changed(name=name), scripted=scripted)
+        return self._qualified[place]
+
     @cached_property
-    def qualified(self) -> "Skill":
-        """The same skill, under a name that no other place can have."""
-        name = f"{self.name[:57]}-{hashlib.sha256(os.fsencode(self.place)).hexdigest()[:6]}"
-        scripted = self.scripted and self.scripted.qualified
-        return replace(self, manifest=self.manifest.changed(name=name), scripted=scripted)
+    def _qualified(self) -> dict[str, "Skill"]:
+        return {}
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -97,7 +97,7 @@ def _read(
         if listings.has(path) and listings[path].is_skill:
             reading.skill = read_folder(path, listings, reading)
         elif path.lower().endswith(".json"):
-            reading.skill = read_json_skill(path, listings, reading)
+            reading.skill = read_json_skill(path, listings, reading, was_skill=path in known and known[path].is_skill)
         elif functions := read_decorated(path, listings, reading, descriptions, config.state):
             return functions
     except ProblemError as error:

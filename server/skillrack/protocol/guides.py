@@ -76,7 +76,7 @@ class Guides(Skills):
         return types.ListPromptsResult(prompts=prompts)
 
     async def get_prompt(self, ctx: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
-        skill = (await self._reloader.current(params.name)).skills.get(params.name)
+        skill = (await self._reloader.current(params.name)).find(params.name)
         if not (skill and skill.guide and principal_of(ctx.request).may_use(skill)):
             raise MCPError(code=types.INVALID_PARAMS, message=f"There is no prompt {params.name[:100]!r}.")
         parts = [skill.guide.body or skill.manifest.description]
@@ -154,7 +154,8 @@ def _conforming(slug: str, skill: Skill) -> str:
     assert skill.guide
     given, front = skill.guide.front, dict[str, Any](name=slug, description=_description(skill))
     for key in ("license", "allowed-tools", "compatibility"):
-        if isinstance(value := given.get(key), str) and value.strip():
+        value = " ".join(map(str, given[key])) if isinstance(given.get(key), list) else given.get(key)
+        if isinstance(value, str) and value.strip():
             front[key] = value[:500]
     if isinstance(metadata := given.get("metadata"), dict):
         front["metadata"] = {

@@ -14,6 +14,7 @@ from skillrack.worker.confine import confine, limit_memory
 from skillrack.worker.denials import explain
 from skillrack.worker.handler import Cancelled, Handler, describe
 from skillrack.worker.importer import import_entry
+from skillrack.worker.typed import DESCRIBE, TYPED, allow_typed_dicts
 
 # Half of the usual, since stacks count against the memory cap.
 _STACK_BYTES = 4 * 1024 * 1024
@@ -121,6 +122,8 @@ def main() -> None:
     try:
         _prepare(start)
         sources = {name: text.encode("latin-1") for name, text in start.pop("sources").items()}
+        if start["function"].startswith((DESCRIBE, TYPED)):
+            allow_typed_dicts(sources)
         module = import_entry(start["folder"], start["entry"], sources)
         handler = Handler(module, start["function"], channel, start["rules"])
     except BaseException as error:

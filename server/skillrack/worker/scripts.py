@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import re
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -14,6 +16,7 @@ from skillrack.api.context import Context
 from skillrack.api.errors import SkillError
 
 INTERPRETERS = {".py": "python", ".sh": "bash", ".bash": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
+_SHEBANGS = {"python": rb"\bpython|\buv run\b", "node": rb"\bnode\b", "bash": rb"\b(ba|da)?sh\b"}
 _OUTPUT_BYTES = 64 * limits.KIB
 _TEXT_BYTES = 16 * limits.KIB
 _LISTED_FILES = 200
@@ -50,9 +53,15 @@ def run(folder: str, script: str, args: list[str], secrets: list[str], ctx: Cont
             stdin=subprocess.DEVNULL,
             stdout=pipe,
             stderr=pipe,
+            process_group=0 if os.name == "posix" else None,  # So that `kill 0` in the script spares the worker.
         )
         outputs = {"stdout": _Capped(child.stdout), "stderr": _Capped(child.stderr)}
-        status = child.wait()
+        try:
+            status = child.wait()
+        finally:
+            if sys.platform != "win32":
+                with contextlib.suppress(OSError):
+                    os.killpg(child.pid, signal.SIGKILL)  # Whatever it left running.
         result = {"exit_code": status, **{name: output.text() for name, output in outputs.items()}}
         return {**result, "truncated": any(output.is_cut for output in outputs.values()), "files": _made(working)}
     finally:
@@ -68,10 +77,7 @@ def _interpreter(path: str) -> str:
     with open(path, "rb") as file:
         first_line = file.readline(200)
     if name is None and first_line.startswith(b"#!"):
-        name = next(
-            (name for clue, name in ((b"python", "python"), (b"node", "node"), (b"sh", "bash")) if clue in first_line),
-            None,
-        )
+        name = next((name for name, clue in _SHEBANGS.items() if re.search(clue, first_line)), None)
     if name is None:
         raise SkillError("That is no Python, shell or Node script.", "invalid_arguments", ["script"])
     if name == "bash" and first_line.endswith(b"\r\n"):

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import time
 from dataclasses import replace
 from functools import partial
@@ -26,6 +27,8 @@ from skillrack.worker.typed import DESCRIBE, TYPED
 
 # Long enough for one reload to use a failure. After that, saving the file tries it again.
 _FAILURE_SECONDS = 3
+# The docstring parser drops sections that it does not know.
+_CAUTION = re.compile(r"^(?:Warning|Caution|Note|Important|注意|警告)s?[:：].*(?:\n[ \t]+.*)*", re.MULTILINE)
 Description = list[dict[str, Any]]
 
 
@@ -123,8 +126,12 @@ def _skill(entry: dict[str, Any], code: Code, reading: Reading) -> Skill | None:
             if documented.arg_name in properties and documented.description:
                 told = " ".join(documented.description.split())
                 properties[documented.arg_name] = {"description": told, **properties[documented.arg_name]}
+        about = (docstring.description or "").strip()
+        cautions = (
+            " ".join(each.split()) for each in _CAUTION.findall(entry["docstring"]) if each.strip() not in about
+        )
         derived = {
-            "description": (docstring.description or "").strip() or None,
+            "description": "\n".join([about, *cautions]).strip() or None,
             "parameters": {**entry["parameters"], "properties": properties},
             "returns": _servable(entry["returns"]),
         }

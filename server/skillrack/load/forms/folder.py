@@ -14,15 +14,19 @@ from skillrack.load.forms.workflow import workflow_skill
 from skillrack.load.manifest import TEXT_KEYS, Manifest, read_manifest
 from skillrack.load.requirements import collect, from_requirements_file, from_script_block
 from skillrack.load.skill import Reading, Skill, Written
-from skillrack.problems import BadValue, Problem, ProblemError
+from skillrack.problems import BadValue, Problem, ProblemError, nearest, shown
 
 
 def read_folder(folder: str, listings: Listings, reading: Reading) -> Skill | None:
     listing = listings[folder]
     reading.stamps[folder] = listing.stamp
     names, has_guide = listing.named(*MANIFEST_NAMES), bool(listing.named(GUIDE_NAME))
-    has_handler = bool(names and listing.named("handler.py", "handler.py.disabled"))
-    reading.yields_name = has_guide and not has_handler
+    if not names and listing.named(*(f"{name}.disabled" for name in MANIFEST_NAMES)):
+        return None
+    if has_guide and (len(names) > 1 or not listing.named("handler.py", "handler.py.disabled")):
+        # Other tools put a skill.json of their own beside a SKILL.md, with permissions that are not ours.
+        names = [name for name in names if not name.lower().endswith(".json")]
+    reading.yields_name = has_guide and not (names and listing.named("handler.py", "handler.py.disabled"))
     if not names:
         return guide_skill(folder, listings, reading, {}, None)
     if len(names) > 1:
@@ -31,32 +35,35 @@ def read_folder(folder: str, listings: Listings, reading: Reading) -> Skill | No
     reading.stamps.take(path)
     if names[0] in listing.links and not os.path.isfile(path):
         raise ProblemError(Problem(path, None, "the link does not lead to a file."))
-    try:
-        document = read_document(path, TEXT_KEYS)
-        data, written = document.data, Written(path, document.line_of)
-        if names[0] in listing.links and not (
-            isinstance(data, dict) and data.keys() & Manifest.model_fields.keys() - {"name", "version"}
-        ):
-            # An error about its keys would quote a file that may be anything.
-            raise ProblemError(Problem(path, None, "the link does not lead to a manifest."))
-        if is_switched_off(data, reading):
-            return None
-        if isinstance(data, dict) and "steps" in data:
-            reading.yields_name = False
-            return workflow_skill(folder, data, written, reading)
-        if reading.yields_name and (
-            data is None or (isinstance(data, dict) and not data.keys() & {"execute", "parameters"})
-        ):
-            return guide_skill(folder, listings, reading, data or {}, written)
-        skill = _handler_skill(folder, data, written, listings, reading)
-    except ProblemError as error:
-        # Other tools put a skill.json of their own beside a SKILL.md.
-        if not (reading.yields_name and error.problem.file == path and path.lower().endswith(".json")):
-            raise
-        reading.warnings.append(replace(error.problem, reason=f"ignored: {error.problem.reason}", skill=reading.name))
+    document = read_document(path, TEXT_KEYS)
+    data, written = document.data, Written(path, document.line_of)
+    keys = set(data) if isinstance(data, dict) else set()
+    if names[0] in listing.links and not keys & Manifest.model_fields.keys() - {"name", "version"}:
+        # An error about its keys would quote a file that may be anything.
+        raise ProblemError(Problem(path, None, "the link does not lead to a manifest."))
+    foreign = (
+        sorted(key for key in keys if not nearest(key, Manifest.model_fields, cutoff=0.8))
+        if reading.yields_name
+        else []
+    )
+    if foreign:
+        reason = (
+            f"ignored: with the key {shown(foreign[0])}, it is another tool's manifest. Remove that key if it is ours."
+        )
+        reading.warnings.append(Problem(path, document.line_of((foreign[0],)), reason, reading.name))
         return guide_skill(folder, listings, reading, {}, None)
+    if is_switched_off(data, reading):
+        return None
+    if (
+        reading.yields_name
+        and (data is None or isinstance(data, dict))
+        and not keys & {"execute", "parameters", "steps"}
+    ):
+        return guide_skill(folder, listings, reading, data or {}, written)
     reading.yields_name = False
-    return skill
+    if "steps" in keys:
+        return workflow_skill(folder, data, written, reading)
+    return _handler_skill(folder, {} if data is None and has_guide else data, written, listings, reading)
 
 
 def _handler_skill(folder: str, data: Any, written: Written, listings: Listings, reading: Reading) -> Skill | None:
@@ -67,7 +74,10 @@ def _handler_skill(folder: str, data: Any, written: Written, listings: Listings,
         except ProblemError as error:  # The handler does not need it.
             reading.warnings.append(replace(error.problem, skill=reading.name))
         else:
-            data = {"description": keys["description"], **data} if isinstance(data, dict) else data
+            inherited = {key: keys[key] for key in ("name", "description", "version") if key in keys}
+            data = inherited | data if isinstance(data, dict) else data
+            if is_switched_off(guide.front, reading) | is_switched_off(data, reading):
+                return None
     with located(written, reading) as warnings:
         manifest = read_manifest(data, reading.name)
         wanted, _, function = manifest.execute.partition(":")

@@ -8,9 +8,12 @@ from typing import Any
 from skillrack.load.document import parse_yaml
 from skillrack.problems import ProblemError
 
-_FENCED = re.compile(r"\s*-{3,}[^\S\n]*\n(.*?)^(?:-{3,}|\.\.\.)[^\S\n]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_FENCED = re.compile(
+    r"\s*(?:<!--(?>.*?-->)\s*)*-{3,}[^\S\n]*\n(.*?)^(?:-{3,}|\.\.\.)[^\S\n]*(?:\n|\Z)", re.DOTALL | re.MULTILINE
+)
 _KEY = re.compile(r"""["']?([A-Za-z][\w-]*)["']?[^\S\n]*(?::(?!//)|：)[^\S\n]*(.*)""", re.DOTALL)
 _PROSE = ("name", "description", "when_to_use")
+_USED = (*_PROSE, "version", "enabled")
 _TEXT_KEYS = (*_PROSE, "version", "metadata", "license", "compatibility", "allowed-tools")
 _MOST_KEYS = 200
 
@@ -27,37 +30,42 @@ class FrontMatter:
 
 def split(text: str) -> FrontMatter:
     """The text's lines must end in \\n."""
-    if not (fenced := _FENCED.match(text)):
-        is_open = text.lstrip().startswith("---")
+    fenced = _FENCED.match(text)
+    # Between two rules, a heading and prose are the start of the body.
+    if not fenced or (fenced[1].strip() and not re.search("[:：]", fenced[1])):
+        is_open = not fenced and text.lstrip().startswith("---")
         why = "the front matter has no closing --- line" if is_open else "there is no front matter"
         return FrontMatter(text.strip(), warnings=[(1, f"{why}, so the whole file is taken as instructions.")])
     front = FrontMatter(text[fenced.end() :].lstrip("\n").rstrip(), is_present=True)
     block, first_line = textwrap.dedent(fenced[1]), text.count("\n", 0, fenced.start(1)) + 1
-    if block.lstrip().startswith("{") and isinstance(whole := _yaml(block), dict):
+    whole = _yaml(block)
+    if block.lstrip().startswith("{") and isinstance(whole, dict):
         front.data = {key.lower(): value for key, value in whole.items()}
         return front
-    whole = _yaml(block)
     # Key by key, so that one odd line costs only its own value.
-    for offset, key, raw in _entries(block)[:_MOST_KEYS]:
+    for offset, key, raw in _entries(block, whole if isinstance(whole, dict) else None)[:_MOST_KEYS]:
         line, name = first_line + offset, key.lower()
-        if name in front.lines:
+        if name in front.lines and name in _USED:
             front.warnings.append((line, f"{key} is given twice. The later one is used."))
-        parsed = _yaml(f"{name}: {raw}\n")
-        value = whole[key] if isinstance(whole, dict) and key in whole and "*" in raw else parsed and parsed.get(name)
-        is_cut = name in _PROSE and re.match(r"""[^\s"'|>#][^\n]*\s#\S""", raw)
-        if (parsed is None and value is None) or is_cut or (name in _PROSE and not isinstance(value, str | None)):
+        parsed = _yaml(f"{name}: {raw}\n") if name in _TEXT_KEYS or not isinstance(whole, dict) else None
+        value = parsed.get(name) if parsed else whole.get(key) if isinstance(whole, dict) else None
+        # Valid YAML that is hardly what was meant: a comment, an anchor, or a second line that is read as a key.
+        is_cut = re.match(r"""&|[^\s"'|>#].*?\s#""", raw, re.DOTALL) or len(parsed or ()) > 1
+        if name in _PROSE and (is_cut or (not isinstance(value, str) and (value is not None or (raw and not parsed)))):
             value = " ".join(re.sub(r"^[|>][-+]?\s*\n", "", raw).split())
             value = value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" else value
             front.warnings.append((line, f"{key} is not plain YAML text, so it is taken as typed. Put it in quotes."))
+        elif name in _USED and value is None and raw and not parsed:
+            front.warnings.append((line, f"{key} is not valid YAML, so it is ignored."))
         front.data[name], front.lines[name] = value, line
     return front
 
 
-def _entries(block: str) -> list[tuple[int, str, str]]:
+def _entries(block: str, whole: dict[str, Any] | None) -> list[tuple[int, str, str]]:
     """The line, key and raw value of each top-level entry."""
     entries: list[tuple[int, str, list[str]]] = []
     for offset, line in enumerate(block.split("\n")):
-        if started := _KEY.fullmatch(line):
+        if (started := _KEY.fullmatch(line)) and (whole is None or started[1] in whole or "：" in line):
             entries.append((offset, started[1], [started[2]]))
         elif entries and not line.startswith("#"):
             entries[-1][2].append(line)

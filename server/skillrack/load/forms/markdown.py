@@ -53,7 +53,7 @@ def read_guide(
     for file, its_path, is_linked in walk_files(folder, listings, reading.stamps):
         reading.asset_stamps.take(its_path)
         is_hidden = file.lower() in hidden or (hides_code and file.lower().endswith(".py"))
-        if not is_hidden and file.isprintable() and (not is_linked or is_bundled(its_path, folder)):
+        if not is_hidden and printable(file) == file and (not is_linked or is_bundled(its_path, folder)):
             files.append(file)
     files.sort()
     guide = Guide(path, text, front.data, front.body, tuple(files), tuple(filter(_is_script, files)))

@@ -13,7 +13,7 @@ from skillrack.load.manifest import TEXT_KEYS, read_manifest
 from skillrack.load.requirements import collect, from_script_block
 from skillrack.load.skill import Reading, Skill, Written
 from skillrack.models import NAME
-from skillrack.problems import BadValue, shown
+from skillrack.problems import BadValue, ProblemError, shown
 
 _SIGNS = re.compile(rb"""["'](handler|description|parameters)["']\s*:""", re.IGNORECASE)
 
@@ -36,19 +36,30 @@ def _is_skill(keys: set[str], *, has_code: bool) -> bool:
     return (has_code and ("handler" in signs or len(signs) == 2)) or ("handler" in signs and len(signs) >= 2)
 
 
-def read_json_skill(path: str, listings: Listings, reading: Reading) -> Skill | None:
+def read_json_skill(path: str, listings: Listings, reading: Reading, *, was_skill: bool) -> Skill | None:
     folder, stem = os.path.dirname(path), os.path.basename(path)[: -len(".json")]
     listing, reading.name = listings[folder], reading.name[: -len(".json")]
     code_file = os.path.join(folder, next(iter(listing.named(f"{stem}.py".lower())), f"{stem}.py"))
     reading.stamps.take(path)
     reading.stamps.take(code_file)
     has_code = os.path.isfile(code_file)
-    reading.is_skill = os.path.isfile(path) and _has_signs(path, has_code=has_code)
+    reading.is_skill = os.path.isfile(path) and (was_skill or _has_signs(path, has_code=has_code))
     if not reading.is_skill or (not has_code and reading.stamps.take(f"{code_file}.disabled")):
         return None
-    document = read_document(path, TEXT_KEYS)
+    try:
+        document = read_document(path, TEXT_KEYS)
+    except ProblemError:
+        reading.is_skill = has_code or was_skill
+        if reading.is_skill:
+            raise
+        return None
     data, written = document.data, Written(path, document.line_of)
-    reading.is_skill = isinstance(data, dict) and _is_skill({key.lower() for key in data}, has_code=has_code)
+    reading.is_skill = (
+        isinstance(data, dict)
+        and _is_skill({key.lower() for key in data}, has_code=has_code)
+        # Other tools have a "handler" too, such as "index.handler".
+        and (has_code or str(data.get("handler", "")).isidentifier())
+    )
     if not reading.is_skill:
         return None
     if isinstance(name := data.get("name"), str) and not NAME.fullmatch(name):
@@ -79,11 +90,13 @@ def shared_folder_code(place: str, file: str, function: str, listings: Listings,
             if stamps.take(f"{stem}.py") and os.path.isfile(f"{stem}.py"):
                 if not (os.path.isfile(f"{stem}.json") and _has_signs(f"{stem}.json", has_code=True)):
                     sources[f"{word}.py"] = read_source(f"{stem}.py", stamps, room)
-            elif stamps.take(os.path.join(stem, "__init__.py")) and not listings[stem].is_skill:
-                package = read_files(stem, listings, stamps, Stamps(), room).sources
-                sources |= {
-                    f"{word}/{name}": text for name, text in package.items() if not name.endswith(DECORATED_SUFFIX)
-                }
+            elif stamps.take(stem) and os.path.isdir(stem) and not listings[stem].is_skill:
+                for name, text in read_files(stem, listings, stamps, Stamps(), room).sources.items():
+                    twin = os.path.join(stem, name.removesuffix(".py") + ".json")
+                    if not name.endswith(DECORATED_SUFFIX) and not (
+                        os.path.isfile(twin) and _has_signs(twin, has_code=True)
+                    ):
+                        sources[f"{word}/{name}"] = text
     real_folder = os.path.realpath(folder)
     for name in sources:
         if (real := os.path.realpath(os.path.join(folder, name))) != os.path.join(real_folder, *name.split("/")):
