@@ -179,7 +179,7 @@ async def test_an_answer_works_once_and_for_its_own_call(shop):
 
 
 async def test_confirmation_can_be_mandatory(shop):
-    flow(shop, "flow", {"skill": "refund", "with": {"text": "nested"}})
+    flow(shop, "flow", {"skill": "refund", "with": {"text": "nested"}, "on_error": "continue"})
     async with shop.connect() as session:
         assert await session.data("refund", text="unasked") == "unasked"
         shop.config(confirm="require")
@@ -203,3 +203,16 @@ def test_a_terminal_is_asked_too(shop):
         os.close(keyboard)
         os.close(terminal)
     assert effects(shop, "refund") == ["second"]
+
+
+@both_eras
+async def test_a_no_to_one_step_lets_a_confirmed_one_finish_and_long_arguments_are_marked(shop, mode):
+    shop.skill(
+        "pay", "import time\ndef run(text): time.sleep(1)", parameters=params(text="string"), tags=["destructive"]
+    )
+    flow(shop, "both", {"skill": "pay", "for_each": ["a", "b" * 5000], "with": {"text": "${item}"}})
+    person = Person()
+    async with shop.connect(mode=mode, elicitation_callback=person) as session:
+        person.will({}, "decline")
+        assert "repeated: pay[0] (pay).\n" in (await session.error("both"))["message"]
+        assert "(5000 characters in all)" in person.asked[1].message

@@ -72,5 +72,9 @@ async def test_the_pipeline_reads_pdf_and_docx_in_english_and_chinese(home):
                 assert lacking(expected["digest"], digest) == [], digest
                 review = (await session.data("contract_review", doc_path=file))["markdown"]
                 assert lacking(expected["review"], review) == [], review
+        merged, printed = [
+            (await session.data("doc_to_markdown", doc_path=f"merged.{kind}"))["markdown"] for kind in ("docx", "pdf")
+        ]
+        assert (lacking(["| North | Nut |"], merged), "Just below" in printed) == ([], True)
         scan = await session.error("doc_digest", doc_path="scan.pdf")
         assert ("scanned PDF" in scan["message"], scan["fields"]) == (True, ["doc_path"])

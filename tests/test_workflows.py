@@ -33,6 +33,7 @@ async def test_expressions_keep_types_and_data_is_never_evaluated(parts):
         "kept": "${steps.first}",
         "text": "n=${input.value.n} ${steps.first.list} '${input.value.absent}' $${literal}",
         "picked": "${steps.first.list[?@ > `1`] | {all: @, brace: '}'}}",
+        "sorted": "${sort_by(steps.first.list, &@) | not_null(@[5], @[1])}",
         "trap": "${steps.second}",
     }
     steps = echo("first", "${input.value}"), echo("second", "got ${steps.first.trap}")
@@ -48,6 +49,7 @@ async def test_expressions_keep_types_and_data_is_never_evaluated(parts):
             "kept": value,
             "text": "n=1.5 [1, 2] '' ${literal}",
             "picked": {"all": [2], "brace": "}"},
+            "sorted": 2,
             "trap": "got ${input}",
         }
         assert (await session.error("a", value=value, other=1))["fields"] == ["other"]
@@ -158,6 +160,10 @@ async def test_every_guard_holds_for_steps(parts):
         ("{skill: '${input.text}'}", "an id of its own"),
         ("{id: b, skill: '${input.text}'}", "choices"),
         ("{skill: typed, width: {n: 1}}", 'Did you mean "with"?'),
+        ("{skill: typed, with: {n: '${input.text[?a != input.count]}'}}", "inside [?...]"),
+        ("{skill: typed, with: {n: '${length(input, input)}'}}", "it takes 1"),
+        ("{skill: typed, with: {n: '${&input}'}}", "outside a function"),
+        ("{skill: typed, with: {n: 1}, when: '${steps.first.word}'}", 'Did you mean "words"?'),
         ("{skill: nowhere}", "nowhere, which is missing"),
         ("{skill: typed}", "n: is required"),
         ("{skill: typed, with: {n: 99}}", "at most 9, got 99"),
@@ -254,3 +260,26 @@ def test_on_random_graphs_each_step_runs_at_most_once_and_after_its_inputs(home)
                 assert given == [each if each in ran and not steps[each]["with"]["fails"] else None for each in reads]
                 for need in {*reads, *steps[id]["after"]} & ran:
                     assert order.index(["end", need]) < order.index(["start", id])
+
+
+async def test_effects_inside_a_failed_step_are_told_and_rule_its_fallback_out(parts):
+    parts.skill("refund")
+    parts.skill("odd", returns={"type": "integer"})
+    parts.skill("handler", "def run(ctx): return ctx.call('refund'), 1 / 0", permissions={"calls": ["refund"]})
+    parts.skill("ungranted", permissions={"secrets": ["TOKEN"]})
+    flow(parts, "inner", {"skill": "refund"}, {"skill": "fail", "after": "refund"})
+    stands = {"inner": "refund (inside step)", "handler": "refund (inside step)", "odd": "step (odd)"}
+    for callee in stands:
+        flow(parts, f"via_{callee}", {"id": "step", "skill": callee, "on_error": "refund"})
+    flow(parts, "doomed", {"skill": "refund"}, {"skill": "ungranted", "after": "refund"})
+    flow(parts, "long", echo("a", for_each="${input.items}", when="${item.ok}"), parameters=params(items="array"))
+    async with parts.connect() as session:
+        for callee, told in stands.items():
+            message = (await session.error(f"via_{callee}"))["message"]
+            assert (message.splitlines()[1].endswith(f"repeated: {told}."), "fallback was not run" in message) == (
+                True,
+                True,
+            )
+        assert (await session.error("doomed"))["message"].startswith("ungranted asks for")
+        assert (await session.error("long", items=[0] * 10_001))["code"] == "too_large"
+    assert len(parts.cli_json("log", "--skill", "refund")) == 2

@@ -38,6 +38,9 @@ CHINESE = f"""<h1>借款合同</h1>
 <h2>违约</h2>
 <ol><li>逾期十日应支付违约金。</li><li>出借人有权单方调整利率。</li></ol>"""
 
+MERGED = """<table border="1" cellspacing="0"><tr><td>Region</td><td>Item</td></tr><tr><td rowspan="2">North</td>
+<td>Bolt</td></tr><tr><td>Nut</td></tr></table><p style="margin-top: 0">Just below, 10<sup>6</sup> units.</p>"""
+
 
 def save(source, kind, folder):
     command = [
@@ -54,7 +57,7 @@ def save(source, kind, folder):
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    for name, body in {"english": ENGLISH, "chinese": CHINESE}.items():
+    for name, body in {"english": ENGLISH, "chinese": CHINESE, "merged": MERGED}.items():
         page = Path(scratch, f"{name}.html")
         page.write_text(PAGE.format(body), encoding="utf-8")
         save(page, "docx", HERE)

@@ -31,10 +31,16 @@ class Dialogue:
 
     def __init__(self, ask: Ask | None, *, confirms_all: bool = False) -> None:
         self.was_declined = False
+        self._has_refused = False
         self._ask = ask
         self._confirms_all = confirms_all
         self._asked = 0
         self._turn = asyncio.Lock()
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether the person said no, or a skill went unconfirmed."""
+        return self.was_declined or self._has_refused
 
     def can_ask(self, settings: Settings) -> bool:
         return bool(self._ask) and not self.was_declined and self._asked < settings.limits.max_questions
@@ -47,23 +53,16 @@ class Dialogue:
         self, skill: Skill, arguments: str, chain: Chain | None, settings: Settings, redactor: Redactor
     ) -> None:
         """Raises `SkillError` unless the person says yes."""
-        shown = redactor.text(arguments)
-        if len(shown) > _SHOWN_CHARS:  # Each value is cut by itself, so that a long one cannot hide the next.
-            values = {key: jsontext.encode(value) for key, value in jsontext.decode(arguments).items()}
-            shown = "\n".join(
-                f"{key}: {redactor.text(text)[:300]}{'… (cut)' * (len(text) > 300)}" for key, text in values.items()
-            )
-        via = f", for {' -> '.join(each.name for each in chain.skills)}" if chain else ""
+        shown, via = _shown(arguments, redactor), _via(chain)
         about = skill.manifest.description.partition("\n")[0][:300]
         message = (
             f"Run {skill.name} {skill.version}{via}? It may do what cannot be undone.\n{about}\nArguments: {shown}"
         )
-        was_open = self.can_ask(settings)
         answer = await self._put(message, _CONFIRM, chain, settings)
         if answer is not None and answer.get("confirm", True) is True:
             return
-        if self.was_declined or was_open:
-            self.was_declined = True
+        self._has_refused, self.was_declined = True, self.was_declined or answer is not None
+        if self.was_declined:
             why = "the user did not confirm it. Do not try again unless they ask"
         elif self._ask:
             why = "one call may ask no more questions (limits.max_questions). Do less at a time"
@@ -78,7 +77,9 @@ class Dialogue:
         properties = skill.parameters.json["properties"]
         form = {name: _control(name, properties[name]) for name in error.fields}
         schema = {"type": "object", "properties": form, "required": list(form)}
-        answer = await self._put(f"{skill.name} needs more from you. {error.message}", schema, chain, settings)
+        answer = await self._put(
+            f"{skill.name} needs more from you{_via(chain)}. {error.message}", schema, chain, settings
+        )
         return None if answer is None else {name: answer[name] for name in form if answer.get(name) is not None}
 
     async def _put(self, message: str, form: Node, chain: Chain | None, settings: Settings) -> dict[str, Any] | None:
@@ -92,6 +93,23 @@ class Dialogue:
                     answer = await self._ask(printable(message), form)
                 self.was_declined = answer is None
                 return answer
+
+
+def _via(chain: Chain | None) -> str:
+    return f", for {' -> '.join(each.name for each in chain.skills)}" if chain else ""
+
+
+def _shown(arguments: str, redactor: Redactor) -> str:
+    """Past what a dialog holds, each value is cut by itself, so that a long one cannot hide the next."""
+    given, text = redactor.json(jsontext.decode(arguments), arguments)
+    if len(text) <= _SHOWN_CHARS:
+        return text
+    room, lines = _SHOWN_CHARS // len(given), ["SHOWN ONLY IN PART. Your answer covers all of it."]
+    for key, value in given.items():
+        size = f"{len(value)} items" if isinstance(value, list | dict) else f"{len(str(value))} characters"
+        whole = jsontext.encode(value)
+        lines.append(f"{key}: {whole}" if len(whole) <= room else f"{key}: {whole[:room]}… ({size} in all)")
+    return "\n".join(lines)
 
 
 def question_for(skill: Skill, fields: list[str]) -> str:

@@ -162,16 +162,24 @@ class Dispatcher:
 
     def _authorized(self, call: Call, skill: Skill, catalog: Catalog) -> Plan:
         plan = self._planner.plan(skill, catalog)
+        if call.chain:
+            self._check_call_grant(call.chain.skills[-1], skill, catalog)
+        self._check_grants(plan, catalog, set())
+        return plan
+
+    def _check_grants(self, plan: Plan, catalog: Catalog, seen: set[str]) -> None:
+        """A workflow's are checked now, with those of the steps that it cannot do without, and not halfway through."""
+        skill = plan.skill
         if plan.access.refused:
             raise SkillError(f"{skill.name} is refused: {plan.access.refused}.", code="permission_denied")
         if plan.access.lacks:
             raise denial(skill, plan.access, plan.access.missing, catalog.config)
-        if call.chain:
-            self._check_call_grant(call.chain.skills[-1], skill, catalog)
-        for name in skill.workflow.callees if skill.workflow else ():  # Now, and not after half of its steps.
-            if callee := catalog.find(name):
+        if skill.workflow and skill.name not in seen:
+            seen.add(skill.name)
+            for callee in filter(None, map(catalog.find, skill.workflow.callees)):
                 self._check_call_grant(skill, callee, catalog)
-        return plan
+                if any(step.skill == callee.name and step.is_certain for step in skill.workflow.steps):
+                    self._check_grants(self._planner.plan(callee, catalog), catalog, seen)
 
     async def _unchanged(self, skill: Skill) -> Catalog:
         """A person takes time. What they answered holds only for the version that they were asked about."""

@@ -24,7 +24,7 @@ from skillrack.call.workflow import Run
 from skillrack.load.catalog import Catalog
 from skillrack.load.skill import Skill
 from skillrack.log.record import Record
-from skillrack.policy.chain import Budget, Chain, Link
+from skillrack.policy.chain import Budget, Chain, Effect, Ending, Link
 from skillrack.policy.principal import LOCAL, Principal
 from skillrack.policy.redact import Vault
 from skillrack.problems import printable
@@ -54,6 +54,14 @@ class Call:
     """Whether it failed before it could have had any effect."""
 
 
+# A handler that gave an unusable result has still done its work.
+_ENDINGS: dict[str, Ending] = {
+    "timeout": "unknown",
+    "crashed": "unknown",
+    "invalid_output": "completed",
+    "too_large": "unknown",
+}
+
 Nested = Callable[[str, Any, Call, Chain], Awaitable[Outcome]]
 
 
@@ -79,17 +87,20 @@ class Executor:
         await self._runner.prepare(
             plan, math.inf if call.chain else anyio.current_time() + call.origin.patience, progress
         )
-        below = _below(call, plan.skill)
+        own, nested = Effect(skill, len(call.chain.links) if call.chain else 0), list[Effect]()
+        for witness in call.chain.witnesses if call.chain and not skill.manifest.read_only else ():
+            witness.append(own)
+        below = _below(call, plan.skill, nested)
         report = partial(self._progress, skill, progress) if progress else None
         request = Request(call.record.call_id, text, below.links[-1].timer, report, partial(self._ask, call, below))
         try:
             frame = await self._runner.run(plan, request)
-        except SkillError:
+        except SkillError as error:
+            own.ending = _ENDINGS.get(error.code, "refused")
             call.record.traceback = request.detail or None
-            call.is_repeatable = skill.manifest.read_only or (
-                request.failed_in_check and not below.links[-1].has_effects
-            )
+            call.is_repeatable = skill.manifest.read_only or (request.failed_in_check and not nested)
             raise
+        own.ending = "completed"
         return await self._checked(skill, frame)
 
     async def _workflow(self, call: Call, plan: Plan, arguments: dict[str, Any]) -> Outcome:
@@ -98,9 +109,10 @@ class Executor:
         run = Run(
             skill.workflow,
             arguments,
-            call=lambda name, given: self._nested(name, given, call, below),
+            call=lambda name, given, effects: self._nested(name, given, call, below.witnessed(effects)),
+            depth=len(below.links),
             calls_left=lambda: plan.config.settings.limits.max_calls - below.budget.spent,
-            was_declined=lambda: call.dialogue.was_declined,
+            was_declined=lambda: call.dialogue.is_closed,
             progress=None if call.chain else call.origin.progress,
         )
         try:
@@ -132,7 +144,8 @@ class Executor:
         return (await self._nested(redactor.text(frame["name"]), arguments, call, chain)).members()
 
 
-def _below(call: Call, skill: Skill) -> Chain:
+def _below(call: Call, skill: Skill, *witnesses: list[Effect]) -> Chain:
     link = Link(skill, anyio.CancelScope(deadline=anyio.current_time() + skill.manifest.timeout))
-    above = call.chain
-    return Chain((*above.links, link) if above else (link,), call.record.call_id, above.budget if above else Budget())
+    if above := call.chain:
+        return Chain((*above.links, link), call.record.call_id, above.budget, above.witnesses + witnesses)
+    return Chain((link,), call.record.call_id, Budget(), witnesses)

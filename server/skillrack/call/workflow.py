@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
-import anyio.lowlevel
+import anyio.from_thread
 import anyio.to_thread
 
+from skillrack import limits
 from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
 from skillrack.call.outcome import Outcome
@@ -16,23 +17,35 @@ from skillrack.call.runner import Progress
 from skillrack.flow.expression import Expression
 from skillrack.flow.steps import Step, Workflow
 from skillrack.flow.template import Template, expressions, render
+from skillrack.policy.chain import Effect, Ending
 from skillrack.problems import shown
 
 _NAMED_STEPS = 100
 
 
 @dataclass
+class _Made:
+    """A step's call."""
+
+    label: str
+    skill: str
+    effects: list[Effect] = field(default_factory=list)
+    succeeded: bool = False
+
+
+@dataclass
 class Run:
     workflow: Workflow
     arguments: dict[str, Any]
-    call: Callable[[str, Any], Awaitable[Outcome]]
+    call: Callable[[str, Any, list[Effect]], Awaitable[Outcome]]
+    depth: int
+    """Of its steps' own calls."""
     calls_left: Callable[[], int]
     was_declined: Callable[[], bool]
     progress: Progress | None
     _results: dict[str, Any] = field(default_factory=dict)
     _media: list[list[Frame]] = field(default_factory=list)
-    _completed: list[str] = field(default_factory=list)
-    _running: list[str] = field(default_factory=list)
+    _made: list[_Made] = field(default_factory=list)
     _failure: SkillError | None = None
 
     async def result(self) -> Frame:
@@ -49,15 +62,26 @@ class Run:
 
     def told_with_state(self, error: SkillError) -> SkillError:
         """What has happened comes first, where no cut can reach it, so that a model does not repeat it."""
-        state = f"Completed steps, whose effects stand and must not be repeated: {_named(self._completed)}."
-        if self._running:
-            state += f" Stopped midway, perhaps with part of their work done: {_named(self._running)}."
+        named: dict[Ending, list[str]] = {"completed": [], "unknown": [], "refused": []}
+        for made in self._made:
+            own = f"{made.label} ({made.skill})"
+            named["completed"] += [own] * made.succeeded
+            for effect in () if made.succeeded else made.effects:
+                named[effect.ending].append(
+                    own if effect.depth == self.depth else f"{effect.skill.name} (inside {made.label})"
+                )
+        state = f"Completed steps, whose effects stand and must not be repeated: {_named(named['completed'])}."
+        if named["unknown"]:
+            state += f" Stopped midway, perhaps with part of their work done: {_named(named['unknown'])}."
         headline, _, detail = error.message.partition("\n")
         return SkillError(f"{headline[:500]}\n{state}\n{detail}".strip(), error.code, error.fields, error.chain)
 
     async def _step(self, step: Step, ended: dict[str, asyncio.Event]) -> None:
         for need in step.needs:
             await ended[need].wait()
+        if self._failure:
+            ended[step.id].set()
+            return
         scope = {"input": self.arguments, "steps": {need: self._results[need] for need in step.needs}}
         try:
             is_skipped = not step.filters_items and not _is_true(await _rendered(step.when, scope))
@@ -69,20 +93,25 @@ class Run:
                 data = await self._for_each(step, scope)
         except SkillError as error:
             self._fail(step, step.id, error)
+        ended[step.id].set()
         if self._failure:
             return
         self._results[step.id] = data
-        ended[step.id].set()
         if self.progress:
             await self.progress(len(self._results), len(ended), f"{step.id} {'skipped' if is_skipped else 'done'}")
 
     async def _for_each(self, step: Step, scope: dict[str, Any]) -> list[Any]:
         items = await _rendered(step.for_each, scope)
-        if not isinstance(items, list | None):
+        items = [] if items is None else items
+        if not isinstance(items, list):
             raise SkillError(f"for_each must be a list, got {shown(items)}.")
-        scopes = [{**scope, "item": item} for item in items or ()]
+        if len(items) > limits.FOR_EACH_ITEMS:
+            raise SkillError(
+                f"for_each has {len(items)} items; the limit is {limits.FOR_EACH_ITEMS}.", code="too_large"
+            )
+        scopes = [{**scope, "item": item} for item in items]
         if step.filters_items:
-            scopes = [each for each in scopes if _is_true(await _rendered(step.when, each))]
+            scopes = await anyio.to_thread.run_sync(_passing, step.when, scopes, abandon_on_cancel=True)
         if len(scopes) > self.calls_left():  # Better now than halfway through.
             message = f"for_each has {len(scopes)} items, and {self.calls_left()} calls are left (limits.max_calls)."
             raise SkillError(message, code="budget_exceeded")
@@ -109,22 +138,26 @@ class Run:
                 message = f"Its skill came to {shown(name)}, which is not one of {', '.join(step.choices)}."
                 raise SkillError(message, code="permission_denied")
             return await self._call(label, name, await _rendered(step.arguments, scope))
-        except SkillError:
-            # No other way round is tried once the user has said no.
-            if self.was_declined() or not (step.continues or step.fallback):
+        except SkillError as error:
+            # No other way round is tried once a confirmation has been refused.
+            if self._failure or self.was_declined() or not (step.continues or step.fallback):
                 raise
+            effects = (effect for made in self._made if made.label == label for effect in made.effects)
+            if step.fallback and any(
+                each.ending != "refused" and "idempotent" not in each.skill.manifest.tags for each in effects
+            ):
+                message = f"{error.message}\nIts fallback was not run, since the step may have had its effect."
+                raise SkillError(message, error.code, error.fields, error.chain) from None
         return step.fallback and await self._call(label, step.fallback, await _rendered(step.fallback_arguments, scope))
 
     async def _call(self, label: str, name: str, arguments: Any) -> Any:
-        await anyio.lowlevel.checkpoint_if_cancelled()  # Nothing starts after a sibling has failed.
-        self._running.append(told := f"{label} ({name})")
-        outcome = await self.call(name, arguments)
-        if not (outcome.error and outcome.error.code in ("timeout", "crashed")):
-            self._running.remove(told)
-        if outcome.error:
-            error = outcome.error
+        if self._failure:  # Nothing starts after a sibling has failed.
+            raise self._failure
+        self._made.append(made := _Made(label, name))
+        outcome = await self.call(name, arguments, made.effects)
+        if error := outcome.error:
             raise SkillError(f"{name}: {error.message}", error.code, error.fields, error.chain)
-        self._completed.append(told)
+        made.succeeded = True
         if outcome.parts is not None:
             self._media.append(outcome.parts)
         return outcome.data if outcome.parts is None else outcome.parts
@@ -133,7 +166,8 @@ class Run:
         if self._failure is None:
             fields = filter(None, (_input_behind(step, name) for name in error.fields))
             self._failure = SkillError(f'Step "{label}" failed.\n{error.message}', error.code, fields, error.chain)
-            self._stop.cancel()
+            if not self.was_declined():  # A no to one step must not cut off another that had a yes.
+                self._stop.cancel()
 
 
 async def _rendered(template: Template, scope: dict[str, Any]) -> Any:
@@ -141,6 +175,14 @@ async def _rendered(template: Template, scope: dict[str, Any]) -> Any:
     if all(expression.path for _, expression in expressions(template)):
         return render(template, scope)
     return await anyio.to_thread.run_sync(render, template, scope, abandon_on_cancel=True)
+
+
+def _passing(when: Template, scopes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    kept = []
+    for scope in scopes:
+        anyio.from_thread.check_cancelled()
+        kept += [scope] * _is_true(render(when, scope))
+    return kept
 
 
 def _is_true(value: Any) -> bool:

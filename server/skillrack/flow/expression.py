@@ -83,6 +83,7 @@ class Expression:
                 raise ValueError(f"has an expression of over {_LONGEST} characters")
             self._tree: Any = jmespath.compile(self.text).parsed
             _check_functions(self._tree)
+            self.filters_by = _in_filters(self._tree)
             self.refers_to = _heads(self._tree)
             """The first one or two names of each path into the scope. () is the whole scope."""
         except (JMESPathError, RecursionError) as error:
@@ -107,13 +108,27 @@ class Expression:
             raise SkillError(f"${{{self.text}}} cannot be worked out: {str(error)[:500]}") from None
 
 
-def _check_functions(node: Any) -> None:
-    if isinstance(node, dict):
-        if node["type"] == "function_expression" and node["value"] not in Functions.FUNCTION_TABLE:
-            advice = did_you_mean(node["value"], Functions.FUNCTION_TABLE).rstrip(".")
-            raise ValueError(f"uses {node['value']}(), which JMESPath does not have. {advice}")
-        for child in node["children"]:
-            _check_functions(child)
+def _check_functions(node: Any, *, is_argument: bool = False) -> None:
+    if not isinstance(node, dict):
+        return
+    is_call, name = node["type"] == "function_expression", node.get("value")
+    if is_call and name not in Functions.FUNCTION_TABLE:
+        advice = did_you_mean(str(name), Functions.FUNCTION_TABLE).rstrip(".")
+        raise ValueError(f"uses {name}(), which JMESPath does not have. {advice}")
+    wanted: Any = Functions.FUNCTION_TABLE[str(name)]["signature"] if is_call else ()
+    if is_call and len(node["children"]) != len(wanted) and not (wanted[-1].get("variadic") and node["children"]):
+        raise ValueError(f"gives {name}() {len(node['children'])} arguments, and it takes {len(wanted)}")
+    if node["type"] == "expref" and not is_argument:
+        raise ValueError("has an & outside a function's arguments")
+    for index, child in enumerate(node["children"]):
+        _check_functions(child, is_argument=index < len(wanted) and "expref" in wanted[index]["types"])
+
+
+def _in_filters(node: Any) -> list[Path]:
+    if not isinstance(node, dict):
+        return []
+    own = _heads(node["children"][2]) if node["type"] == "filter_projection" else []
+    return own + [path for child in node["children"] for path in _in_filters(child)]
 
 
 def _heads(node: Any) -> list[Path]:

@@ -7,7 +7,7 @@ from skillrack import jsontext
 from skillrack.flow.expression import Expression
 from skillrack.flow.steps import Workflow
 from skillrack.flow.template import Template, Text, expressions
-from skillrack.problems import BadValue, Location, did_you_mean
+from skillrack.problems import BadValue, Location, did_you_mean, nearest
 from skillrack.schema.faults import describe, find_faults
 from skillrack.schema.mend import Effort, Mender, TooMuchWork
 from skillrack.schema.schema import Schema
@@ -25,7 +25,10 @@ def check_fit(workflow: Workflow, inputs: Node, contract_of: Callable[[str], Con
         if contract and contract[1] and step.for_each is None and not step.fallback:
             results[step.id] = contract[1]
     scope = {"properties": {"input": inputs, "steps": {"properties": results}}}
+    _check_paths(workflow.output, ("output",), results)
     for step in workflow.steps:
+        for key, template in (("with", step.arguments), ("when", step.when), ("for_each", step.for_each)):
+            _check_paths(template, (*step.at, key), results)
         calls = [(name, step.arguments, (*step.at, "skill"), (*step.at, "with")) for name in step.choices]
         if step.fallback:
             calls.append(
@@ -39,6 +42,16 @@ def check_fit(workflow: Workflow, inputs: Node, contract_of: Callable[[str], Con
                 _fit(arguments, contract[0], scope, at, "")
             except BadValue as bad:
                 raise BadValue(bad.location, f'step "{step.id}" does not fit {name}: {bad.reason}') from None
+
+
+def _check_paths(template: Template, at: Location, results: dict[str, Node]) -> None:
+    """A result may have keys that its schema does not list, so only a near miss counts, unless the schema is closed."""
+    for location, expression in expressions(template, at):
+        root, step, key = (*(expression.path or ()), "", "", "")[:3]
+        returns = results.get(step, {}) if root == "steps" and key else {}
+        known = returns.get("properties", {})
+        if key not in known and (returns.get("additionalProperties") is False or nearest(key, known, cutoff=0.85)):
+            raise BadValue(location, f'step "{step}" returns no {key}. {did_you_mean(key, known)}')
 
 
 def _fit(template: Template, node: Node, scope: Node, at: Location, field: str) -> None:

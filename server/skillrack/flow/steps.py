@@ -54,6 +54,11 @@ class Step:
     needs: tuple[str, ...]
 
     @property
+    def is_certain(self) -> bool:
+        """Whether the workflow cannot succeed without it."""
+        return self.when is True and self.for_each is None and not (self.continues or self.fallback)
+
+    @property
     def filters_items(self) -> bool:
         return any(path[:1] == ("item",) for _, each in expressions(self.when) for path in each.refers_to)
 
@@ -138,6 +143,12 @@ def _references(
     """The steps that a template refers to."""
     found = []
     for location, expression in expressions(template, at):
+        for path in expression.filters_by:
+            if (path[1:] and path[1] in known.get(path[0], ())) or (has_item and path[:1] == ("item",)):
+                told = (
+                    f"{dotted(location)} uses {'.'.join(path)} inside [?...], where only the list's own items are seen"
+                )
+                raise BadValue(location, f"{told}, so it would be null. Filter with for_each and when.")
         for path in expression.refers_to:
             told = f"{dotted(location)} refers to {'.'.join(path) or 'everything'}"
             if path in ((), ("steps",)):

@@ -4,12 +4,15 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Literal
 
 import anyio
 
 from skillrack.api.errors import SkillError
 from skillrack.config.settings import Limits
 from skillrack.load.skill import Skill
+
+Ending = Literal["unknown", "completed", "refused"]
 
 
 @dataclass(slots=True)
@@ -20,13 +23,20 @@ class Budget:
 
 
 @dataclass(slots=True)
+class Effect:
+    """A call to a skill that is not read_only, from the moment that its handler could begin."""
+
+    skill: Skill
+    depth: int
+    ending: Ending = "unknown"
+
+
+@dataclass(slots=True)
 class Link:
     """One call on a chain. When its timer runs out, every call below it is cancelled with it."""
 
     skill: Skill
     timer: anyio.CancelScope
-    has_effects: bool = False
-    """Whether it has called a skill that is not read_only."""
     _pauses: int = 0
     _seconds_left: float = 0
 
@@ -48,6 +58,11 @@ class Chain:
     links: tuple[Link, ...]
     call_id: str
     budget: Budget
+    witnesses: tuple[list[Effect], ...]
+    """Each is told of every effect below it."""
+
+    def witnessed(self, effects: list[Effect]) -> "Chain":
+        return Chain(self.links, self.call_id, self.budget, (*self.witnesses, effects))
 
     @property
     def skills(self) -> list[Skill]:
@@ -97,8 +112,6 @@ class Chain:
                     f"{name}, which is in {', '.join(sorted(theirs))}. Call {name} directly."
                 )
                 raise self.refusal(message, "permission_denied", name)
-        for link in self.links:
-            link.has_effects = link.has_effects or not callee.manifest.read_only
 
     def refusal(self, message: str, code: str, callee: str) -> SkillError:
         return SkillError(message, code=code, chain=[*(skill.name for skill in self.skills), callee])

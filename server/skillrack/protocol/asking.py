@@ -95,7 +95,10 @@ class Asking:
     def _resume(self, ctx: Context, params: types.CallToolRequestParams, ticket: str) -> _Conversation:
         """The SDK has checked that the ticket is ours, and was given for this tool and these arguments."""
         if ticket not in self._parked or self._parked[ticket][0].principal != principal_of(ctx.request).name:
-            message = "That question has expired or was answered already. Nothing was run for this request."
+            message = (
+                "That question has expired or was answered already. Whatever its call did before asking stands, so "
+                "check with the user before calling again."
+            )
             raise MCPError(code=types.INVALID_PARAMS, message=message)
         conversation, question, expiry = self._parked.pop(ticket)
         expiry.cancel()

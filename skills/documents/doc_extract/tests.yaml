@@ -14,3 +14,6 @@
     dates: [3 March 2026, 2026年4月1日]
     amounts: ["$1,200.50", 人民币8万元, 40 EUR]
     emails: [ada@example.com]
+- name: cuts no amount short
+  arguments: {text: "$1.5M, $2bn or EUR 1.234,56. 壹拾万元整，二〇二六年一月一日。"}
+  contains: {amounts: [$1.5M, $2bn, "EUR 1.234,56", 壹拾万元整], dates: [二〇二六年一月一日]}

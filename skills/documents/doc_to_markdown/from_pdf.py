@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ class Line:
     right: float = 0
     size: float = 0
     in_margin: bool = False
+    at_foot: bool = False
     rows: list[list[str]] | None = None
 
 
@@ -48,8 +50,9 @@ def read_page(page: Any) -> list[Line]:
     for table in page.find_tables():
         rows = [[join((cell or "").split("\n")) for cell in row] for row in table.extract()]
         if len(rows[0]) > 1 and any(map(any, rows)):  # A box around a paragraph is no table.
-            found.append(Line("", page.page_number, table.bbox[1], table.bbox[3], rows=rows))
-            rest = rest.outside_bbox(table.bbox, strict=False)
+            at_foot = table.bbox[3] > page.height * 0.8
+            found.append(Line("", page.page_number, table.bbox[1], table.bbox[3], rows=rows, at_foot=at_foot))
+            rest = rest.filter(partial(is_outside, table.bbox))
     # Half a line's height, since Latin and Chinese letters on one line stand differently.
     for line in rest.extract_text_lines(x_tolerance_ratio=0.15, y_tolerance=5):
         size = Counter(round(char["size"] * 2) / 2 for char in line["chars"]).most_common(1)[0][0]
@@ -58,6 +61,12 @@ def read_page(page: Any) -> list[Line]:
             Line(line["text"], page.page_number, line["top"], line["bottom"], line["x0"], line["x1"], size, in_margin)
         )
     return sorted(found, key=lambda line: line.top)
+
+
+def is_outside(box: tuple[float, float, float, float], shape: dict[str, Any]) -> bool:
+    """By its centre: the line below a table can overlap the table's edge."""
+    across, down = (shape["x0"] + shape["x1"]) / 2, (shape["top"] + shape["bottom"]) / 2
+    return not (box[0] <= across <= box[2] and box[1] <= down <= box[3])
 
 
 def without_running_heads(lines: list[Line], pages: int) -> list[Line]:
@@ -82,10 +91,10 @@ def write(lines: list[Line]) -> str:
         sizes[line.size] += len(line.text)
     body = max(sizes, key=sizes.__getitem__, default=0)
     headings = sorted({line.size for line in lines if line.size > body * 1.1}, reverse=True)
-    edge = max((line.right for line in lines), default=0)
+    edges = {line.page: line.right for line in sorted(lines, key=lambda line: line.right)}
     blocks: list[list[Line]] = []
     for line in lines:
-        if blocks and continues(blocks[-1][-1], line, edge):
+        if blocks and continues(blocks[-1][-1], line, edges[blocks[-1][-1].page]):
             blocks[-1].append(line)
         else:
             blocks.append([line])
@@ -106,7 +115,13 @@ def write(lines: list[Line]) -> str:
 
 def continues(before: Line, line: Line, edge: float) -> bool:
     if before.rows or line.rows:  # A table that runs on to the next page.
-        return bool(before.rows and line.rows and before.page != line.page and len(before.rows[0]) == len(line.rows[0]))
+        return bool(
+            before.rows
+            and line.rows
+            and before.at_foot
+            and before.page != line.page
+            and len(before.rows[0]) == len(line.rows[0])
+        )
     if before.size != line.size or BULLET.match(line.text) or NUMBER.match(line.text):
         return False
     # A line was wrapped if the next word would not have fitted on it.

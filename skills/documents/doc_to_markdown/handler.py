@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +39,8 @@ def convert(file: Path) -> tuple[str, list[int]]:
         raise refuse(f"{file.name} is not a PDF, DOCX, Markdown or text file.")
     try:
         if start.startswith(b"PK"):
+            from from_docx import from_docx
+
             return from_docx(file), []
         from from_pdf import from_pdf
 
@@ -53,19 +54,3 @@ def convert(file: Path) -> tuple[str, list[int]]:
             else f"is damaged, or is another kind of file ({error!r:.200})"
         )
         raise refuse(f"{file.name} {why}. Save it again as a plain PDF or DOCX.") from None
-
-
-def from_docx(file: Path) -> str:
-    import mammoth
-    from markdownify import markdownify
-
-    with file.open("rb") as opened:
-        no_pictures = mammoth.images.img_element(lambda image: {})
-        html = mammoth.convert_to_html(opened, style_map="p[style-name='Title'] => h1:fresh", convert_image=no_pictures)
-    options = {"heading_style": "ATX", "bullets": "-", "table_infer_header": True, "strip": ["img"]}
-    return str(markdownify(escape_bars(html.value), **options)).strip()
-
-
-def escape_bars(html: str) -> str:
-    """A | in a cell would start a new column."""
-    return re.sub(r"<table>.*?</table>", lambda table: table[0].replace("|", "\\|"), html, flags=re.DOTALL)

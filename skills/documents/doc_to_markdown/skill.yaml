@@ -6,7 +6,7 @@ avoid_when: An overview is enough; use doc_digest. It has no OCR, so it cannot r
 examples: ["Turn report.pdf into Markdown.", "把这份 Word 文件转成 Markdown"]
 tags: [read_only]
 timeout: 120
-dependencies: ["pdfplumber>=0.11,<0.12", "mammoth>=1.9,<2", "markdownify>=1.1,<2"]
+dependencies: ["pdfplumber>=0.11,<0.12", "mammoth>=1.9,<2", "markdownify>=1.1,<2", "beautifulsoup4>=4.12,<5"]
 parameters:
   type: object
   properties:
