@@ -202,8 +202,8 @@ class Wire:
     def __init__(self, server):
         self.server = server
 
-    async def start(self):
-        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "wire", "version": "1"}}
+    async def start(self, version="2025-06-18"):
+        hello = {"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "wire", "version": "1"}}
         await self.exchange(json.dumps({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}))
         self.server.stdin.write(b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n')
         return self

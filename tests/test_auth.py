@@ -167,3 +167,17 @@ async def test_a_provider_that_is_down_is_asked_once_and_logs_nobody_out(home):
                 preflight = httpx2.options(url, headers={"Origin": origin, "Access-Control-Request-Method": "POST"})
                 assert preflight.headers.get("access-control-allow-origin") == allowed
         assert provider.requests == ["/missing"]
+
+
+async def test_prompts_and_skill_resources_honour_a_principals_limits(guarded):
+    guarded.config(auth={"tokens": {"reader": {"source": "file:reader", "skills": ["open"]}}})
+    for name in ("open", "closed"):
+        guarded.write(f"skills/{name}/SKILL.md", "---\ndescription: x\n---\nText.")
+    async with guarded.http() as (_, url), signed_in(url, READER) as reader:
+        client = reader.client
+        assert [each.name for each in (await client.list_prompts()).prompts] == ["open"]
+        assert [each.uri for each in (await client.list_resources()).resources] == ["skill://open/SKILL.md"]
+        assert "Text." in (await client.read_resource("skill://open/SKILL.md")).contents[0].text
+        for request in (client.get_prompt("closed"), client.read_resource("skill://closed/SKILL.md")):
+            with pytest.raises(MCPError):
+                await request

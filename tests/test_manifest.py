@@ -105,7 +105,7 @@ def test_a_bad_manifest_is_told_by_file_line_and_reason(home, text, line, reason
 @pytest.mark.parametrize(
     ("text", "line", "reason"),
     [
-        ('{"description": "x",\n}', 2, "trailing commas"),
+        ('\n{"description": "x",}', 2, "trailing commas"),
         ('{"description": "x",\n"description": "y"}', 2, "given twice"),
         ('{"description": "x",\n\n"timeout": -1}', 3, "number of seconds"),
         (json.dumps({"description": "\ud800"}), None, "surrogates"),

@@ -223,3 +223,11 @@ async def test_a_client_that_never_reads_stderr_is_still_served(home):
         server.stdin.close()
         await eventually(lambda: server.returncode == 0)
         server._transport.close()
+
+
+@pytest.mark.parametrize("version", ["2024-11-05", "2025-03-26"])
+async def test_the_oldest_clients_get_the_whole_answer_as_text(home, version):
+    home.skill("one")
+    async with home.process() as server:
+        reply = await (await Wire(server).start(version)).call("one")
+    assert reply["result"]["content"] == [{"type": "text", "text": "[skill:one@0.0.0]\nok"}]
