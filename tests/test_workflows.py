@@ -283,3 +283,11 @@ async def test_effects_inside_a_failed_step_are_told_and_rule_its_fallback_out(p
         assert (await session.error("doomed"))["message"].startswith("ungranted asks for")
         assert (await session.error("long", items=[0] * 10_001))["code"] == "too_large"
     assert len(parts.cli_json("log", "--skill", "refund")) == 2
+
+
+async def test_a_handler_can_become_a_workflow_while_it_serves(parts):
+    folder = parts.skill("a")
+    async with parts.connect() as session:
+        assert await session.data("a") == "ok"
+        parts.write(folder / "skill.yaml", "description: x\nsteps: [{skill: echo, with: {value: flow}}]")
+        assert (await session.data("a"), await session.problems()) == ("flow", [])

@@ -81,8 +81,10 @@ class Runner:
 
     async def probe(self, plan: Plan) -> Problem | None:
         """Why the skill's code does not import, if it does not. The worker stays warm for the next call."""
-        if _unmet_sandbox(plan.config) or plan.access.lacks or plan.access.refused or plan.skill.form == "markdown":
-            return None  # Its code may not run, or it has none to import.
+        if plan.skill.form in ("markdown", "workflow"):
+            return None  # It has none to import.
+        if _unmet_sandbox(plan.config) or plan.access.lacks or plan.access.refused:
+            return None  # Its code may not run.
         limit = max(plan.skill.manifest.timeout, _SHORTEST_IMPORT_LIMIT)
         ending = await self._start(plan.program, plan.config, Job(""), limit)
         return ending if isinstance(ending, Problem) else None
