@@ -130,7 +130,9 @@ class Executor:
             if outcome.parts is not None:
                 message = f"{skill.name} returned media, which its `returns` schema cannot describe. Tell its author."
                 raise SkillError(message, code="invalid_output")
-            await self._validator.result(skill.name, skill.returns, frame["data"], jsontext.encode(frame["data"]))
+            # What the skill returned is checked, which differs from what is sent only if something was redacted.
+            text = outcome.data_json if outcome.data is frame["data"] else jsontext.encode(frame["data"])
+            await self._validator.result(skill.name, skill.returns, frame["data"], text)
         return outcome
 
     async def _progress(self, skill: Skill, report: Progress, frame: Frame) -> None:

@@ -53,12 +53,11 @@ class Planner:
 
     def for_script(self, plan: Plan, variant: Skill) -> Plan:
         """The same plan, with the dependencies that one script adds."""
-        program = replace(plan.program, code=variant.code, packages=_packages(variant.code, plan.config))
-        return (
-            plan
-            if variant is plan.skill
-            else replace(plan, skill=variant, program=replace(program, on_import=lambda _: None))
-        )
+        if variant is plan.skill:
+            return plan
+        packages = _packages(variant.code, plan.config)
+        program = replace(plan.program, code=variant.code, packages=packages, on_import=lambda _: None)
+        return replace(plan, skill=variant, program=program)
 
     def reader(self, code: Code, catalog: Catalog) -> Program:
         """For reading a *.skill.py file: no grants, and no data folder."""

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from skillrack.api.errors import CODES
 from skillrack.load.catalog import Catalog
 from skillrack.load.document import read_document
-from skillrack.load.skill import path_of
+from skillrack.load.skill import files_beside, path_of
 from skillrack.models import Listed, Model
 from skillrack.problems import BadValue, Problem, ProblemError, did_you_mean
 
@@ -73,12 +73,8 @@ def find_cases(catalog: Catalog, only: str | None) -> list[Case]:
 
 
 def _cases_of(path: str, names: list[str]) -> list[Case]:
-    """tests.yaml in a skill's folder, or NAME.tests.yaml beside NAME.json or NAME.skill.py."""
-    folder, stem = (path, "") if os.path.isdir(path) else os.path.split(path)
-    stem = stem.lower().removesuffix(".json").removesuffix(".skill.py") + "." if stem else ""
-    wanted = (f"{stem}tests.yaml", f"{stem}tests.yml")
     cases = []
-    for file in (os.path.join(folder, name) for name in sorted(os.listdir(folder)) if name.lower() in wanted):
+    for file in files_beside(path, "tests.yaml", "tests.yml"):
         try:
             cases += _read(file, names)
         except ProblemError as error:

@@ -11,7 +11,7 @@ from skillrack.flow.draw import as_mermaid, as_text
 from skillrack.load.catalog import Catalog
 from skillrack.load.faults import known_fault
 from skillrack.load.forms.markdown import is_bundled
-from skillrack.load.skill import Skill
+from skillrack.load.skill import Skill, files_beside
 from skillrack.policy.exposure import exposures
 from skillrack.policy.grants import access_of, ungranted_calls
 from skillrack.problems import ProblemError, read_text
@@ -83,10 +83,7 @@ def _entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, Any]:
 
 
 def _changelog(skill: Skill) -> str | None:
-    """CHANGELOG.md in its folder or, for a skill that shares one, NAME.CHANGELOG.md."""
-    stem = "" if skill.path == skill.folder else os.path.basename(skill.path).lower().removesuffix(".json")
-    wanted = f"{stem.removesuffix('.skill.py')}.changelog.md".removeprefix(".")
-    for file in (os.path.join(skill.folder, name) for name in os.listdir(skill.folder) if name.lower() == wanted):
+    for file in files_beside(skill.path, "changelog.md"):
         try:
             if os.path.isfile(file) and is_bundled(file, skill.folder):
                 return read_text(file, limits.MANIFEST_BYTES).replace("\r\n", "\n")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 MANIFEST_NAMES = ("skill.yaml", "skill.yml", "skill.json")
+DISABLED_MANIFEST_NAMES = tuple(f"{name}.disabled" for name in MANIFEST_NAMES)
 GUIDE_NAME = "skill.md"
 DECORATED_SUFFIX = ".skill.py"
 _NEVER_SCANNED = frozenset({"node_modules", "__pycache__", "__MACOSX", "site-packages", "venv"})

@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 from skillrack import limits
 from skillrack.config.source import Config
-from skillrack.load.disk import DECORATED_SUFFIX, GUIDE_NAME, MANIFEST_NAMES, Listing, Listings, Stamps, is_scanned
+from skillrack.load.disk import (
+    DECORATED_SUFFIX,
+    DISABLED_MANIFEST_NAMES,
+    GUIDE_NAME,
+    MANIFEST_NAMES,
+    Listing,
+    Listings,
+    Stamps,
+    is_scanned,
+)
 from skillrack.problems import Problem
 
 # Far enough past the limit to tell someone that their skill lies too deep.
@@ -115,7 +124,7 @@ def _take(tree: Tree, visit: _Visit, listing: Listing, *, is_skill: bool) -> Non
 
 
 def _is_switched_off(listing: Listing) -> bool:
-    return bool(listing.named(*(f"{name}.disabled" for name in (GUIDE_NAME, *MANIFEST_NAMES))))
+    return bool(listing.named(f"{GUIDE_NAME}.disabled", *DISABLED_MANIFEST_NAMES))
 
 
 def _report_unreadable(tree: Tree, path: str, depth: int, listing: Listing) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from skillrack.config.source import within
 from skillrack.flow.steps import Workflow
 from skillrack.load.code import Code
-from skillrack.load.disk import Stamps
+from skillrack.load.disk import DECORATED_SUFFIX, Stamps
 from skillrack.load.manifest import Manifest
 from skillrack.problems import Location, Problem
 from skillrack.schema.schema import Schema
@@ -22,6 +22,14 @@ Form = Literal["handler", "json", "decorator", "markdown", "workflow"]
 def path_of(place: str) -> str:
     """A skill's place is its folder, its file or, for a decorated function, FILE::FUNCTION."""
     return re.sub(r"(?<=\.[pP][yY])::\w+$", "", place)
+
+
+def files_beside(path: str, *names: str) -> list[str]:
+    """A skill's files with these names, in any letter case: NAME in its folder, or STEM.NAME beside its file."""
+    folder, file = (path, "") if os.path.isdir(path) else os.path.split(path)
+    prefix = file and file.lower().removesuffix(".json").removesuffix(DECORATED_SUFFIX) + "."
+    wanted = [prefix + name for name in names]
+    return [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if name.lower() in wanted]
 
 
 @dataclass(frozen=True)

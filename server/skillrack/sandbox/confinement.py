@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from skillrack.config.source import within
 from skillrack.files import make_private_folder
 from skillrack.load.code import Code
-from skillrack.load.disk import MANIFEST_NAMES, is_scanned, stamp
+from skillrack.load.disk import DISABLED_MANIFEST_NAMES, is_scanned, stamp
 from skillrack.load.places import Places, ancestors
 from skillrack.load.skill import path_of
 from skillrack.models import Permissions
@@ -92,5 +92,5 @@ def without_smuggled(code: Code, held: Permissions, places: Places) -> Code:
 
 def _is_shelved(path: str) -> bool:
     """A skill that is switched off or put away is still another skill."""
-    has_manifest = any(os.path.exists(os.path.join(path, f"{name}.disabled")) for name in MANIFEST_NAMES)
+    has_manifest = any(os.path.exists(os.path.join(path, name)) for name in DISABLED_MANIFEST_NAMES)
     return has_manifest or not is_scanned(os.path.basename(path))

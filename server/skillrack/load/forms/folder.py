@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from skillrack.load.code import Code, read_files
-from skillrack.load.disk import GUIDE_NAME, MANIFEST_NAMES, Listings
+from skillrack.load.disk import DISABLED_MANIFEST_NAMES, GUIDE_NAME, MANIFEST_NAMES, Listings
 from skillrack.load.document import read_document
 from skillrack.load.forms.common import assemble, is_switched_off, listed_dependencies, located
 from skillrack.load.forms.markdown import guide_skill, read_guide
@@ -21,12 +21,13 @@ def read_folder(folder: str, listings: Listings, reading: Reading) -> Skill | No
     listing = listings[folder]
     reading.stamps[folder] = listing.stamp
     names, has_guide = listing.named(*MANIFEST_NAMES), bool(listing.named(GUIDE_NAME))
-    if not names and listing.named(*(f"{name}.disabled" for name in MANIFEST_NAMES)):
+    if not names and listing.named(*DISABLED_MANIFEST_NAMES):
         return None
-    if has_guide and (len(names) > 1 or not listing.named("handler.py", "handler.py.disabled")):
+    has_handler = bool(listing.named("handler.py", "handler.py.disabled"))
+    if has_guide and (len(names) > 1 or not has_handler):
         # Other tools put a skill.json of their own beside a SKILL.md, with permissions that are not ours.
         names = [name for name in names if not name.lower().endswith(".json")]
-    reading.yields_name = has_guide and not (names and listing.named("handler.py", "handler.py.disabled"))
+    reading.yields_name = has_guide and not (names and has_handler)
     if not names:
         return guide_skill(folder, listings, reading, {}, None)
     if len(names) > 1:

@@ -36,6 +36,11 @@ def _is_skill(keys: set[str], *, has_code: bool) -> bool:
     return (has_code and ("handler" in signs or len(signs) == 2)) or ("handler" in signs and len(signs) >= 2)
 
 
+def _is_a_skills_code(path: str) -> bool:
+    twin = path.removesuffix(".py") + ".json"
+    return path.endswith(DECORATED_SUFFIX) or (os.path.isfile(twin) and _has_signs(twin, has_code=True))
+
+
 def read_json_skill(path: str, listings: Listings, reading: Reading, *, was_skill: bool) -> Skill | None:
     folder, stem = os.path.dirname(path), os.path.basename(path)[: -len(".json")]
     listing, reading.name = listings[folder], reading.name[: -len(".json")]
@@ -88,14 +93,11 @@ def shared_folder_code(place: str, file: str, function: str, listings: Listings,
         for word in words[: limits.DEPENDENCIES]:
             stem, room = os.path.join(folder, word), limits.CODE_BYTES - sum(map(len, sources.values()))
             if stamps.take(f"{stem}.py") and os.path.isfile(f"{stem}.py"):
-                if not (os.path.isfile(f"{stem}.json") and _has_signs(f"{stem}.json", has_code=True)):
+                if not _is_a_skills_code(f"{stem}.py"):
                     sources[f"{word}.py"] = read_source(f"{stem}.py", stamps, room)
             elif stamps.take(stem) and os.path.isdir(stem) and not listings[stem].is_skill:
                 for name, text in read_files(stem, listings, stamps, Stamps(), room).sources.items():
-                    twin = os.path.join(stem, name.removesuffix(".py") + ".json")
-                    if not name.endswith(DECORATED_SUFFIX) and not (
-                        os.path.isfile(twin) and _has_signs(twin, has_code=True)
-                    ):
+                    if not _is_a_skills_code(os.path.join(stem, name)):
                         sources[f"{word}/{name}"] = text
     real_folder = os.path.realpath(folder)
     for name in sources:
