@@ -1,5 +1,6 @@
 """Puts the parts together: a running rack of skills, with no protocol in front of it."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -66,14 +67,25 @@ class Rack:
                         listener(None, self.reloader.catalog)
                         self.reloader.listeners.append(listener)
                     tasks.start_soon(watch, self.reloader)
+                    tasks.start_soon(self._embed_ahead)
                 yield
                 tasks.cancel_scope.cancel()
         finally:
             with anyio.CancelScope(shield=True):
                 await self._pool.close()
                 await self._installer.close()
+            self.dispatcher.index.close()
             self._log.close()
             self._reaper.close()
+
+    async def _embed_ahead(self) -> None:
+        swapped = asyncio.Event()
+        self.reloader.listeners.append(lambda old, new: swapped.set())
+        while True:
+            swapped.clear()
+            if self.reloader.catalog.config.settings.search.semantic:
+                await self.dispatcher.index.prepare(self.reloader.catalog)
+            await swapped.wait()
 
     async def _probe(self, skill: Skill, draft: Catalog) -> Problem | None:
         return await self._runner.probe(self._planner.plan(skill, draft))

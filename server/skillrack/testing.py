@@ -32,7 +32,7 @@ class Caller:
     def __init__(self, rack: Rack, portal: BlockingPortal) -> None:
         self._rack = rack
         self._portal = portal
-        self._origin = Origin(f"test-{os.urandom(6).hex()}")
+        self._origin = Origin(f"test-{os.urandom(6).hex()}", kind="test")
 
     def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
         """The skill's data. A failure raises `SkillError`, with its `code` and `fields`."""

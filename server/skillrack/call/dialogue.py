@@ -29,7 +29,8 @@ _CONFIRM = {"type": "object", "properties": {"confirm": {"type": "boolean", "tit
 class Dialogue:
     """One for each top-level call. Steps that run side by side take turns."""
 
-    def __init__(self, ask: Ask | None, *, confirms_all: bool = False) -> None:
+    def __init__(self, ask: Ask | None, *, confirms_all: bool = False, is_wary: bool = False) -> None:
+        self._is_wary = is_wary
         self.was_declined = False
         self._has_refused = False
         self._ask = ask
@@ -45,9 +46,13 @@ class Dialogue:
     def can_ask(self, settings: Settings) -> bool:
         return bool(self._ask) and not self.was_declined and self._asked < settings.limits.max_questions
 
-    def must_confirm(self, skill: Skill, settings: Settings) -> bool:
+    def must_confirm(self, skill: Skill, chain: Chain | None, settings: Settings) -> bool:
+        if self._confirms_all:
+            return False
+        if self._is_wary and not chain and not skill.manifest.read_only:
+            return True
         is_wanted = settings.confirm == "require" or (settings.confirm == "ask" and self._ask is not None)
-        return is_wanted and not self._confirms_all and "destructive" in skill.manifest.tags
+        return is_wanted and "destructive" in skill.manifest.tags
 
     async def confirm(
         self, skill: Skill, arguments: str, chain: Chain | None, settings: Settings, redactor: Redactor
@@ -55,9 +60,8 @@ class Dialogue:
         """Raises `SkillError` unless the person says yes."""
         shown, via = _shown(arguments, redactor), _via(chain)
         about = skill.manifest.description.partition("\n")[0][:300]
-        message = (
-            f"Run {skill.name} {skill.version}{via}? It may do what cannot be undone.\n{about}\nArguments: {shown}"
-        )
+        risk = "do what cannot be undone" if "destructive" in skill.manifest.tags else "change something"
+        message = f"Run {skill.name} {skill.version}{via}? It may {risk}.\n{about}\nArguments: {shown}"
         answer = await self._put(message, _CONFIRM, chain, settings)
         if answer is not None and answer.get("confirm", True) is True:
             return

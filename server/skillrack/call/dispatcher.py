@@ -9,9 +9,10 @@ from typing import Any
 from skillrack import jsontext, limits
 from skillrack.api.errors import SkillError
 from skillrack.call import guide
-from skillrack.call.builtin import BUILT_INS, FIND_SKILLS, RUN_SKILL, VERSION, find_skills
+from skillrack.call.builtin import BUILT_INS, FIND_SKILLS, RUN_SKILL, VERSION
 from skillrack.call.dialogue import Dialogue, question_for
 from skillrack.call.execution import Call, Executor, Origin
+from skillrack.call.finding import find_skills
 from skillrack.call.outcome import Outcome, clean_error
 from skillrack.call.plan import Plan, Planner
 from skillrack.call.runner import Runner
@@ -33,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 
 _MOST_ROUNDS = 3
+_SEARCH_FALLBACKS = {"none": "no_fit", "weak": "no_fit", "close": "unsure"}
 
 
 class Dispatcher:
@@ -46,11 +48,12 @@ class Dispatcher:
         self._vault = vault
         self._log = log
         self._rates = Rates()
-        self._index = Index()
+        self.index = Index()
 
     async def call(self, name: str, arguments: Any, origin: Origin) -> Outcome:
         """Every failure comes back as an outcome; only cancellation is raised. Either way the call is logged."""
-        return await self._logged(name, arguments, origin, None, Dialogue(origin.ask, confirms_all=origin.confirms_all))
+        dialogue = Dialogue(origin.ask, confirms_all=origin.confirms_all, is_wary=origin.is_wary)
+        return await self._logged(name, arguments, origin, None, dialogue)
 
     async def _nested(self, name: str, arguments: Any, caller: Call, chain: Chain) -> Outcome:
         return await self._logged(name, arguments, caller.origin, chain, caller.dialogue)
@@ -60,7 +63,7 @@ class Dispatcher:
     ) -> Outcome:
         began = time.perf_counter()
         record = Record(os.urandom(16).hex(), chain.call_id if chain else None, origin.session_id, name, time.time())
-        record.principal = origin.principal.name
+        record.principal, record.origin = origin.principal.name, origin.kind
         call = Call(record, {} if arguments is None else arguments, origin, chain, dialogue)
         try:
             outcome = await self._dispatch(call)
@@ -108,8 +111,9 @@ class Dispatcher:
             chain.check_listed(name)
         elif name == FIND_SKILLS.name:
             arguments, _ = await self._validator.arguments(name, FIND_SKILLS.parameters, call.arguments)
-            found = await find_skills(catalog, self._index, self._reloader.problems(), principal, **arguments)
-            return Outcome(name, VERSION, found, jsontext.encode(found, max_depth=2 * limits.MANIFEST_DEPTH))
+            found = await find_skills(catalog, self.index, self._reloader.problems(), principal, **arguments)
+            record.fallback = _SEARCH_FALLBACKS.get(found.ranking.verdict) if found.ranking else None
+            return Outcome(name, VERSION, found.data, jsontext.encode(found.data, max_depth=2 * limits.MANIFEST_DEPTH))
         if skill is None:
             raise _unknown(name, catalog, principal)
         if chain and not principal.may_use(skill):
@@ -127,7 +131,7 @@ class Dispatcher:
             settings, call.is_repeatable = catalog.config.settings, False
             try:
                 plan, arguments, text = await self._admitted(call, skill, catalog)
-                if call.dialogue.must_confirm(skill, settings):
+                if call.dialogue.must_confirm(skill, call.chain, settings):
                     await call.dialogue.confirm(skill, text, call.chain, settings, self._vault.redactor(skill.name))
                     catalog = await self._unchanged(skill)
                     plan = self._authorized(call, skill, catalog)
@@ -138,7 +142,7 @@ class Dispatcher:
             except SkillError as error:
                 if (gap := _gap(error, call, skill, asked)) is None:
                     raise
-                answer = None
+                answer, call.record.fallback = None, "asked"
                 if rounds < _MOST_ROUNDS and call.dialogue.can_ask(settings):
                     self._authorized(call, skill, catalog)  # Nobody is asked on behalf of a skill that may not run.
                     told = clean_error(gap, self._vault.redactor(skill.name))

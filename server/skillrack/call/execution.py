@@ -6,7 +6,7 @@ import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import anyio
 import anyio.to_thread
@@ -41,6 +41,9 @@ class Origin:
     """How many seconds a call waits for dependencies to be installed. That is no part of the skill's timeout."""
     ask: Ask | None = None
     confirms_all: bool = False
+    is_wary: bool = False
+    """Whether any skill that is not read_only is confirmed first, as when it was chosen for the user."""
+    kind: Literal["replay", "test"] | None = None
 
 
 @dataclass(slots=True)

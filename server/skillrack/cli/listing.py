@@ -14,7 +14,7 @@ from skillrack.load.forms.markdown import is_bundled
 from skillrack.load.skill import Skill, files_beside
 from skillrack.policy.exposure import exposures
 from skillrack.policy.grants import access_of, ungranted_calls
-from skillrack.problems import ProblemError, read_text
+from skillrack.problems import Problem, ProblemError, read_text
 from skillrack.schema.faults import describe
 
 
@@ -41,9 +41,12 @@ def list_skills(source: Source, name: str | None, mermaid: bool, as_json: bool) 
     if name:
         entries[0]["changelog"] = _changelog(skills[0])
         entries[0]["graph"] = workflow and {"text": as_text(workflow), "mermaid": as_mermaid(workflow)}
+    modes, crowding = ({}, []) if name else _modes(catalog)
+    warnings += crowding
     if as_json:
         notes = {"problems": problems, "warnings": warnings}
-        say_json({"skills": entries, **{key: [each.to_json() for each in found] for key, found in notes.items()}})
+        told = {key: [each.to_json() for each in found] for key, found in notes.items()}
+        say_json({"skills": entries, **told, **({"catalog": modes} if modes else {})})
         return
     if name:
         _show(entries[0])
@@ -54,11 +57,29 @@ def list_skills(source: Source, name: str | None, mermaid: bool, as_json: bool) 
             for entry, skill in zip(entries, skills, strict=True)
         )
         say_table([*columns, "description"], rows)
+        costs = (
+            f"{mode}{' (in use)' * each['in_use']} {each['tools']} tools, about {each['tokens']:,} tokens"
+            for mode, each in modes.items()
+        )
+        say(f"\nCatalog modes: {'; '.join(costs)}.")
     else:
         say(f"No skills in {', '.join(catalog.config.roots)}. `skillrack new NAME` makes one.")
     for label, notices in (("error", problems), ("warning", warnings)):
         for problem in notices:
             say(f"{label}: {problem}")
+
+
+def _modes(catalog: Catalog) -> tuple[dict[str, Any], list[Problem]]:
+    from skillrack.protocol.tiers import MODES, call_counts, listing, tokens
+
+    config, modes, warnings = catalog.config, {}, []
+    calls = call_counts(config)
+    for mode in MODES:
+        found, in_use = listing(catalog, mode, calls), mode == config.settings.catalog
+        tools = found.tools()
+        modes[mode] = {"in_use": in_use, "tools": len(tools), "tokens": tokens(tools)}
+        warnings += [Problem(config.file, None, warning) for warning in found.warnings if in_use]
+    return modes, warnings
 
 
 def _entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, Any]:

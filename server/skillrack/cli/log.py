@@ -1,9 +1,8 @@
-import os
 from datetime import datetime
 
 import click
 
-from skillrack.cli.options import as_json, with_source
+from skillrack.cli.options import as_json, read_log, with_source
 from skillrack.cli.output import say, say_json, say_table
 from skillrack.config.source import Source
 
@@ -20,21 +19,8 @@ _ROWS_IN_TABLE = 50
 @with_source()
 def log(source: Source, skill: str | None, status: str | None, limit: int | None, as_json: bool) -> None:
     """Show the call log, oldest first."""
-    import sqlite3
-
-    from sqlalchemy.exc import SQLAlchemyError
-
-    from skillrack.log.store import Store, StoreError
-
-    config, records = source.load(), []
-    if os.path.exists(config.log_file):
-        store = Store(config.log_file)
-        try:
-            records = store.read(limit or (None if as_json else _ROWS_IN_TABLE), skill=skill, status=status)
-        except (StoreError, SQLAlchemyError, sqlite3.Error) as error:
-            raise click.ClickException(f"{config.log_file} cannot be read: {getattr(error, 'orig', error)}.") from None
-        finally:
-            store.close()
+    with read_log(source.load()) as reader:
+        records = reader.latest(limit or (None if as_json else _ROWS_IN_TABLE), skill=skill, status=status)
     if as_json:
         say_json(records)
     elif not records:

@@ -2,16 +2,20 @@
 
 import functools
 import os
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import click
 
-from skillrack.config.source import Source, absolute
+from skillrack.config.source import Config, Source, absolute
 from skillrack.load.catalog import Catalog
 from skillrack.load.skill import Skill
 from skillrack.problems import did_you_mean
+
+if TYPE_CHECKING:
+    from skillrack.log.reader import Reader
 
 Command = Callable[..., None]
 
@@ -43,6 +47,18 @@ def load_catalog(source: Source) -> Catalog:
     from skillrack.rack import read_catalog
 
     return anyio.run(read_catalog, source)
+
+
+@contextmanager
+def read_log(config: Config) -> Iterator["Reader"]:
+    from skillrack.log.reader import reading
+    from skillrack.log.store import StoreError
+
+    try:
+        with reading(config) as reader:
+            yield reader
+    except StoreError as error:
+        raise click.ClickException(str(error)) from None
 
 
 def skill_named(name: str, catalog: Catalog) -> Skill:

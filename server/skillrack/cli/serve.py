@@ -36,6 +36,7 @@ def serve(source: Source, transport: str, host: str, port: int) -> None:
 
     async def work(rack: "Rack") -> None:
         server = RackServer(rack)
+        await server.tiers.current(rack.reloader.catalog)  # Before any call can change the counts.
         try:
             await (serve_http(server, rack.reloader, listener, _PATHS[transport]) if listener else serve_stdio(server))
         finally:

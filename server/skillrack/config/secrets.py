@@ -24,24 +24,26 @@ def _split(config: Config, source: str) -> tuple[str, str]:
 
 
 def secret_files(config: Config) -> list[str]:
-    sources = [*config.settings.secrets.values(), *(token.source for token in config.settings.auth.tokens.values())]
+    settings = config.settings
+    tokens = (token.source for token in settings.auth.tokens.values())
+    sources = filter(None, [*settings.secrets.values(), *tokens, settings.ask.key if settings.ask else None])
     return [place for kind, place in (_split(config, source) for source in sources) if kind == "file"]
 
 
 async def read_secret(config: Config, name: str) -> str:
     if name in config.settings.secrets:
-        return await _read(config, config.settings.secrets[name])
-    return os.environ.get(name) or await _read(config, f"keyring:{name}", " or the environment")
+        return await read_source(config, config.settings.secrets[name])
+    return os.environ.get(name) or await read_source(config, f"keyring:{name}", " or the environment")
 
 
 async def read_token(config: Config, principal: str) -> str:
-    token = await _read(config, config.settings.auth.tokens[principal].source)
+    token = await read_source(config, config.settings.auth.tokens[principal].source)
     if len(token) < _SHORTEST_TOKEN:
         raise SecretError(f"it is shorter than {_SHORTEST_TOKEN} characters")
     return token
 
 
-async def _read(config: Config, source: str, also_tried: str = "") -> str:
+async def read_source(config: Config, source: str, also_tried: str = "") -> str:
     kind, place = _split(config, source)
     if kind == "env":
         value, absent = os.environ.get(place), f"the environment variable {place} is not set"

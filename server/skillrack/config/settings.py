@@ -62,6 +62,25 @@ class Log(Model):
     keep_days: float = Field(30, gt=0, le=36_500)
 
 
+class Search(Model):
+    semantic: bool = False
+    model: PathText = "Xenova/all-MiniLM-L6-v2"
+    feedback: PathText = "feedback.jsonl"
+
+
+class Tiered(Model):
+    pinned: Annotated[tuple[SkillName, ...], Listed] = ()
+    budget: int = Field(5000, ge=500)
+    max_tools: int = Field(30, ge=2)
+
+
+class Endpoint(Model):
+    url: Annotated[str, AfterValidator(_url)]
+    model: str
+    key: SecretSource | None = None
+    timeout: float = Field(60, gt=0, le=3600)
+
+
 class Dependencies(Model):
     index: str | None = None
 
@@ -112,6 +131,9 @@ class Settings(Model):
     confirm: Annotated[Literal["ask", "require", "off"], _AnyCase] = "ask"
     limits: Limits = Limits()
     log: Log = Log()
+    search: Search = Search()
+    tiered: Tiered = Tiered()
+    ask: Endpoint | None = None
     dependencies: Dependencies = Dependencies()
     auth: Auth = Auth()
     glossary: dict[str, Texts] = Field(default_factory=dict)

@@ -75,6 +75,10 @@ class Config:
     def log_file(self) -> str:
         return os.path.join(self.state, "calls.sqlite")
 
+    @cached_property
+    def feedback_file(self) -> str:
+        return absolute(self.settings.search.feedback, self.base)
+
     def locate(self, path: str, base: str | None = None) -> str:
         """A grant's or a manifest's path, made absolute."""
         return absolute(path.replace("${workspace}", self.workspace, 1), base or self.base)

@@ -188,6 +188,7 @@ class Catalog:
         """Whether a client that listed the other has no need to list again."""
         return (
             self.config.settings.catalog == other.config.settings.catalog
+            and self.config.settings.tiered == other.config.settings.tiered
             and self.config.settings.auth == other.config.settings.auth
             and self.skills.keys() == other.skills.keys()
             and all(

@@ -18,6 +18,8 @@ from skillrack.schema.schema import Schema
 
 Form = Literal["handler", "json", "decorator", "markdown", "workflow"]
 
+_HEADLINE_CHARS = 160
+
 
 def path_of(place: str) -> str:
     """A skill's place is its folder, its file or, for a decorated function, FILE::FUNCTION."""
@@ -87,6 +89,11 @@ class Skill:
     @property
     def path(self) -> str:
         return path_of(self.place)
+
+    @property
+    def headline(self) -> str:
+        line = self.manifest.description.partition("\n")[0]
+        return line if len(line) <= _HEADLINE_CHARS else line[: _HEADLINE_CHARS - 1] + "…"
 
     @property
     def needs_worker(self) -> bool:

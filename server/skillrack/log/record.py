@@ -26,6 +26,11 @@ class Record:
     arguments: str | None = None
     """JSON text as it was received, not yet redacted. None if it was past the limits."""
     result: str | None = None
+    origin: str | None = None
+    """Either "replay" or "test", for a call that no user made."""
+    fallback: str | None = None
+    """It is "asked" if the user had to add something, and "no_fit" or "unsure" for a search with no clear answer."""
+    trace_id: str | None = None
 
     @property
     def weight(self) -> int:
@@ -55,6 +60,9 @@ class Record:
             "duration_ms": round(self.duration_ms, 3),
             "status": self.status,
             "error_code": self.error_code,
+            "origin": self.origin,
+            "fallback": self.fallback,
+            "trace_id": self.trace_id,
             "payload": "none" if not with_payload else "whole" if self._is_whole(payload, kept) else "partial",
             **{key: kept.get(key) if with_payload else None for key in payload},
         }

@@ -1,39 +1,19 @@
 """The call log's database. Several servers can write to one."""
 
-import json
 import os
 import sqlite3
 import time
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 from skillrack.files import make_private_folder
+from skillrack.log.tables import PAYLOAD, REVISION, calls
 
-REVISION = "0001"
 _LOCK_SECONDS = 5
-_PAYLOAD = ("arguments", "result", "error_message", "traceback")
-
-calls = sa.Table(
-    "calls",
-    sa.MetaData(),
-    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
-    sa.Column("call_id", sa.Text, nullable=False, unique=True),
-    sa.Column("parent_id", sa.Text),
-    sa.Column("session_id", sa.Text, nullable=False),
-    sa.Column("principal", sa.Text),
-    sa.Column("skill", sa.Text, nullable=False),
-    sa.Column("version", sa.Text),
-    sa.Column("arguments_hash", sa.Text, nullable=False),
-    sa.Column("started_at", sa.Double, nullable=False, index=True),
-    sa.Column("duration_ms", sa.Double, nullable=False),
-    sa.Column("status", sa.Text, nullable=False),
-    sa.Column("error_code", sa.Text),
-    sa.Column("payload", sa.Text, nullable=False),
-    *(sa.Column(name, sa.Text) for name in _PAYLOAD),
-)
 
 
 class StoreError(Exception):
@@ -56,16 +36,17 @@ class Store:
         """Forget what old calls said. That they happened stays."""
         old = (calls.c.started_at < before) & calls.c.payload.in_(["whole", "partial"])
         with self._writing() as connection:
-            connection.execute(calls.update().where(old).values(payload="pruned", **dict.fromkeys(_PAYLOAD)))
+            connection.execute(calls.update().where(old).values(payload="pruned", **dict.fromkeys(PAYLOAD)))
             connection.commit()
 
-    def read(self, limit: int | None, **equal: str | None) -> list[dict[str, Any]]:
-        """The latest calls whose columns have the given values, oldest first."""
-        conditions = (calls.c[column] == value for column, value in equal.items() if value is not None)
-        query = calls.select().where(*conditions).order_by(calls.c.started_at.desc(), calls.c.id.desc()).limit(limit)
-        self._open()
-        with self._engine.connect() as connection:
-            return [_public(dict(row)) for row in reversed(connection.execute(query).mappings().all())]
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        try:
+            self._open()
+            with self._engine.connect() as connection:
+                yield connection
+        except (StoreError, sa.exc.SQLAlchemyError, sqlite3.Error) as error:
+            raise StoreError(f"{self._file} cannot be read: {getattr(error, 'orig', error)}.") from None
 
     def close(self) -> None:
         self._engine.dispose()
@@ -123,9 +104,3 @@ class Store:
             config.attributes["connection"] = connection
             alembic.command.upgrade(config, "head")
             connection.commit()
-
-
-def _public(row: dict[str, Any]) -> dict[str, Any]:
-    del row["id"]
-    row["started_at"] = datetime.fromtimestamp(row["started_at"], UTC).isoformat(timespec="microseconds")
-    return {**row, **{key: json.loads(row[key]) for key in ("arguments", "result") if row[key] is not None}}

@@ -31,6 +31,7 @@ from skillrack.protocol import tools
 from skillrack.protocol.asking import Asking
 from skillrack.protocol.auth import principal_of
 from skillrack.protocol.guides import Guides
+from skillrack.protocol.tiers import Tiers
 from skillrack.rack import Rack
 
 Context = ServerRequestContext[Any, Any]
@@ -56,6 +57,7 @@ class RackServer(Server[Any]):
         self._salt = os.urandom(16)
         self.listen = ListenHandler(self._bus)
         self.asking = Asking()
+        self.tiers = Tiers()
         guides = Guides(rack.reloader)
         super().__init__(
             "skillrack",
@@ -84,7 +86,8 @@ class RackServer(Server[Any]):
 
     async def _list(self, ctx: Context, params: types.PaginatedRequestParams | None) -> tools.Wire:
         # One page, since some clients read no more.
-        listed = tools.list_tools(await self._rack.reloader.current(), principal_of(ctx.request))
+        listing, principal = await self.tiers.current(await self._rack.reloader.current()), principal_of(ctx.request)
+        listed = [*tools.FIXED_TOOLS, *map(tools.tool_of, filter(principal.may_use, listing.skills))]
         return {"tools": listed, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
     async def _call(self, ctx: Context, params: types.CallToolRequestParams) -> tools.Wire:

@@ -8,9 +8,7 @@ from skillrack import jsontext
 from skillrack.api.context import Frame
 from skillrack.call.builtin import BUILT_INS, FIND_SKILLS
 from skillrack.call.outcome import Outcome
-from skillrack.load.catalog import Catalog
 from skillrack.load.skill import Skill
-from skillrack.policy.principal import Principal
 from skillrack.schema.patterns import is_portable
 from skillrack.schema.schema import patterns_of
 from skillrack.schema.shape import Node, walk
@@ -27,16 +25,14 @@ _ERROR = {
 }
 
 
-def list_tools(catalog: Catalog, principal: Principal) -> list[Wire]:
-    tools: list[Wire] = [
-        {"name": tool.name, "description": tool.description, "inputSchema": tool.parameters.json}
-        | ({"annotations": {"readOnlyHint": True}} if tool is FIND_SKILLS else {})
-        for tool in BUILT_INS.values()
-    ]
-    return tools if catalog.config.settings.catalog == "search" else tools + list(map(_tool, principal.usable(catalog)))
+FIXED_TOOLS: list[Wire] = [
+    {"name": tool.name, "description": tool.description, "inputSchema": tool.parameters.json}
+    | ({"annotations": {"readOnlyHint": True}} if tool is FIND_SKILLS else {})
+    for tool in BUILT_INS.values()
+]
 
 
-def _tool(skill: Skill) -> Wire:
+def tool_of(skill: Skill) -> Wire:
     manifest = skill.manifest
     tool: Wire = {
         "name": skill.name,
