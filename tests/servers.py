@@ -10,6 +10,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.wfile.write(self.do_HEAD())
 
+    def do_POST(self):
+        self.server.posted.append((self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
+        self.do_GET()
+
     def do_HEAD(self):
         self.server.requests.append(self.path)
         body = self.server.pages.get(self.path)
@@ -30,11 +34,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def web(host="127.0.0.1", port=0, tls=None):
-    """Serves `.pages`, notes `.requests`, and redirects /redirect/URL."""
+    """Serves `.pages`, notes `.requests` and what was `.posted`, and redirects /redirect/URL."""
     with ThreadingHTTPServer((host, port), _Handler) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
-        server.pages, server.requests = {"/": b"hello"}, []
+        server.pages, server.requests, server.posted = {"/": b"hello"}, [], []
         server.address = f"{host}:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

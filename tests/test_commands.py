@@ -39,7 +39,7 @@ def test_no_config_is_fine_and_flags_override_one(home):
     assert home.cli_json("call", "where", *flags)["data"] == str(home.path / "files")
     home.config_file.unlink()
     assert home.cli_json("call", "where", *flags)["data"] == str(home.path / "files")
-    assert home.cli_json("list") == {"skills": [], "problems": [], "warnings": []}
+    assert [home.cli_json("list")[key] for key in ("skills", "problems", "warnings")] == [[], [], []]
 
 
 def test_init_overwrites_nothing(home):

@@ -1,16 +1,14 @@
-import asyncio
 import os
 import sys
-import threading
-from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from skillrack import jsontext, limits
 from skillrack.cli.options import as_json, with_source
-from skillrack.cli.output import harmless, say, say_json
+from skillrack.cli.output import say, say_json
 from skillrack.cli.session import with_rack
+from skillrack.cli.terminal import fill_form
 from skillrack.config.source import Source
 from skillrack.problems import read_text
 
@@ -33,31 +31,6 @@ def _arguments(context: click.Context, option: click.Parameter, text: str) -> di
     return arguments
 
 
-async def _ask_in_terminal(message: str, form: dict[str, Any]) -> dict[str, Any] | None:
-    """An empty line declines."""
-    click.echo(harmless(message), err=True)
-    answer = {}
-    for name, control in form["properties"].items():
-        is_confirmation = "required" not in form
-        hint = " / ".join(control.get("enum", ())) or control.get("description")
-        click.echo(
-            "Go ahead? [y/N] " if is_confirmation else harmless(f"{name} ({hint}): " if hint else f"{name}: "),
-            nl=False,
-            err=True,
-        )
-        if not (line := await _read_line()) or (is_confirmation and line.lower() not in ("y", "yes", "是")):
-            return None
-        answer[name] = True if is_confirmation else line
-    return answer
-
-
-async def _read_line() -> str:
-    """In a daemon thread, which cannot hold the exit up after Ctrl-C."""
-    line: Future[bytes] = Future()
-    threading.Thread(target=lambda: line.set_result(os.read(0, 1 << 16)), daemon=True).start()
-    return (await asyncio.wrap_future(line)).decode("utf-8", "replace").strip()
-
-
 @click.command()
 @click.argument("name")
 @click.option(
@@ -73,7 +46,7 @@ def call(source: Source, name: str, arguments: dict[str, Any], yes: bool, as_jso
     async def work(rack: "Rack") -> "Outcome":
         if name not in rack.reloader.catalog.skills:
             await rack.reloader.described()
-        ask = _ask_in_terminal if sys.stdin.isatty() and not as_json else None
+        ask = fill_form if sys.stdin.isatty() and not as_json else None
         origin = Origin(f"cli-{os.urandom(6).hex()}", ask=ask, confirms_all=yes)
         return await rack.dispatcher.call(name, arguments, origin)
 

@@ -6,7 +6,23 @@ import sys
 
 import click
 
-from skillrack.cli import call, check, doctor, grant, install, listing, log, scaffold, secret, serve, test
+from skillrack.cli import (
+    ask,
+    call,
+    check,
+    doctor,
+    evaluate,
+    feedback,
+    find,
+    grant,
+    install,
+    listing,
+    log,
+    scaffold,
+    secret,
+    serve,
+    test,
+)
 from skillrack.problems import ProblemError
 
 
@@ -30,6 +46,10 @@ for command in (
     check.check,
     check.schema,
     test.test,
+    find.find,
+    ask.ask,
+    evaluate.evaluate,
+    feedback.feedback,
 ):
     cli.add_command(command)
 

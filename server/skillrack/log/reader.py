@@ -17,6 +17,7 @@ Row = dict[str, Any]
 
 IS_LIVE = calls.c.origin.is_(None)
 """Made by a user, and not by a replay or a test."""
+_WENT_WELL = IS_LIVE & calls.c.parent_id.is_(None) & (calls.c.status == "ok")
 
 
 class Reader:
@@ -37,9 +38,20 @@ class Reader:
 
     def successes(self, since: float, until: float) -> dict[str, int]:
         """By skill, how many calls from clients went well."""
-        counted = IS_LIVE, calls.c.parent_id.is_(None), calls.c.status == "ok", calls.c.skill != "find_skills"
+        counted = _WENT_WELL, calls.c.skill != "find_skills"
         query = sa.select(calls.c.skill, sa.func.count()).where(*counted, calls.c.started_at.between(since, until))
         return dict(self.rows(query.group_by(calls.c.skill)))
+
+    def searches_and_successes(self, since: float | None) -> Iterator[Any]:
+        """Clients' calls that went well, oldest first, from the first search that can still be read."""
+        is_search = calls.c.skill == "find_skills"
+        readable = is_search, calls.c.arguments.is_not(None), calls.c.started_at >= (since or 0)
+        first = sa.select(calls.c.started_at).where(*readable).order_by(calls.c.started_at).limit(1).scalar_subquery()
+        query = sa.select(
+            *calls.c["started_at", "session_id", "principal", "skill", "version"],
+            *(sa.case((is_search, column)) for column in calls.c["arguments", "result"]),
+        )
+        return self.rows(query.where(_WENT_WELL, calls.c.started_at >= first).order_by(calls.c.started_at))
 
 
 @contextmanager
