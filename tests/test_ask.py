@@ -116,6 +116,14 @@ def test_with_no_model_it_routes_extracts_and_asks_for_the_rest(shop):
     assert "1 to 4000" in shop.cli("ask", "x" * 4001, status=2).stderr
 
 
+def test_a_value_that_rules_cannot_place_is_asked_about_and_not_dropped(home):
+    optional = params(hour={"type": "string", "default": "now"})
+    home.skill("tide", "def run(hour): return hour", description="Tide level.", tags=["read_only"], parameters=optional)
+    done = home.cli("ask", "tide level at 9:30", stdin="09:30\n")
+    assert (done.stdout, "where 9:30 belongs" in done.stderr) == ("09:30\n", True)
+    assert home.cli("ask", "tide level", stdin="unread\n").stdout == "now\n"
+
+
 def test_a_skill_that_is_not_read_only_is_confirmed_first(shop):
     shop.config(confirm="off")
     for answer in ("", "n\n"):

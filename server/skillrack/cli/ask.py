@@ -1,5 +1,6 @@
 import os
 import sys
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -62,6 +63,8 @@ async def _answer(rack: "Rack", message: str, *, yes: bool, uses_model: bool) ->
     if not decision.skill and (picked := await _pick(offered[:_OFFERED])):
         decision = await decide(message, [picked], picked, model)
         decision = decision if decision.skill else await decide(message, [], picked, None)
+    if decision.skill and decision.by == "rules":
+        decision.arguments.update(await _place(message, decision.skill, decision.arguments))
     report = {"candidates": [each.name for each in offered], "by": decision.by, "arguments": decision.arguments}
     if not decision.skill:
         answer = "No skill was chosen." if offered else "No skill fits. Say it in other words, or see `skillrack find`."
@@ -80,6 +83,18 @@ async def _pick(skills: list[Skill]) -> Skill | None:
         terminal.tell(f"  {number}. {skill.name}  {skill.headline}")
     line = (await terminal.prompt("Its number, or Enter for none: ")).casefold()
     return next((each for at, each in enumerate(skills, 1) if line in (str(at), each.name.casefold())), None)
+
+
+async def _place(message: str, skill: Skill, known: dict[str, Any]) -> dict[str, str]:
+    """Running on a default, with a value of the user's left over, would answer another question than theirs."""
+    from skillrack.route.rules import parameters_of, unplaced
+
+    left = [each for each in parameters_of(skill.parameters) if each.name not in known]
+    if all(each.is_required for each in left) or not (values := unplaced(skill.parameters, message, date.today())):
+        return {}
+    terminal.tell(f"It is not clear where {', '.join(values[:5])} belongs in {skill.name}. Enter skips a parameter.")
+    lines = {each.name: await terminal.prompt(terminal.question(each.name, each.node)) for each in left}
+    return {name: line for name, line in lines.items() if line}
 
 
 async def _in_words(message: str, outcome: "Outcome", model: "Model | None") -> str:

@@ -17,12 +17,16 @@ async def fill_form(message: str, form: dict[str, Any]) -> dict[str, Any] | None
     answer = {}
     for name, control in form["properties"].items():
         is_confirmation = "required" not in form
-        hint = " / ".join(control.get("enum", ())) or control.get("description")
-        line = await prompt("Go ahead? [y/N] " if is_confirmation else f"{name} ({hint}): " if hint else f"{name}: ")
+        line = await prompt("Go ahead? [y/N] " if is_confirmation else question(name, control))
         if not line or (is_confirmation and line.lower() not in ("y", "yes", "是")):
             return None
         answer[name] = True if is_confirmation else line
     return answer
+
+
+def question(name: str, node: dict[str, Any]) -> str:
+    hint = " / ".join(map(str, node.get("enum", ()))) or node.get("description")
+    return f"{name} ({hint}): " if hint else f"{name}: "
 
 
 def tell(message: str) -> None:

@@ -1,5 +1,6 @@
 """Takes arguments from a message by rules drawn from the schema. What has two readings is left out, to be asked."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable
 from datetime import date
@@ -61,8 +62,18 @@ def extract(schema: Schema, message: str, today: date) -> dict[str, Any]:
     return _Reading(parameters_of(schema), message[: limits.QUERY_CHARS]).arguments(today)
 
 
+def unplaced(schema: Schema, message: str, today: date) -> list[str]:
+    """What looks like a value, and went to no parameter."""
+    reading = _Reading(parameters_of(schema), message[: limits.QUERY_CHARS])
+    reading.arguments(today)
+    rest = functools.reduce(mentions.without, reading.given, message[: limits.QUERY_CHARS])
+    coded = (each for each in mentions.codes(rest.translate(_HALF_WIDTH)) if re.search(r"[\d*@/]", each.value))
+    return [rest[each.start : each.end] for each in (*mentions.quotations(rest), *coded) if "\0" not in each.value]
+
+
 class _Reading:
     def __init__(self, parameters: list[Parameter], message: str) -> None:
+        self.given: list[Mention] = []
         self._open = parameters
         self._message = message
         self._text = message.translate(_HALF_WIDTH)
@@ -129,6 +140,7 @@ class _Reading:
     def _give(self, parameter: Parameter, mention: Mention) -> None:
         self._found[parameter.name] = mention.value
         self._open.remove(parameter)
+        self.given.append(mention)
         self._rest = mentions.without(self._rest, mention)
 
     def _before(self, mention: Mention) -> str:
