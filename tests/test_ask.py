@@ -44,6 +44,16 @@ SCHEMAS = {
         ("day", "3/2/2026", {}),
         ("day", "2026-02-30", {}),
         ("day", "a week from today", {}),
+        ("day", "查询当前天气", {}),
+        ("day", "the day before 2026-03-02", {}),
+        ("day", "2026年3月2日的前一天", {}),
+        ("day", "去年今天", {}),
+        ("order", "all excluding paid", {}),
+        ("order", "已付款以外的", {}),
+        ("convert", "minus 4", {}),
+        ("convert", "a hundred, within 2 days", {}),
+        ("mail", "to o'brien@example.com", {"to": "o'brien@example.com"}),
+        ("mail", "subject=Paris,Texas", {}),
         ("convert", "Convert 1,200.5 km to miles.", {"amount": 1200.5, "from_unit": "km", "to_unit": "miles"}),
         ("convert", "把5公里换成英里", {"amount": 5, "from_unit": "公里", "to_unit": "英里"}),
         ("convert", "5万公里", {}),
@@ -172,6 +182,18 @@ def test_an_id_that_is_not_in_the_message_is_asked_for(shop, model):
     done = shop.cli("ask", "Has my order been paid?", stdin="A-9\n")
     assert done.stdout == "order: A-9\npaid: true\n"
     assert "could not put the result into words" in done.stderr
+
+
+def test_the_model_is_neither_added_to_nor_silently_overruled(shop, model):
+    optional = {
+        "state": {"enum": ["open", "closed"]},
+        "day": DAY,
+        "user_ids": {"type": "array", "items": {"type": "string"}},
+    }
+    shop.skill("tickets", "def run(**given): return given", tags=["read_only"], parameters={"properties": optional})
+    model.replies = [tool_call("tickets", day="March 2", user_ids=["U9"]), None]
+    done = shop.cli("ask", "open the tickets of U9.5 on March 2", stdin="soon\nMarch 2, 2026\n\n")
+    assert done.stdout == "day: 2026-03-02\n"
 
 
 def test_a_model_cannot_skip_the_confirmation_and_may_choose_none(shop, model):

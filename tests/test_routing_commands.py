@@ -58,7 +58,15 @@ def test_a_baseline_fails_on_a_lost_case_though_another_is_won(shop):
     shop.write("other.jsonl", '{"query": "new", "expected": []}')
     assert "has none of the cases" in shop.cli("eval", "other.jsonl", "--baseline", "base.json", status=1).stderr
     assert "no baseline" in shop.cli("eval", "cases.jsonl", "--baseline", "cases.jsonl", status=1).stderr
-    assert "the file of cases" in shop.cli("eval", "cases.jsonl", "--save", "cases.jsonl", status=2).stderr
+    assert "not overwritten" in shop.cli("eval", "cases.jsonl", "--save", "other.jsonl", status=1).stderr
+    shop.cli("eval", "cases.jsonl", "--baseline", "", status=2)
+
+
+def test_a_twin_that_costs_only_confidence_is_a_regression(shop):
+    shop.write("one.jsonl", '{"query": "where is a parcel", "expected": "parcel"}')
+    shop.cli("eval", "one.jsonl", "--save", "base.json")
+    shop.skill("post/parcel_2", description="Where a parcel is right now.")
+    assert "lost confident." in shop.cli("eval", "one.jsonl", "--baseline", "base.json", status=1).stdout
 
 
 @pytest.mark.parametrize(

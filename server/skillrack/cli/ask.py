@@ -13,10 +13,12 @@ from skillrack.cli.session import with_rack
 from skillrack.config.source import Source
 from skillrack.load.skill import Skill
 from skillrack.problems import printable
+from skillrack.schema.faults import describe
 
 if TYPE_CHECKING:
     from skillrack.call.outcome import Outcome
     from skillrack.rack import Rack
+    from skillrack.route.decide import Decision
     from skillrack.route.model import Model
 
 _OFFERED = 3
@@ -63,8 +65,8 @@ async def _answer(rack: "Rack", message: str, *, yes: bool, uses_model: bool) ->
     if not decision.skill and (picked := await _pick(offered[:_OFFERED])):
         decision = await decide(message, [picked], picked, model)
         decision = decision if decision.skill else await decide(message, [], picked, None)
-    if decision.skill and decision.by == "rules":
-        decision.arguments.update(await _place(message, decision.skill, decision.arguments))
+    if decision.skill:
+        decision.arguments.update(await _place(message, decision.skill, decision))
     report = {"candidates": [each.name for each in offered], "by": decision.by, "arguments": decision.arguments}
     if not decision.skill:
         answer = "No skill was chosen." if offered else "No skill fits. Say it in other words, or see `skillrack find`."
@@ -81,20 +83,33 @@ async def _pick(skills: list[Skill]) -> Skill | None:
     terminal.tell("Which do you mean?")
     for number, skill in enumerate(skills, 1):
         terminal.tell(f"  {number}. {skill.name}  {skill.headline}")
-    line = (await terminal.prompt("Its number, or Enter for none: ")).casefold()
+    line = await terminal.choice("Its number, or Enter for none: ")
     return next((each for at, each in enumerate(skills, 1) if line in (str(at), each.name.casefold())), None)
 
 
-async def _place(message: str, skill: Skill, known: dict[str, Any]) -> dict[str, str]:
+async def _place(message: str, skill: Skill, decision: "Decision") -> dict[str, Any]:
     """Running on a default, with a value of the user's left over, would answer another question than theirs."""
     from skillrack.route.rules import parameters_of, unplaced
 
-    left = [each for each in parameters_of(skill.parameters) if each.name not in known]
-    if all(each.is_required for each in left) or not (values := unplaced(skill.parameters, message, date.today())):
+    left = [each for each in parameters_of(skill.parameters) if each.name not in decision.arguments]
+    if decision.by == "model":
+        left = [each for each in left if each.name in decision.doubts]
+        doubt = f"The model gave no usable {' or '.join(decision.doubts)}"
+    elif values := unplaced(skill.parameters, message, date.today()):
+        doubt = f"It is not clear where {', '.join(values[:5])} belongs in {skill.name}"
+    else:
         return {}
-    terminal.tell(f"It is not clear where {', '.join(values[:5])} belongs in {skill.name}. Enter skips a parameter.")
-    lines = {each.name: await terminal.prompt(terminal.question(each.name, each.node)) for each in left}
-    return {name: line for name, line in lines.items() if line}
+    if all(each.is_required for each in left):  # The call itself asks for those.
+        return {}
+    terminal.tell(f"{doubt}. Enter skips a parameter.")
+    given: dict[str, Any] = {}
+    for each in left:
+        line = await terminal.value_for(each.name, each.node)
+        if line and each.take(line) is None:
+            terminal.tell(f"Expected {describe(each.node)}.")
+            line = await terminal.value_for(each.name, each.node)
+        given |= {each.name: line} if line else {}
+    return given
 
 
 async def _in_words(message: str, outcome: "Outcome", model: "Model | None") -> str:

@@ -14,7 +14,7 @@ from skillrack.files import replace_text
 from skillrack.load.catalog import Catalog
 from skillrack.models import Model
 from skillrack.problems import BadValue, Problem, ProblemError, read_text
-from skillrack.search.labels import Label, read_labels
+from skillrack.search.labels import Label, query_key, read_labels
 
 _SHOWN = 20
 
@@ -53,15 +53,20 @@ def evaluate(
     file = file or catalog.config.feedback_file
     if not (labels := read_labels(file)):
         raise ProblemError(Problem(file, None, "there are no cases in it."))
-    if save and os.path.exists(save) and os.path.samefile(save, file):
-        raise click.BadParameter("that is the file of cases. Choose another name.", param_hint="--save")
-    earlier = _read_baseline(baseline) if baseline else None
+    if "" in (baseline, save):
+        raise click.UsageError("--baseline and --save need a file's name, and it is empty.")
+    if save and os.path.exists(save) and os.path.getsize(save):
+        _read_baseline(save, "this is no baseline, so it is not overwritten. Give --save another name.")
+    earlier = (
+        _read_baseline(baseline, "this is no baseline. Make one with `skillrack eval --save`.") if baseline else None
+    )
     with logging_to_stderr():
         cases = anyio.run(_score_all, labels, catalog, not no_model, not without_feedback)
     lost = [] if earlier is None else regressions(cases, earlier)
     if lost is None:
         raise click.ClickException(f"{baseline} has none of the cases in {file}. Make a new one with --save.")
-    report = {**summary(cases), "regressions": lost, "cases": cases}
+    gone = {query_key(case["query"]) for case in earlier or ()} - {query_key(label.query) for label in labels}
+    report = {**summary(cases), "regressions": lost, "removed": len(gone), "cases": cases}
     if as_json:
         say_json(report)
     else:
@@ -88,14 +93,14 @@ async def _score_all(labels: list[Label], catalog: Catalog, uses_model: bool, le
         index.close()
 
 
-def _read_baseline(file: str) -> list[dict[str, Any]]:
+def _read_baseline(file: str, otherwise: str) -> list[dict[str, Any]]:
     try:
         cases = jsontext.decode(read_text(file, 8 * limits.CASES_BYTES))["cases"]
         return [
             _EarlierCase.checked({key: each[key] for key in _EarlierCase.model_fields}).model_dump() for each in cases
         ]
     except (ValueError, LookupError, TypeError, BadValue):
-        raise ProblemError(Problem(file, None, "this is no baseline. Make one with `skillrack eval --save`.")) from None
+        raise ProblemError(Problem(file, None, otherwise)) from None
 
 
 def _say_report(report: dict[str, Any], *, is_traced: bool) -> None:
@@ -124,5 +129,7 @@ def _say_report(report: dict[str, Any], *, is_traced: bool) -> None:
         say(f"The model was of no use in {len(troubles)} of the cases, where rules stood in: {troubles[0]}.")
     if taught := sum(case["is_example"] for case in cases):
         say(f"Examples in the index, which flatter the score: {taught} of the cases.")
+    if report["removed"]:
+        say(f"Cases in the baseline that are no longer in the file: {report['removed']}.")
     for each in report["regressions"]:
         say(f"Regression on line {each['line']}: lost {', '.join(each['lost'])}.")

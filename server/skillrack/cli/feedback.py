@@ -35,7 +35,9 @@ def feedback(
     config = catalog.config
     with read_log(config) as log:
         items = [
-            item for item in pending(config, searches(log)) if not item["skill"] or item["skill"] in catalog.skills
+            item
+            for item in pending(config, searches(log), with_judged=action == "correct")
+            if not item["skill"] or item["skill"] in catalog.skills
         ]
     if action is None:
         _show(items, config, as_json)
@@ -59,7 +61,8 @@ def feedback(
     if as_json:
         say_json({"added": [{"query": label.query, "expected": label.expected} for label in labels]})
     else:
-        say(f"Added {len(labels)} to {config.feedback_file}. Searches use it from now on.")
+        effect = "It is a case for `skillrack eval`." if is_none else "Searches use it from now on."
+        say(f"Added {len(labels)} to {config.feedback_file}. {effect}")
 
 
 def _item(word: str, items: list[Item]) -> Item:

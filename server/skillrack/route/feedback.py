@@ -59,9 +59,11 @@ def accepted(config: Config) -> list[Label]:
     return read_labels(config.feedback_file) if os.path.exists(config.feedback_file) else []
 
 
-def pending(config: Config, found: Iterable[Search]) -> list[dict[str, Any]]:
+def pending(config: Config, found: Iterable[Search], *, with_judged: bool = False) -> list[dict[str, Any]]:
     """What the operator has yet to judge, with repeats counted: pairs, then searches that led nowhere."""
     labelled, dismissed = {query_key(label.query) for label in accepted(config)}, set(_dismissed(config))
+    if with_judged:
+        labelled, dismissed = set(), set()
     groups: dict[tuple[str, str], list[Search]] = {}
     for search in found:
         groups.setdefault((query_key(search.query), search.skill or ""), []).append(search)

@@ -1,6 +1,5 @@
 """A language model behind an OpenAI-compatible endpoint. It proposes, and nothing that it says is trusted."""
 
-import re
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
@@ -49,14 +48,14 @@ class Model:
         tools = [{"type": "function", "function": card} for card in (*cards, _NONE)]
         reply = await self._complete(_CHOOSE.format(today=today), message, tools=tools)
         try:
-            # Small models often write the call as text.
-            written = re.search(r"\{.*\}", reply.get("content") or "", re.DOTALL)
-            call = (
-                reply["tool_calls"][0]["function"]
-                if reply.get("tool_calls")
-                else jsontext.decode(written[0] if written else "")
-            )
-            name, arguments = call["name"], call.get("arguments") or {}
+            if called := reply.get("tool_calls"):
+                if len(called) > 1:
+                    raise Unusable("it asked for several calls")
+                call = called[0]["function"]
+            else:  # Small models often write the call as text.
+                text = reply["content"]
+                call = jsontext.decode(text[text.index("{") : text.rindex("}") + 1])
+            name, arguments = call["name"], call.get("arguments") or call.get("parameters") or {}
             arguments = dict(jsontext.decode(arguments) if isinstance(arguments, str) else arguments)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise Unusable("its reply is not a tool call") from None

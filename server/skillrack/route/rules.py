@@ -19,8 +19,10 @@ _MOST_MENTIONS = 50
 _CUE_CHARS = 60
 _SHAPED = ("date-time", "time", "email", "uri", "uuid", "ipv4", "ipv6")
 _NEGATED = re.compile(
-    r"(\b(not|no|without|except|never|than|instead of)|n['’]t)\b[^,;.]{0,24}$|[不别別非除][^,;.。]{0,4}$"
+    r"(\b(not|no|without|except|exclud\w+|never|than|instead of)|n['’]t)\b[^,;.]{0,24}$"
+    r"|\b(non|un)-$|[不别別非除没沒未][^,;.。]{0,4}$"
 )
+_NEGATED_AFTER = re.compile(r"[^,;.。]{0,3}(以外|之外|除外)|( \w+)? (excluded|aside)")
 _SIDES_OF_NAMES = {
     "from": {"from", "start", "begin", "since", "source", "origin", "base", "min", "after"},
     "to": {"to", "end", "until", "target", "destination", "max", "before"},
@@ -68,7 +70,12 @@ def unplaced(schema: Schema, message: str, today: date) -> list[str]:
     reading.arguments(today)
     rest = functools.reduce(mentions.without, reading.given, message[: limits.QUERY_CHARS])
     coded = (each for each in mentions.codes(rest.translate(_HALF_WIDTH)) if re.search(r"[\d*@/]", each.value))
-    return [rest[each.start : each.end] for each in (*mentions.quotations(rest), *coded) if "\0" not in each.value]
+    options = (each for one in parameters_of(schema) for each in mentions.options(rest, one.options))
+    return [
+        rest[each.start : each.end]
+        for each in (*mentions.quotations(rest), *coded, *mentions.in_words(rest), *options)
+        if "\0" not in each.value
+    ]
 
 
 class _Reading:
@@ -106,7 +113,7 @@ class _Reading:
         [match] = matches
         text = self._message[slice(*match.span(match.lastindex or 0))]
         if match.lastindex == match.re.groups:
-            if parameter.is_free_text and not re.match(r"\s*($|[,;。]|\S+[=:]|\0)", self._rest[match.end() :]):
+            if parameter.is_free_text and not re.match(r"[\s,;]*($|[;。]|[^\s,]+ ?[=:]|\0)", self._rest[match.end() :]):
                 return  # Who knows where it ends?
             text = match[match.re.groups].rstrip(".?!")
         if (value := parameter.take(text)) is not None:
@@ -117,7 +124,7 @@ class _Reading:
         parameters, said = list(filter(is_kind, self._open)), list(found)
         if not parameters or len(said) > _MOST_MENTIONS:
             return
-        wanted = [each for each in said if not _NEGATED.search(self._before(each))]
+        wanted = [each for each in said if not self._is_negated(each)]
         pairs = [(one, each) for one in parameters for each in wanted if one.take(each.value) is not None]
         pairs = [(one, each) for one, each in pairs if len({one.side, self._side(each)} - {None}) < 2]
         named = [(one, each) for one, each in pairs if self._is_beside_name(one, each)]
@@ -145,6 +152,9 @@ class _Reading:
 
     def _before(self, mention: Mention) -> str:
         return self._text[max(0, mention.start - _CUE_CHARS) : mention.start].lower()
+
+    def _is_negated(self, mention: Mention) -> bool:
+        return bool(_NEGATED.search(self._before(mention)) or _NEGATED_AFTER.match(self._text, mention.end))
 
     def _side(self, mention: Mention) -> str | None:
         return next((side for side, cue in _SIDES_OF_WORDS.items() if cue.search(self._before(mention))), None)

@@ -16,7 +16,7 @@ from skillrack.search.ranking import Ranking
 
 Case = dict[str, Any]
 
-CHECKS = ("hit@1", "hit@5", "abstained", "extraction")
+CHECKS = ("hit@1", "hit@5", "confident", "abstained", "extraction")
 _RANKS_TRACED = 100
 
 
@@ -27,6 +27,7 @@ async def score(label: Label, catalog: Catalog, index: Index, model: Model | Non
     rank = next((at for at, hit in enumerate(ranking.hits, 1) if hit.skill in expected), None)
     if label.expected:
         checks = {"hit@1": rank == 1, "hit@5": rank is not None and rank <= CARDS}
+        checks["confident"] = rank == 1 and ranking.verdict == "clear"
         trace = _routing_trace(label, catalog, ranking, rank)
     else:
         checks = {"abstained": ranking.verdict != "clear"}
@@ -118,7 +119,9 @@ def summary(cases: list[Case]) -> dict[str, Any]:
 def regressions(cases: list[Case], baseline: list[Case]) -> list[dict[str, Any]] | None:
     """Case by case, since a gain elsewhere does not help whoever made this request. None if no case is shared."""
     before = {_key(case): case["checks"] for case in baseline}
-    shared = [(case, before[_key(case)]) for case in cases if _key(case) in before]
+    by_query = {query: checks for (query, _), checks in before.items()}  # For a case whose skill has been renamed.
+    paired = ((case, before.get(_key(case), by_query.get(query_key(case["query"])))) for case in cases)
+    shared = [(case, old) for case, old in paired if old is not None]
     lost = [
         (case, [name for name, is_ok in case["checks"].items() if old.get(name) and not is_ok]) for case, old in shared
     ]
