@@ -20,6 +20,7 @@ from skillrack.load.reloader import Reloader
 from skillrack.load.skill import Skill
 from skillrack.load.survey import survey
 from skillrack.load.watcher import watch
+from skillrack.log import tracing
 from skillrack.log.writer import CallLog
 from skillrack.policy.exposure import workspace_problem
 from skillrack.policy.redact import Vault
@@ -43,13 +44,16 @@ class Rack:
         self.reloader = Reloader(source, self._probe, self._describe)
         config, vault = self.reloader.catalog.config, Vault()
         self._reaper = Reaper()
-        self._pool = Pool(self._reaper, config.settings.limits.max_workers, config.settings.limits.idle_timeout)
+        self.pool = Pool(self._reaper, config.settings.limits.max_workers, config.settings.limits.idle_timeout)
         self._installer = Installer(self._reaper)
-        self._log = CallLog(config)
+        self.log = CallLog(config)
+        self._tracing = tracing.from_environment()
+        self.draining = asyncio.Event()
+        """Set when the server should finish the calls in flight and leave."""
         self._planner = Planner(vault, self.reloader.note_import, data_root)
-        self._runner = Runner(self._pool, self._installer, vault)
+        self._runner = Runner(self.pool, self._installer, vault)
         self.dispatcher = Dispatcher(
-            self.reloader, self._planner, self._runner, Validator(self._pool), vault, self._log
+            self.reloader, self._planner, self._runner, Validator(self.pool), vault, self.log, self._tracing
         )
         self.reloader.listeners.append(self._follow)
 
@@ -61,7 +65,7 @@ class Rack:
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self.reloader.run)
-                tasks.start_soon(self._pool.watch_memory)
+                tasks.start_soon(self.pool.watch_memory)
                 if serving:
                     for listener in (_report, _keep_names, self._install_ahead):
                         listener(None, self.reloader.catalog)
@@ -72,11 +76,13 @@ class Rack:
                 tasks.cancel_scope.cancel()
         finally:
             with anyio.CancelScope(shield=True):
-                await self._pool.close()
+                await self.pool.close()
                 await self._installer.close()
             self.dispatcher.index.close()
-            self._log.close()
+            self.log.close()
             self._reaper.close()
+            if self._tracing:
+                self._tracing.close()
 
     async def _embed_ahead(self) -> None:
         swapped = asyncio.Event()
@@ -96,21 +102,22 @@ class Rack:
     def _follow(self, old: Catalog, new: Catalog) -> None:
         """A worker whose code or grants are out of date ends as soon as its calls have."""
         limits = new.config.settings.limits
-        self._pool.max_workers, self._pool.idle_timeout = limits.max_workers, limits.idle_timeout
+        self.pool.max_workers, self.pool.idle_timeout = limits.max_workers, limits.idle_timeout
 
         def is_current(program: Program) -> bool:
             if not program.is_skill or program.code.function == DESCRIBE:
                 return True
             reading = new.survey.readings.get(program.code.place)
-            skills = filter(None, (new.skills.get(program.name), reading.skill if reading else None))
+            skills = filter(None, (*new.versions(program.name), reading.skill if reading else None))
             return any(self._planner.plan(skill, new).program.key == program.key for skill in skills)
 
-        self._pool.retire_unless(is_current)
+        self.pool.retire_unless(is_current)
 
     def _install_ahead(self, old: Catalog | None, new: Catalog) -> None:
-        for name, skill in new.skills.items():
-            is_known = old and old.skills.get(name) is skill and old.config == new.config
-            if skill.code.requirements and skill.needs_worker and not is_known:
+        for skill in (*new.skills.values(), *new.canaries.values()):
+            if not (skill.code.requirements and skill.needs_worker):
+                continue
+            if not (old and skill in old.versions(skill.name) and old.config == new.config):
                 self._runner.install(self._planner.plan(skill, new).program, new.config)
 
 

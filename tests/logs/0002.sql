@@ -21,20 +21,22 @@ CREATE TABLE calls (
 	arguments TEXT,
 	result TEXT,
 	error_message TEXT,
-	traceback TEXT, origin TEXT, fallback TEXT, trace_id TEXT,
+	traceback TEXT, origin TEXT, fallback TEXT, failure TEXT, step TEXT, trace_id TEXT,
 	PRIMARY KEY (id),
 	UNIQUE (call_id)
 );
-INSERT INTO "calls" VALUES(1,'23cff659bd68abb95684d11f6c912f3a',1.79821810517218947408e+09,75.381,'cli-d52365f924e9','echo','ac72dedbe8e0d53dda6f5cbfd5e1c9e6f7f8bac70c7423177e450174b1c09d83','ok','whole',NULL,NULL,'1.2',NULL,'{"text": "你好"}','"你好"',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES(1,'23cff659bd68abb95684d11f6c912f3a',1.79821810517218947408e+09,75.381,'cli-d52365f924e9','echo','ac72dedbe8e0d53dda6f5cbfd5e1c9e6f7f8bac70c7423177e450174b1c09d83','ok','whole',NULL,NULL,'1.2',NULL,'{"text": "你好"}','"你好"',NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 INSERT INTO "calls" VALUES(2,'ecf943d1092500f8daaba7919567f1f8',1.79821810649214839936e+09,0.967,'cli-ce446a668a38','echo','44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a','error','whole',NULL,NULL,'1.2','invalid_arguments','{}',NULL,'echo was not run. Correct these arguments and call it again:
-- text: is required; expected string',NULL,NULL,NULL,NULL);
+- text: is required; expected string',NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE rollbacks (
 	skill TEXT NOT NULL,
 	version TEXT NOT NULL,
 	at DOUBLE NOT NULL,
 	figures TEXT NOT NULL,
+	lifted_at DOUBLE,
 	PRIMARY KEY (skill, version)
 );
 CREATE INDEX ix_calls_started_at ON calls (started_at);
 CREATE INDEX ix_calls_parent_id ON calls (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX ix_calls_skill ON calls (skill, version, started_at);
 COMMIT;

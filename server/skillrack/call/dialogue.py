@@ -17,8 +17,11 @@ from skillrack.problems import printable
 from skillrack.schema.faults import describe
 from skillrack.schema.shape import Node, allows, declared_types
 
-Ask = Callable[[str, Node], Awaitable[dict[str, Any] | None]]
-"""Shows a message and a flat form. Returns what was entered, or None if the person did not accept."""
+Ask = Callable[[str, Node, str | None], Awaitable[dict[str, Any] | None]]
+"""Shows a message and a flat form. Returns what was entered, or None if the person did not accept.
+
+The last argument is the skill's fingerprint if the call has had no effect, so that it could start again elsewhere.
+"""
 
 ANSWER_SECONDS = 600
 _SHOWN_CHARS = 4000
@@ -62,7 +65,7 @@ class Dialogue:
         about = skill.manifest.description.partition("\n")[0][:300]
         risk = "do what cannot be undone" if "destructive" in skill.manifest.tags else "change something"
         message = f"Run {skill.name} {skill.version}{via}? It may {risk}.\n{about}\nArguments: {shown}"
-        answer = await self._put(message, _CONFIRM, chain, settings)
+        answer = await self._put(skill, message, _CONFIRM, chain, settings)
         if answer is not None and answer.get("confirm", True) is True:
             return
         self._has_refused, self.was_declined = True, self.was_declined or answer is not None
@@ -82,11 +85,13 @@ class Dialogue:
         form = {name: _control(name, properties[name]) for name in error.fields}
         schema = {"type": "object", "properties": form, "required": list(form)}
         answer = await self._put(
-            f"{skill.name} needs more from you{_via(chain)}. {error.message}", schema, chain, settings
+            skill, f"{skill.name} needs more from you{_via(chain)}. {error.message}", schema, chain, settings
         )
         return None if answer is None else {name: answer[name] for name in form if answer.get(name) is not None}
 
-    async def _put(self, message: str, form: Node, chain: Chain | None, settings: Settings) -> dict[str, Any] | None:
+    async def _put(
+        self, skill: Skill, message: str, form: Node, chain: Chain | None, settings: Settings
+    ) -> dict[str, Any] | None:
         with chain.paused() if chain else nullcontext():
             async with self._turn:
                 if self._ask is None or not self.can_ask(settings):
@@ -94,7 +99,7 @@ class Dialogue:
                 self._asked += 1
                 answer = None
                 with anyio.move_on_after(ANSWER_SECONDS):
-                    answer = await self._ask(printable(message), form)
+                    answer = await self._ask(printable(message), form, None if chain else skill.fingerprint)
                 self.was_declined = answer is None
                 return answer
 

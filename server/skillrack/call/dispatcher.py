@@ -4,12 +4,15 @@ import asyncio
 import logging
 import os
 import time
+from collections.abc import Callable
 from typing import Any
 
 from skillrack import jsontext, limits
 from skillrack.api.errors import SkillError
 from skillrack.call import guide
+from skillrack.call.authority import Authority
 from skillrack.call.builtin import BUILT_INS, FIND_SKILLS, RUN_SKILL, VERSION
+from skillrack.call.canary import Canaries
 from skillrack.call.dialogue import Dialogue, question_for
 from skillrack.call.execution import Call, Executor, Origin
 from skillrack.call.finding import find_skills
@@ -21,9 +24,9 @@ from skillrack.load.catalog import Catalog
 from skillrack.load.reloader import Reloader
 from skillrack.load.skill import Skill
 from skillrack.log.record import Record
+from skillrack.log.tracing import Tracing, trace_id_in
 from skillrack.log.writer import CallLog
 from skillrack.policy.chain import Chain
-from skillrack.policy.grants import denial
 from skillrack.policy.principal import Principal
 from skillrack.policy.rate import Rates
 from skillrack.policy.redact import Vault
@@ -39,54 +42,78 @@ _SEARCH_FALLBACKS = {"none": "no_fit", "weak": "no_fit", "close": "unsure"}
 
 class Dispatcher:
     def __init__(
-        self, reloader: Reloader, planner: Planner, runner: Runner, validator: Validator, vault: Vault, log: CallLog
+        self,
+        reloader: Reloader,
+        planner: Planner,
+        runner: Runner,
+        validator: Validator,
+        vault: Vault,
+        log: CallLog,
+        tracing: Tracing | None,
     ) -> None:
+        self.index = Index()
+        self.listeners: list[Callable[[Record], None]] = []
+        """Told of each call as it ends."""
+        self.in_flight = 0
+        self.is_closing = False
+        """Once set, clients' new calls are refused."""
         self._reloader = reloader
-        self._planner = planner
+        self._authority = Authority(planner)
+        self._canaries = Canaries(planner, validator, log)
         self._executor = Executor(planner, runner, validator, vault, self._nested)
         self._validator = validator
         self._vault = vault
         self._log = log
+        self._tracing = tracing
         self._rates = Rates()
-        self.index = Index()
 
     async def call(self, name: str, arguments: Any, origin: Origin) -> Outcome:
         """Every failure comes back as an outcome; only cancellation is raised. Either way the call is logged."""
         dialogue = Dialogue(origin.ask, confirms_all=origin.confirms_all, is_wary=origin.is_wary)
-        return await self._logged(name, arguments, origin, None, dialogue)
+        return await self._logged(_new_call(name, arguments, origin, None, dialogue), None)
 
-    async def _nested(self, name: str, arguments: Any, caller: Call, chain: Chain) -> Outcome:
-        return await self._logged(name, arguments, caller.origin, chain, caller.dialogue)
+    async def _nested(self, name: str, arguments: Any, caller: Call, chain: Chain, step: str | None) -> Outcome:
+        call = _new_call(name, arguments, caller.origin, chain, caller.dialogue)
+        call.record.step = step
+        outcome = await self._logged(call, caller)
+        if call.record.error_code == "invalid_arguments" and (call.misused_callee or not call.has_run):
+            caller.misused_callee = True
+        return outcome
 
-    async def _logged(
-        self, name: str, arguments: Any, origin: Origin, chain: Chain | None, dialogue: Dialogue
-    ) -> Outcome:
-        began = time.perf_counter()
-        record = Record(os.urandom(16).hex(), chain.call_id if chain else None, origin.session_id, name, time.time())
-        record.principal, record.origin = origin.principal.name, origin.kind
-        call = Call(record, {} if arguments is None else arguments, origin, chain, dialogue)
+    async def _logged(self, call: Call, caller: Call | None) -> Outcome:
+        began, record = time.perf_counter(), call.record
+        if self._tracing:
+            call.span = self._tracing.begin(record, caller.span if caller else None, call.origin.trace)
+        self.in_flight += 1
         try:
             outcome = await self._dispatch(call)
             record.status, record.result = "ok", outcome.data_json
         except SkillError as error:
-            outcome = self._failure(record, error)
+            outcome = self._failure(call, error)
         except asyncio.CancelledError:
-            if chain and chain.is_out_of_time:
-                self._failure(record, SkillError("The caller ran out of time.", code="timeout"))
+            if call.chain and call.chain.is_out_of_time:
+                self._failure(call, SkillError("The caller ran out of time.", code="timeout"))
             raise
         except Exception:  # The call boundary.
             logger.exception("A call to %s failed inside skillrack", record.skill[:100])
             message = "The call failed inside skillrack. Ask the user to report what the server's log shows."
-            outcome = self._failure(record, SkillError(message, code="unavailable"))
+            outcome = self._failure(call, SkillError(message, code="unavailable"))
         finally:
+            self.in_flight -= 1
             record.duration_ms = (time.perf_counter() - began) * 1000
+            if self._tracing and call.span:
+                self._tracing.end(call.span, record)
             self._log.add(record, self._reloader.catalog.config, self._vault.redactor(record.skill))
+            for listener in self.listeners:
+                listener(record)
         return outcome
 
-    def _failure(self, record: Record, error: SkillError) -> Outcome:
+    def _failure(self, call: Call, error: SkillError) -> Outcome:
+        record = call.record
         redactor = self._vault.redactor(record.skill)
         clean = clean_error(error, redactor)
         record.status, record.error_code, record.error_message = "error", clean.code, clean.message
+        record.failure = _blame(call, clean.code)
         if record.traceback:
             record.traceback = redactor.text(record.traceback)[-limits.RECORD_BYTES // 4 :]
             logger.warning("%s failed in call %s:\n%s", record.skill, record.call_id, record.traceback.rstrip())
@@ -119,32 +146,42 @@ class Dispatcher:
         if chain and not principal.may_use(skill):
             message = f"{chain.skills[-1].name} calls {name}, which {principal.name} may not use. Tell the user."
             raise chain.refusal(message, "permission_denied", name)
+        if self.is_closing and not chain:
+            raise SkillError(f"The server is shutting down, and {name} was not run. Try again.", code="unavailable")
+        version = await self._canaries.choose(call, skill, catalog)
+        record.version = version.version
         if chain:
-            chain.admit(skill, catalog.config.settings.limits)
-        return await self._converse(call, skill, catalog)
+            chain.admit(version, catalog.config.settings.limits)
+        outcome = await self._converse(call, version, catalog)
+        if version is not skill and skill.returns:  # Clients hold a canary's result to the schema that they were shown.
+            await self._validator.result(name, skill.returns, outcome.data, outcome.data_json)
+        return outcome
 
     async def _converse(self, call: Call, skill: Skill, catalog: Catalog) -> Outcome:
         """Validates, authorizes and runs, asking the person for what is missing for a few rounds."""
         asked: list[str] = []
         is_counted, rounds = False, 0
         while True:
-            settings, call.is_repeatable = catalog.config.settings, False
+            settings, call.is_repeatable, call.has_run = catalog.config.settings, False, False
             try:
                 plan, arguments, text = await self._admitted(call, skill, catalog)
+                if call.origin.is_dry:
+                    return Outcome(skill.name, skill.version)
                 if call.dialogue.must_confirm(skill, call.chain, settings):
                     await call.dialogue.confirm(skill, text, call.chain, settings, self._vault.redactor(skill.name))
                     catalog = await self._unchanged(skill)
-                    plan = self._authorized(call, skill, catalog)
+                    plan = self._authority.authorized(skill, call.chain, catalog)
                 if skill.manifest.rate_limit and not is_counted:
-                    self._rates.admit(skill.name, skill.manifest.rate_limit)
-                is_counted = True
+                    await self._rates.admit(skill.name, skill.manifest.rate_limit, catalog.config)
+                is_counted = call.has_run = True
                 return await self._executor.run(call, plan, catalog, arguments, text)
             except SkillError as error:
                 if (gap := _gap(error, call, skill, asked)) is None:
                     raise
                 answer, call.record.fallback = None, "asked"
                 if rounds < _MOST_ROUNDS and call.dialogue.can_ask(settings):
-                    self._authorized(call, skill, catalog)  # Nobody is asked on behalf of a skill that may not run.
+                    # Nobody is asked on behalf of a skill that may not run.
+                    self._authority.authorized(skill, call.chain, catalog)
                     told = clean_error(gap, self._vault.redactor(skill.name))
                     answer = await call.dialogue.fill(skill, told, call.chain, settings)
                 if answer is None:
@@ -160,46 +197,33 @@ class Dispatcher:
     async def _admitted(self, call: Call, skill: Skill, catalog: Catalog) -> tuple[Plan, dict[str, Any], str]:
         guide.refuse_scripts(skill, call.arguments, catalog)
         if call.chain:  # Before validation, whose messages describe the callee.
-            self._check_call_grant(call.chain.skills[-1], skill, catalog)
+            self._authority.check_call_grant(call.chain.skills[-1], skill, catalog)
         arguments, text = await self._validator.arguments(skill.name, skill.parameters, call.arguments)
-        return self._authorized(call, skill, catalog), arguments, text
-
-    def _authorized(self, call: Call, skill: Skill, catalog: Catalog) -> Plan:
-        plan = self._planner.plan(skill, catalog)
-        if call.chain:
-            self._check_call_grant(call.chain.skills[-1], skill, catalog)
-        self._check_grants(plan, catalog, set())
-        return plan
-
-    def _check_grants(self, plan: Plan, catalog: Catalog, seen: set[str]) -> None:
-        """A workflow's are checked now, with those of the steps that it cannot do without, and not halfway through."""
-        skill = plan.skill
-        if plan.access.refused:
-            raise SkillError(f"{skill.name} is refused: {plan.access.refused}.", code="permission_denied")
-        if plan.access.lacks:
-            raise denial(skill, plan.access, plan.access.missing, catalog.config)
-        if skill.workflow and skill.name not in seen:
-            seen.add(skill.name)
-            for callee in filter(None, map(catalog.find, skill.workflow.callees)):
-                self._check_call_grant(skill, callee, catalog)
-                if any(step.skill == callee.name and step.is_certain for step in skill.workflow.steps):
-                    self._check_grants(self._planner.plan(callee, catalog), catalog, seen)
+        return self._authority.authorized(skill, call.chain, catalog), arguments, text
 
     async def _unchanged(self, skill: Skill) -> Catalog:
         """A person takes time. What they answered holds only for the version that they were asked about."""
         catalog = await self._reloader.current(skill.name)
-        now = catalog.skills.get(skill.name)
-        if now is None or (now.content, now.code.identity) != (skill.content, skill.code.identity):
+        now = [(each.content, each.code.identity) for each in catalog.versions(skill.name)]
+        if (skill.content, skill.code.identity) not in now:
             message = f"{skill.name} was changed while the user was being asked, so it was not run. Call it again."
             raise SkillError(message, code="unavailable")
         return catalog
 
-    def _check_call_grant(self, caller: Skill, callee: Skill, catalog: Catalog) -> None:
-        """Otherwise a dropped-in folder could use another skill's secret by calling it."""
-        if self._planner.plan(callee, catalog).access.has_own_grant:
-            access = self._planner.plan(caller, catalog).access
-            if callee.name not in access.held.calls:
-                raise denial(caller, access, f"calls {callee.name}, which holds a grant of its own", catalog.config)
+
+def _new_call(name: str, arguments: Any, origin: Origin, chain: Chain | None, dialogue: Dialogue) -> Call:
+    record = Record(os.urandom(16).hex(), chain.call_id if chain else None, origin.session_id, name, time.time())
+    record.principal, record.origin = origin.principal.name, origin.kind
+    record.trace_id = trace_id_in(origin.trace) if origin.trace else None
+    return Call(record, {} if arguments is None else arguments, origin, chain, dialogue)
+
+
+def _blame(call: Call, code: str) -> str:
+    if not call.has_run:
+        return "arguments" if code in ("invalid_arguments", "too_large") else "refused"
+    if code == "needs_input" or (code == "invalid_arguments" and not call.misused_callee):
+        return "arguments"
+    return "refused" if code in ("busy", "rate_limited") or call.dialogue.is_closed else "execution"
 
 
 def _gap(error: SkillError, call: Call, skill: Skill, asked: list[str]) -> SkillError | None:

@@ -3,10 +3,10 @@
 import contextlib
 import json
 import math
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import anyio
 import anyio.to_thread
@@ -29,6 +29,9 @@ from skillrack.policy.principal import LOCAL, Principal
 from skillrack.policy.redact import Vault
 from skillrack.problems import printable
 
+if TYPE_CHECKING:
+    from opentelemetry.trace import Span
+
 
 @dataclass(frozen=True, slots=True)
 class Origin:
@@ -44,6 +47,11 @@ class Origin:
     is_wary: bool = False
     """Whether any skill that is not read_only is confirmed first, as when it was chosen for the user."""
     kind: Literal["replay", "test"] | None = None
+    is_dry: bool = False
+    """Whether the call stops short of running, with null for a result."""
+    has_session: bool = True
+    trace: Mapping[str, str] = field(default_factory=dict)
+    """The client's `traceparent` and `tracestate`."""
 
 
 @dataclass(slots=True)
@@ -55,6 +63,10 @@ class Call:
     dialogue: Dialogue
     is_repeatable: bool = False
     """Whether it failed before it could have had any effect."""
+    has_run: bool = False
+    misused_callee: bool = False
+    """Whether an `invalid_arguments` that it passes on is its own doing."""
+    span: "Span | None" = None
 
 
 # A handler that gave an unusable result has still done its work.
@@ -65,7 +77,8 @@ _ENDINGS: dict[str, Ending] = {
     "too_large": "unknown",
 }
 
-Nested = Callable[[str, Any, Call, Chain], Awaitable[Outcome]]
+Nested = Callable[[str, Any, Call, Chain, str | None], Awaitable[Outcome]]
+"""Takes the name, the arguments, the caller, its chain, and the label of a workflow's step."""
 
 
 class Executor:
@@ -112,7 +125,7 @@ class Executor:
         run = Run(
             skill.workflow,
             arguments,
-            call=lambda name, given, effects: self._nested(name, given, call, below.witnessed(effects)),
+            call=lambda label, name, given, effects: self._nested(name, given, call, below.witnessed(effects), label),
             depth=len(below.links),
             calls_left=lambda: plan.config.settings.limits.max_calls - below.budget.spent,
             was_declined=lambda: call.dialogue.is_closed,
@@ -146,7 +159,7 @@ class Executor:
         redactor, arguments = self._vault.redactor(chain.links[-1].skill.name), frame["arguments"]
         with contextlib.suppress(ValueError):  # The call refuses such arguments, and says why.
             arguments, _ = redactor.json(arguments, jsontext.encode(arguments))
-        return (await self._nested(redactor.text(frame["name"]), arguments, call, chain)).members()
+        return (await self._nested(redactor.text(frame["name"]), arguments, call, chain, None)).members()
 
 
 def _below(call: Call, skill: Skill, *witnesses: list[Effect]) -> Chain:

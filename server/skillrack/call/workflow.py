@@ -37,7 +37,7 @@ class _Made:
 class Run:
     workflow: Workflow
     arguments: dict[str, Any]
-    call: Callable[[str, Any, list[Effect]], Awaitable[Outcome]]
+    call: Callable[[str, str, Any, list[Effect]], Awaitable[Outcome]]
     depth: int
     """Of its steps' own calls."""
     calls_left: Callable[[], int]
@@ -154,7 +154,7 @@ class Run:
         if self._failure:  # Nothing starts after a sibling has failed.
             raise self._failure
         self._made.append(made := _Made(label, name))
-        outcome = await self.call(name, arguments, made.effects)
+        outcome = await self.call(label, name, arguments, made.effects)
         if error := outcome.error:
             raise SkillError(f"{name}: {error.message}", error.code, error.fields, error.chain)
         made.succeeded = True

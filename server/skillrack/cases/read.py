@@ -76,7 +76,7 @@ def _cases_of(path: str, names: list[str]) -> list[Case]:
     cases = []
     for file in files_beside(path, "tests.yaml", "tests.yml"):
         try:
-            cases += _read(file, names)
+            cases += read_cases(file, names)
         except ProblemError as error:
             cases.append(
                 Case(names[0], os.path.basename(file), file, error.problem.line or 1, None, error.problem.reason)
@@ -84,7 +84,7 @@ def _cases_of(path: str, names: list[str]) -> list[Case]:
     return cases
 
 
-def _read(file: str, names: list[str]) -> list[Case]:
+def read_cases(file: str, names: list[str]) -> list[Case]:
     document = read_document(file)
     listed, start = document.data, tuple[str, ...]()
     if isinstance(listed, dict) and len(listed) == 1 and listed.keys() <= {"tests", "cases"}:

@@ -56,7 +56,7 @@ def grant(source: Source, name: str, yes: bool, path: str | None, revoke: bool) 
         except click.Abort:
             raise click.ClickException("Nothing was granted. To grant without being asked, add --yes.") from None
     kept = Permissions() if void_because else config.settings.grants.get(name, Permissions())
-    values: dict[str, str | bool | list[str] | None] = {"path": _portable(skill.path, config)}
+    values: dict[str, str | bool | list[str] | None] = {"path": portable(skill.path, config)}
     for kind in Permissions.model_fields:
         items = [
             _as_granted(item, skill, config) if kind in ("read", "write") else item for item in asked.get(kind, ())
@@ -82,8 +82,8 @@ def _claimant(name: str, path: str | None, catalog: Catalog) -> Skill:
 def _as_granted(path: str, skill: Skill, config: Config) -> str:
     """A relative path starts at the skill's folder in a manifest, and at the config's folder in a grant."""
     is_anchored = path.startswith(("${workspace}", "~")) or os.path.isabs(path)
-    return path if is_anchored else _portable(config.resolve(path, skill.folder), config)
+    return path if is_anchored else portable(config.resolve(path, skill.folder), config)
 
 
-def _portable(path: str, config: Config) -> str:
+def portable(path: str, config: Config) -> str:
     return os.path.relpath(path, config.base).replace(os.sep, "/") if within(path, config.base) else path

@@ -18,9 +18,12 @@ from skillrack.cli import (
     install,
     listing,
     log,
+    replay,
+    rollout,
     scaffold,
     secret,
     serve,
+    stats,
     test,
 )
 from skillrack.problems import ProblemError
@@ -50,6 +53,9 @@ for command in (
     ask.ask,
     evaluate.evaluate,
     feedback.feedback,
+    stats.stats,
+    replay.replay,
+    rollout.rollout,
 ):
     cli.add_command(command)
 

@@ -2,8 +2,11 @@
 
 import functools
 import os
+import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
     from skillrack.log.reader import Reader
 
 Command = Callable[..., None]
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -41,6 +46,24 @@ def with_source(*, creates_config: bool = False) -> Callable[[Command], Command]
         return run
 
     return decorate
+
+
+def _moment(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if ago := re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?) ?([smhdw])", text.strip().lower()):
+        return time.time() - float(ago[1]) * _UNIT_SECONDS[ago[2]]
+    try:
+        return datetime.fromisoformat(text.strip()).timestamp()
+    except (ValueError, OverflowError, OSError):
+        raise click.BadParameter(
+            f'must be an age such as 15m, 2h or 7d, or a time such as 2026-03-02T09:00, got "{text}".'
+        ) from None
+
+
+def with_times(command: Command) -> Command:
+    since = click.option("--since", metavar="TIME", callback=_moment, help="Such as 2h, 7d or 2026-03-02T09:00.")
+    return since(click.option("--until", metavar="TIME", callback=_moment)(command))
 
 
 def load_catalog(source: Source) -> Catalog:

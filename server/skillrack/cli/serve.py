@@ -7,12 +7,14 @@ import click
 
 from skillrack.cli.options import with_source
 from skillrack.cli.session import with_rack
-from skillrack.config.source import Source
+from skillrack.config.secrets import SecretError, read_now
+from skillrack.config.source import Config, Source
 
 if TYPE_CHECKING:
     from skillrack.rack import Rack
 
 _PATHS = {"http": "/mcp", "sse": "/sse"}
+_SHORTEST_KEY = 32
 
 
 @click.command()
@@ -27,20 +29,33 @@ def serve(source: Source, transport: str, host: str, port: int) -> None:
     from skillrack.protocol.server import RackServer
     from skillrack.protocol.stdio import serve_stdio
 
+    config = source.load()
+    keys = _keys(config)
     try:
-        listener = listen(host, port, source.load().settings.auth) if transport in _PATHS else None
+        listener = listen(host, port, config.settings.auth) if transport in _PATHS else None
     except ListenError as error:
         raise click.ClickException(str(error)) from None
     if listener is None and sys.stdin.isatty():
         click.echo("Waiting for an MCP client on stdin. `skillrack install` sets one up; Ctrl-C stops.", err=True)
 
     async def work(rack: "Rack") -> None:
-        server = RackServer(rack)
+        server = RackServer(rack, keys)
         await server.tiers.current(rack.reloader.catalog)  # Before any call can change the counts.
         try:
-            await (serve_http(server, rack.reloader, listener, _PATHS[transport]) if listener else serve_stdio(server))
+            await (serve_http(server, rack, listener, _PATHS[transport]) if listener else serve_stdio(server, rack))
         finally:
             with anyio.CancelScope(shield=True):
                 await server.asking.close()  # Calls that wait for an answer are logged too.
 
     with_rack(source, work, serving=True)
+
+
+def _keys(config: Config) -> list[str]:
+    try:
+        keys = [read_now(config, source) for source in config.settings.replicas.keys]
+        if any(len(key) < _SHORTEST_KEY for key in keys):
+            raise SecretError(f"it is shorter than {_SHORTEST_KEY} characters")
+    except SecretError as error:
+        advice = "Make one with: openssl rand -hex 32"
+        raise click.ClickException(f"A key under [replicas] cannot be used: {error}. {advice}") from None
+    return list(dict.fromkeys(keys))

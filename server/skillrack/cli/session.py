@@ -1,5 +1,6 @@
 """Runs a command's work beside a rack, and shuts the rack down in order on Ctrl-C or SIGTERM."""
 
+import asyncio
 import contextlib
 import gc
 import signal
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def with_rack(source: Source, work: Callable[["Rack"], Awaitable[T]], *, serving: bool) -> T | None:
+def with_rack(
+    source: Source, work: Callable[["Rack"], Awaitable[T]], *, serving: bool, data_root: str | None = None
+) -> T | None:
     """The work's result, or None if a signal ended it."""
 
     async def run(rack: "Rack") -> T | None:
@@ -26,7 +29,7 @@ def with_rack(source: Source, work: Callable[["Rack"], Awaitable[T]], *, serving
         async with anyio.create_task_group() as signals:
             stop = anyio.CancelScope()
             if sys.platform != "win32":
-                signals.start_soon(_stop_on_signal, stop)
+                signals.start_soon(_stop_on_signal, stop, rack.draining if serving else None)
             async with rack.running(serving=serving):
                 with stop:
                     result = await work(rack)
@@ -37,7 +40,7 @@ def with_rack(source: Source, work: Callable[["Rack"], Awaitable[T]], *, serving
         from skillrack.rack import Rack
 
         _allow_many_files()
-        rack = Rack(source)
+        rack = Rack(source, data_root=data_root)
         # What exists by now lives long. Left in, each full collection would walk every skill, in the middle of a call.
         gc.freeze()
         gc.enable()
@@ -54,7 +57,11 @@ def _allow_many_files() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
 
 
-async def _stop_on_signal(stop: anyio.CancelScope) -> None:
+async def _stop_on_signal(stop: anyio.CancelScope, draining: asyncio.Event | None) -> None:
+    """A server's first SIGTERM lets the calls in flight finish."""
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as received:
-        async for _ in received:
-            stop.cancel()
+        async for number in received:
+            if number == signal.SIGTERM and draining and not draining.is_set():
+                draining.set()
+            else:
+                stop.cancel()

@@ -12,7 +12,7 @@ from skillrack.files import replace_text
 from skillrack.problems import read_text
 
 
-def set_keys(file: str, table_path: Sequence[str], values: Mapping[str, str | bool | list[str] | None]) -> None:
+def set_keys(file: str, table_path: Sequence[str], values: Mapping[str, str | bool | float | list[str] | None]) -> None:
     """Set keys of one table, which is made if need be. `None` removes a key."""
     text = read_text(file, limits.CONFIG_BYTES) if os.path.exists(file) else ""
     document = tomlkit.parse(text.replace("\r\n", "\n"))

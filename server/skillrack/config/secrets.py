@@ -26,7 +26,8 @@ def _split(config: Config, source: str) -> tuple[str, str]:
 def secret_files(config: Config) -> list[str]:
     settings = config.settings
     tokens = (token.source for token in settings.auth.tokens.values())
-    sources = filter(None, [*settings.secrets.values(), *tokens, settings.ask.key if settings.ask else None])
+    others = settings.ask.key if settings.ask else None, settings.log.url, settings.replicas.redis
+    sources = filter(None, [*settings.secrets.values(), *tokens, *others, *settings.replicas.keys])
     return [place for kind, place in (_split(config, source) for source in sources) if kind == "file"]
 
 
@@ -44,6 +45,17 @@ async def read_token(config: Config, principal: str) -> str:
 
 
 async def read_source(config: Config, source: str, also_tried: str = "") -> str:
+    if source.startswith("keyring:"):  # A locked keyring can wait on a dialog for as long as it likes.
+        return await anyio.to_thread.run_sync(read_now, config, source, also_tried, abandon_on_cancel=True)
+    return read_now(config, source)
+
+
+def read_url(config: Config, text: str) -> str:
+    """A URL may hold a password, so the config can say where it is instead."""
+    return read_now(config, text) if text.startswith(("env:", "file:", "keyring:")) else text
+
+
+def read_now(config: Config, source: str, also_tried: str = "") -> str:
     kind, place = _split(config, source)
     if kind == "env":
         value, absent = os.environ.get(place), f"the environment variable {place} is not set"
@@ -53,9 +65,7 @@ async def read_source(config: Config, source: str, also_tried: str = "") -> str:
         except ProblemError as error:
             raise SecretError(str(error).rstrip(".")) from None
     else:
-        # A locked keyring can wait on a dialog for as long as it likes.
-        value = await anyio.to_thread.run_sync(_from_keyring, place, abandon_on_cancel=True)
-        absent = f"it is not in the OS keyring{also_tried}"
+        value, absent = _from_keyring(place), f"it is not in the OS keyring{also_tried}"
     if not value:
         raise SecretError(absent)
     return value

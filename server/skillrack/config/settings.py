@@ -33,6 +33,17 @@ def _trusted_url(text: str) -> str:
     return text
 
 
+def _url_or_source(scheme: str, example: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if re.match(f"{scheme}://", text):
+            return text
+        if re.match(r"(?i)(env|file|keyring):(?!//)", text):
+            return _secret_source(text)
+        raise ValueError(f'must be a URL such as "{example}", or say where one is: "env:NAME" or "file:PATH"')
+
+    return AfterValidator(check)
+
+
 SecretSource = Annotated[str, AfterValidator(_secret_source)]
 Texts = Annotated[tuple[str, ...], Listed]
 
@@ -44,6 +55,7 @@ class Limits(Model):
     idle_timeout: float = Field(300, gt=0)
     max_questions: int = Field(9, ge=0)
     max_memory_mb: int = Field(2048, ge=32, le=2**30)
+    drain_timeout: float = Field(30, ge=0, le=86_400)
 
 
 class Grant(Permissions):
@@ -55,11 +67,18 @@ class Rollout(Model):
     stable: str
     canary: str | None = None
     percent: float = Field(0, ge=0, le=100)
+    min_calls: int = Field(20, ge=1, le=100_000)
 
 
 class Log(Model):
     record: Annotated[Literal["full", "hash"], _AnyCase] = "full"
     keep_days: float = Field(30, gt=0, le=36_500)
+    url: Annotated[str, _url_or_source(r"postgres(ql)?(\+\w+)?", "postgresql://user@host/database")] | None = None
+
+
+class Replicas(Model):
+    keys: Annotated[tuple[SecretSource, ...], Listed] = ()
+    redis: Annotated[str, _url_or_source(r"rediss?(\+\w+)?", "redis://host:6379")] | None = None
 
 
 class Search(Model):
@@ -131,6 +150,7 @@ class Settings(Model):
     confirm: Annotated[Literal["ask", "require", "off"], _AnyCase] = "ask"
     limits: Limits = Limits()
     log: Log = Log()
+    replicas: Replicas = Replicas()
     search: Search = Search()
     tiered: Tiered = Tiered()
     ask: Endpoint | None = None

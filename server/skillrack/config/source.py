@@ -32,6 +32,8 @@ class Source:
     file: str | None = None
     skills: tuple[str, ...] = ()
     workspace: str | None = None
+    candidate: str | None = None
+    """A skill's folder or file that stands in for the skill of its name, with that one's grants."""
 
     @cached_property
     def candidates(self) -> tuple[str, ...]:

@@ -5,11 +5,12 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from skillrack.config.settings import Grant
+from skillrack.config.settings import Grant, Rollout
 from skillrack.config.source import Config, within
 from skillrack.load.links import settle_workflows
 from skillrack.load.names import name_holders
 from skillrack.load.places import Places
+from skillrack.load.rollouts import canary_of
 from skillrack.load.skill import Reading, Skill, path_of
 from skillrack.load.survey import Survey
 from skillrack.problems import Problem
@@ -33,6 +34,11 @@ class Catalog:
         self.survey = survey
         self.config: Config = survey.config
         self.slots = {place: slot for place, slot in slots.items() if slot.reading.is_skill}
+        if candidate := self.config.source.candidate:
+            taken = {slot.name for place, slot in self.slots.items() if path_of(place) == candidate}
+            self.slots = {
+                at: slot for at, slot in self.slots.items() if slot.name not in taken or path_of(at) == candidate
+            }
         self.problems = [*filter(None, [survey.config_problem]), *survey.tree.problems]
         self.warnings = list(survey.tree.warnings)
         self.claims: dict[str, dict[str, Skill | None]] = {}
@@ -52,14 +58,23 @@ class Catalog:
             chosen += [self._choose(rivals, serving), *renamed] if rivals else renamed
         self.skills: dict[str, Skill] = {}
         for skill in chosen:
-            runs_scripts = skill.scripted and any(grant.scripts for grant, _ in self.grants_of(skill))
-            self.skills.setdefault(skill.name, skill.scripted if skill.scripted and runs_scripts else skill)
+            self.skills.setdefault(skill.name, self._as_granted(skill))
         self.unfit = settle_workflows(self.skills, last.skills if last else {}, self.find)
         """By name, why a workflow as it is written now does not fit the skills that it calls."""
         self.problems += self.unfit.values()
+        self.canaries: dict[str, Skill] = {}
+        self.idle_canaries: dict[str, str] = {}
+        """By name, why the canary in the config can take no calls."""
+        for name, rollout in self.config.settings.rollout.items():
+            if rollout.canary:
+                self._admit_canary(name, rollout)
 
     def find(self, name: str) -> Skill | None:
         return self.skills.get(name) or self.skills.get(self.aliases.get(name, ""))
+
+    def versions(self, name: str) -> list[Skill]:
+        """Those that take calls."""
+        return list(filter(None, (self.skills.get(name), self.canaries.get(name))))
 
     @classmethod
     def first(cls, survey: Survey) -> "Catalog":
@@ -121,6 +136,19 @@ class Catalog:
         rivals = [each for each in self._claims_with(skill).values() if each is None or each.version == skill.version]
         return bool(rollout and skill.version in (rollout.stable, rollout.canary) and len(rivals) == 1)
 
+    def _as_granted(self, skill: Skill) -> Skill:
+        return skill.scripted if skill.scripted and any(grant.scripts for grant, _ in self.grants_of(skill)) else skill
+
+    def _admit_canary(self, name: str, rollout: Rollout) -> None:
+        found = canary_of(name, rollout, self.claims.get(name, {}), self.skills.get(name))
+        if isinstance(found, Skill) and (unfit := settle_workflows({name: found}, {}, self.find)):
+            found = str(unfit[name]).rstrip(".")
+        if isinstance(found, Skill):
+            self.canaries[name] = self._as_granted(found)
+        else:
+            self.idle_canaries[name] = found
+            self.warnings.append(Problem(self.config.file, None, f"the canary of {name} gets no calls: {found}.", name))
+
     def _claims_with(self, skill: Skill) -> dict[str, Skill | None]:
         # The skill may be an edit on trial, or a version that has been replaced while it runs.
         return {**self.claims.get(skill.name, {}), skill.place: skill}
@@ -128,7 +156,7 @@ class Catalog:
     def _is_granted_place(self, skill: Skill) -> bool:
         grant = self.config.settings.grants.get(skill.name)
         there = grant and grant.path and os.path.normcase(self.config.resolve(grant.path))
-        return there == os.path.normcase(os.path.realpath(skill.path))
+        return there == os.path.normcase(os.path.realpath(skill.path)) or skill.path == self.config.source.candidate
 
     def _share_out(self, name: str, serving: Skill | None) -> tuple[list[Skill], list[Skill]]:
         """The skills that compete for a name, and the SKILL.md skills that step aside to their qualified ones."""
@@ -158,7 +186,8 @@ class Catalog:
         if len(rivals) == 1:
             return rivals[0]
         name, settings = rivals[0].name, self.config.settings
-        stable = settings.rollout[name].stable if name in settings.rollout else None
+        rollout = settings.rollout.get(name)
+        stable, canary = (rollout.stable, rollout.canary) if rollout else (None, None)
         rivals.sort(
             key=lambda skill: (
                 skill.version != stable,
@@ -176,7 +205,7 @@ class Catalog:
                     f"{name} {skill.version} is also in {first.place}, which is the one used. Rename or remove one."
                 )
                 self.problems.append(Problem(skill.place, None, reason, name))
-            elif skill is not rivals[0]:
+            elif skill is not rivals[0] and skill.version != canary:
                 reason = (
                     f"{name} {skill.version} waits while {rivals[0].version} serves from {rivals[0].place}. Remove "
                     f'that folder, or set stable = "{skill.version}" under [rollout.{name}].'

@@ -73,8 +73,8 @@ class Reloader:
             await asyncio.wait([self.request()])
         elif not _first_hold(self.catalog.survey.tree.stamps, _CHECKED_OTHERS):  # A new folder may claim the name.
             await asyncio.wait([self.request()], timeout=_BYSTANDER_SECONDS)
-        if self._trials and name in self.catalog.skills:
-            trial = self._trials.get(self.catalog.skills[name].place)
+        for skill in self.catalog.versions(name) if self._trials and name else ():
+            trial = self._trials.get(skill.place)
             if trial and (patience := trial.patience_ends - asyncio.get_running_loop().time()) > 0:
                 await asyncio.wait([trial.task], timeout=patience)
                 await asyncio.wait([self.request()])

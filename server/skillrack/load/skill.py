@@ -104,6 +104,13 @@ class Skill:
         """Equal for two readings of the same manifest and code."""
         return self.manifest, self.category, self.code.digest, self.guide, self.needs_worker
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same on every machine that has this manifest and code."""
+        return hashlib.sha256(
+            repr((self.manifest.model_dump(), sorted(self.code.sources.items()))).encode()
+        ).hexdigest()
+
     def qualified(self, base: str) -> "Skill":
         """The same skill, under a name that no other place can have. It moves with the config's folder, `base`."""
         place = os.path.relpath(self.place, base).replace(os.sep, "/") if within(self.place, base) else self.place

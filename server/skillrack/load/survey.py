@@ -46,6 +46,7 @@ def _without_file(defaults: Config, last: Config) -> Config:
     sandbox = "require" if last.settings.sandbox == "require" else "auto"
     confirm = "require" if last.settings.confirm == "require" else "ask"
     kept = {"confirm": confirm, "state": last.state, "log": last.settings.log, "sandbox": sandbox}
+    kept["replicas"] = last.settings.replicas
     return replace(defaults, settings=defaults.settings.model_copy(update=kept))
 
 
@@ -69,6 +70,9 @@ def survey(source: Source, descriptions: Descriptions, last: Survey | None = Non
     # Skills write to these two, so what lies there must never become code.
     listings = Listings(last.listings if last else None, {config.state, config.workspace} - {*config.roots})
     tree = scan(config, listings)
+    if source.candidate and source.candidate not in tree.categories:
+        tree.categories[source.candidate] = None
+        listings[source.candidate if os.path.isdir(source.candidate) else os.path.dirname(source.candidate)]
     earlier: dict[str, dict[str, Reading]] = {}
     for place, reading in last.readings.items() if last else ():
         earlier.setdefault(path_of(place), {})[place] = reading

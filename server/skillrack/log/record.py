@@ -30,6 +30,9 @@ class Record:
     """Either "replay" or "test", for a call that no user made."""
     fallback: str | None = None
     """It is "asked" if the user had to add something, and "no_fit" or "unsure" for a search with no clear answer."""
+    failure: str | None = None
+    """Whose an error is: "arguments" for the caller's, "refused" for a guard's, and "execution" for the skill's."""
+    step: str | None = None
     trace_id: str | None = None
 
     @property
@@ -41,8 +44,8 @@ class Record:
         payload = {
             "arguments": text or None,
             "result": self.result,
-            "error_message": self.error_message,
-            "traceback": self.traceback and printable(self.traceback),
+            "error_message": _storable(self.error_message),
+            "traceback": _storable(self.traceback),
         }
         # Half of a JSON text is of no use for replay, so what is too long is left out whole.
         kept = {
@@ -52,9 +55,9 @@ class Record:
             "call_id": self.call_id,
             "parent_id": self.parent_id,
             "session_id": self.session_id,
-            "skill": printable(self.skill[:100]).replace("\0", "?"),
-            "principal": self.principal and printable(self.principal),
-            "version": self.version,
+            "skill": _storable(self.skill[:100]),
+            "principal": _storable(self.principal),
+            "version": _storable(self.version),
             "arguments_hash": hashlib.sha256(jsontext.encode(value, canonical=True).encode()).hexdigest(),
             "started_at": self.started_at,
             "duration_ms": round(self.duration_ms, 3),
@@ -62,6 +65,8 @@ class Record:
             "error_code": self.error_code,
             "origin": self.origin,
             "fallback": self.fallback,
+            "failure": self.failure,
+            "step": _storable(self.step),
             "trace_id": self.trace_id,
             "payload": "none" if not with_payload else "whole" if self._is_whole(payload, kept) else "partial",
             **{key: kept.get(key) if with_payload else None for key in payload},
@@ -69,3 +74,8 @@ class Record:
 
     def _is_whole(self, payload: dict[str, str | None], kept: dict[str, str]) -> bool:
         return "arguments" in kept and all(key in kept for key, text in payload.items() if text)
+
+
+def _storable(text: str | None) -> str | None:
+    """PostgreSQL takes no NUL, and one such row would hold up all the others."""
+    return text and printable(text).replace("\0", "?")

@@ -24,7 +24,8 @@ calls = sa.Table(
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("error_code", sa.Text),
     sa.Column("payload", sa.Text, nullable=False),
-    *(sa.Column(name, sa.Text) for name in (*PAYLOAD, "origin", "fallback", "trace_id")),
+    *(sa.Column(name, sa.Text) for name in (*PAYLOAD, "origin", "fallback", "failure", "step", "trace_id")),
+    sa.Index("ix_calls_skill", "skill", "version", "started_at"),
     sa.Index("ix_calls_parent_id", "parent_id", sqlite_where=_HAS_PARENT, postgresql_where=_HAS_PARENT),
 )
 
@@ -35,4 +36,5 @@ rollbacks = sa.Table(
     sa.Column("version", sa.Text, primary_key=True),
     sa.Column("at", sa.Double, nullable=False),
     sa.Column("figures", sa.Text, nullable=False),
+    sa.Column("lifted_at", sa.Double),
 )

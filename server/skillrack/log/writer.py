@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _BATCH_SECONDS = 0.1
+_BATCH_ROWS = 1000
 _RETRY_SECONDS = 1.0
+_LAST_TRIES = 5
 _PRUNE_SECONDS = 3600
 _EXIT_SECONDS = 15
 
@@ -25,13 +27,14 @@ class CallLog:
     def __init__(self, config: Config) -> None:
         self.trouble: str | None = None
         """Why records are not reaching the disk, while they are not."""
+        self.dropped = self.rollbacks_made = 0
         self._config = config
         self._lock = threading.Lock()
         self._waiting: list[tuple[Record, bool, Redactor]] = []
-        self._weight = self._dropped = 0
+        self._weight = self._dropped_told = 0
         self._has_work, self._closing = threading.Event(), threading.Event()
         self._stores: dict[str, Store] = {}
-        self._prune_due: dict[str, float] = {}
+        self._prune_due: dict[Store, float] = {}
         self._thread = threading.Thread(target=self._work, name="call log", daemon=True)
         self._thread.start()
 
@@ -41,67 +44,86 @@ class CallLog:
         with self._lock:
             self._config = config
             if self._weight > limits.LOG_BUFFER_BYTES:
-                self._dropped += 1
+                self.dropped += 1
             else:
                 self._weight += record.weight
                 self._waiting.append((record, config.settings.log.record == "full", redactor))
         if not self._has_work.is_set():
             self._has_work.set()
 
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    def rolled_back(self, config: Config) -> set[tuple[str, str]] | None:
+        """The canaries that are out, by name and version. None if the log cannot be read. It blocks."""
+        from skillrack.log.reader import Reader
+        from skillrack.log.store import StoreError
+
+        try:
+            with self._store(config).reading() as connection:
+                return {key for key, row in Reader(connection).rollbacks().items() if row["lifted_at"] is None}
+        except StoreError:
+            return None
+
     def close(self) -> None:
         self._closing.set()
         self._has_work.set()
         self._thread.join(_EXIT_SECONDS)
-        if lost := len(self._waiting) + self._dropped:
+        if lost := len(self._waiting) + self.dropped - self._dropped_told:
             logger.error("%d calls are missing from the call log. %s", lost, self.trouble or "It was too slow.")
 
     def _work(self) -> None:
-        while True:
+        while not self._closing.is_set():
             self._has_work.wait(_PRUNE_SECONDS)
-            is_last = self._closing.wait(_RETRY_SECONDS if self.trouble else _BATCH_SECONDS)
-            self._has_work.clear()
-            try:
-                self._write()
-                if self._stores or not is_last:
-                    self._prune(self._config)
-            except Exception as error:  # Whatever the disk or the database does, calls go on.
-                self._report(
-                    f"The call log in {self._config.state} cannot be written: {getattr(error, 'orig', error)}."
-                )
-                self._has_work.set()
-            else:
-                self._report(None)
-            if is_last:
-                for store in self._stores.values():
-                    store.close()
-                return
-            if self._closing.is_set():
-                self._has_work.set()
+            if not self._closing.wait(_RETRY_SECONDS if self.trouble else _BATCH_SECONDS):
+                self._attempt(prunes=True)
+        self._attempt(prunes=bool(self._stores or self._waiting))
+        for _ in range(_LAST_TRIES if self._config.settings.log.url else 0):  # A database server may be restarting.
+            if self._waiting:
+                time.sleep(_RETRY_SECONDS)
+                self._attempt(prunes=False)
+        for store in self._stores.values():
+            store.close()
 
-    def _write(self) -> None:
-        with self._lock:
-            batch = list(self._waiting)
-        if batch:  # To where the config says now, so that mending a wrong path saves the rows that wait.
-            rows = [record.row(redactor, with_payload=is_full) for record, is_full, redactor in batch]
-            self._store(self._config).add(rows)
+    def _attempt(self, *, prunes: bool) -> None:
+        self._has_work.clear()
+        try:
+            for _ in range(0, len(self._waiting), _BATCH_ROWS):
+                self._write(self._config)  # To where it says now, so that mending a wrong path saves the rows.
+            if prunes:
+                self._prune(self._config)
+        except Exception as error:  # Whatever the disk or the database does, calls go on.
+            self._report(str(error))
+            self._has_work.set()
+        else:
+            self._report(None)
+
+    def _write(self, config: Config) -> None:
+        batch, store = self._waiting[:_BATCH_ROWS], self._store(config)
+        store.add([record.row(redactor, with_payload=is_full) for record, is_full, redactor in batch])
         with self._lock:
             del self._waiting[: len(batch)]
             self._weight -= sum(record.weight for record, _, _ in batch)
-            dropped, self._dropped = self._dropped, 0
+            dropped, self._dropped_told = self.dropped - self._dropped_told, self.dropped
         if dropped:
             logger.error("%d calls are missing from the call log: too many were waiting to be written.", dropped)
+        for name, rollout in config.settings.rollout.items():
+            if rollout.canary and any((each.skill, each.version) == (name, rollout.canary) for each, _, _ in batch):
+                from skillrack.log.verdict import judge
+
+                self.rollbacks_made += judge(store, name, rollout)
 
     def _prune(self, config: Config) -> None:
-        if time.monotonic() >= self._prune_due.get(config.log_file, 0):
-            self._store(config).prune(time.time() - config.settings.log.keep_days * 86_400)
-            self._prune_due[config.log_file] = time.monotonic() + _PRUNE_SECONDS
+        if time.monotonic() >= self._prune_due.get(store := self._store(config), 0):
+            store.prune(time.time() - config.settings.log.keep_days * 86_400)
+            self._prune_due[store] = time.monotonic() + _PRUNE_SECONDS
 
     def _store(self, config: Config) -> "Store":
-        if config.log_file not in self._stores:
-            from skillrack.log.store import Store  # SQLAlchemy is slow to import, and a launch need not wait for it.
+        from skillrack.log.store import Store  # SQLAlchemy is slow to import, and a launch need not wait for it.
 
-            self._stores[config.log_file] = Store(config.log_file)
-        return self._stores[config.log_file]
+        place = config.settings.log.url or config.log_file
+        return self._stores.get(place) or self._stores.setdefault(place, Store(config))
 
     def _report(self, trouble: str | None) -> None:
         if trouble and trouble != self.trouble:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import anyio
@@ -20,6 +20,8 @@ class Budget:
     """Shared by every call below one top-level call."""
 
     spent: int = 0
+    versions: dict[str, str] = field(default_factory=dict)
+    """By name, the version that this tree has called."""
 
 
 @dataclass(slots=True)

@@ -16,14 +16,17 @@ from mcp.server.sse import SseServerTransport
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skillrack import limits
 from skillrack.config.settings import Auth
-from skillrack.load.reloader import Reloader
 from skillrack.protocol.auth import Guarded
+from skillrack.protocol.draining import Draining, stop_listening
+from skillrack.protocol.probes import Health, Metrics
 from skillrack.protocol.server import RackServer, new_session_id
+from skillrack.rack import Rack
 
 logger = logging.getLogger(__name__)
 
@@ -94,12 +97,17 @@ def _in_url(host: str) -> str:
     return f"[{host}]" if ":" in host else host
 
 
-def _app(server: RackServer, security: TransportSecuritySettings) -> ASGIApp:
-    sse = _Sse(server, security)
+def _app(server: RackServer, rack: Rack, security: TransportSecuritySettings) -> ASGIApp:
+    sse, metrics, guard = _Sse(server, security), Metrics(rack), TransportSecurityMiddleware(security)
+
+    async def metrics_page(request: Request) -> Response:
+        return await guard.validate_request(request) or metrics.page(request)
+
+    routes = [Route("/sse", sse, methods=["GET"]), Route("/messages/", sse, methods=["POST"])]
     return server.streamable_http_app(
         max_request_body_size=limits.REQUEST_BYTES,
         transport_security=security,
-        custom_starlette_routes=[Route("/sse", sse, methods=["GET"]), Route("/messages/", sse, methods=["POST"])],
+        custom_starlette_routes=[*routes, Route("/metrics", metrics_page)],
     )
 
 
@@ -109,18 +117,19 @@ class _Uvicorn(uvicorn.Server):
         yield  # They are ours: workers and the call log must be closed after it.
 
 
-async def serve_http(server: RackServer, reloader: Reloader, listener: socket.socket, path: str) -> None:
-    """Runs until it is cancelled, and then closes its connections in order."""
+async def serve_http(server: RackServer, rack: Rack, listener: socket.socket, path: str) -> None:
+    """Runs until it has drained or is cancelled, and then closes its connections in order."""
     host, port = listener.getsockname()[:2]
-    auth = reloader.catalog.config.settings.auth
+    auth = rack.reloader.catalog.config.settings.auth
     app: ASGIApp = Guarded(
-        _app(server, _security(host, auth)), reloader, always=not ipaddress.ip_address(host).is_loopback
+        _app(server, rack, _security(host, auth)), rack.reloader, always=not ipaddress.ip_address(host).is_loopback
     )
     if auth.origins:  # Outermost, since a browser's preflight carries no token.
         exposed = ["Mcp-Session-Id", "WWW-Authenticate"]
         app = CORSMiddleware(app, auth.origins, allow_methods=["*"], allow_headers=["*"], expose_headers=exposed)
+    requests = Draining(Health(app, rack), rack.draining)
     config = uvicorn.Config(
-        app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
+        requests, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
     )
     web = _Uvicorn(config)
 
@@ -133,7 +142,14 @@ async def serve_http(server: RackServer, reloader: Reloader, listener: socket.so
         tasks.start_soon(run)
         logger.info("Listening on http://%s:%d%s", _in_url(host), port, path)
         try:
-            await anyio.sleep_forever()
+            await rack.draining.wait()
+            with anyio.move_on_after(rack.reloader.catalog.config.settings.limits.drain_timeout):
+                while not web.started:
+                    await anyio.sleep(0.02)
+                await stop_listening(listener, web.servers)
+                while server.in_flight or not requests.is_quiet:
+                    await anyio.sleep(0.02)
+                await anyio.sleep(0.05)  # An answer on the SSE transport is sent after its call has ended.
         finally:
             server.listen.close()  # An open listen stream would hold the shutdown up.
             web.handle_exit(signal.SIGTERM, None)

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import mcp_types as types
@@ -50,11 +51,15 @@ def new_session_id() -> str:
 
 
 class RackServer(Server[Any]):
-    def __init__(self, rack: Rack) -> None:
+    def __init__(self, rack: Rack, keys: Sequence[str] = ()) -> None:
+        """Servers with the same `keys` can take up each other's request state."""
+        self.in_flight = 0
+        """Calls that a client is waiting on. One that waits for its user's answer is not."""
         self._rack = rack
         self._bus = InMemorySubscriptionBus()
         self._notices: set[asyncio.Task[None]] = set()
         self._salt = os.urandom(16)
+        sealing = RequestStateSecurity(keys=keys) if keys else RequestStateSecurity.ephemeral()
         self.listen = ListenHandler(self._bus)
         self.asking = Asking()
         self.tiers = Tiers()
@@ -73,7 +78,7 @@ class RackServer(Server[Any]):
         self.add_request_handler("tools/call", types.CallToolRequestParams, self._call)
         self.add_notification_handler("notifications/initialized", types.NotificationParams, self._forward_changes)
         self.middleware.clear()  # The SDK's tracing: its spans would carry error texts past redaction.
-        self.middleware.append(RequestStateBoundary(RequestStateSecurity.ephemeral(), default_audience="skillrack"))
+        self.middleware.append(RequestStateBoundary(sealing, default_audience="skillrack"))
         apply_extensions(self, [guides])
         rack.reloader.listeners.append(self._announce)
 
@@ -91,13 +96,19 @@ class RackServer(Server[Any]):
         return {"tools": listed, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
     async def _call(self, ctx: Context, params: types.CallToolRequestParams) -> tools.Wire:
-        session_id, principal = self._session_id(ctx), principal_of(ctx.request)
+        (session_id, has_session), principal = self._session(ctx), principal_of(ctx.request)
 
         async def start(ask: Ask | None, progress: Progress) -> Outcome:
-            origin = Origin(session_id, progress, principal, _INSTALL_PATIENCE, ask)
+            origin = Origin(
+                session_id, progress, principal, _INSTALL_PATIENCE, ask, has_session=has_session, trace=_trace(ctx)
+            )
             return await self._rack.dispatcher.call(params.name, params.arguments, origin)
 
-        outcome = await self.asking.call(ctx, params, start)
+        self.in_flight += 1
+        try:
+            outcome = await self.asking.call(ctx, params, start)
+        finally:
+            self.in_flight -= 1
         if not isinstance(outcome, Outcome):
             return outcome
         # A skill that passes on its callee's unknown_skill has a version, and is no protocol error.
@@ -105,13 +116,14 @@ class RackServer(Server[Any]):
             raise MCPError(code=types.INVALID_PARAMS, message=outcome.error.message, data=outcome.error.to_json())
         return tools.result(outcome)
 
-    def _session_id(self, ctx: Context) -> str:
+    def _session(self, ctx: Context) -> tuple[str, bool]:
+        """Its id, and whether it is a real one. A stateless client is known only by its connection."""
         if isinstance(ctx.lifespan_context, str):
-            return ctx.lifespan_context
-        # Hashed, because the header lets its holder into the session. A stateless client is known by its connection.
+            return ctx.lifespan_context, True
         request: Any = ctx.request
-        known_by = request.headers.get("mcp-session-id") or str(request.client)
-        return hashlib.blake2b(known_by.encode(), key=self._salt, digest_size=8).hexdigest()
+        header = request.headers.get("mcp-session-id")  # Hashed, because it lets its holder into the session.
+        known_by = header or str(request.client)
+        return hashlib.blake2b(known_by.encode(), key=self._salt, digest_size=8).hexdigest(), bool(header)
 
     def _announce(self, old: Catalog, new: Catalog) -> None:
         events: list[ServerEvent] = [] if new.shows_the_same(old) else [ToolsListChanged()]
@@ -143,6 +155,12 @@ class RackServer(Server[Any]):
                     await senders[due.pop()]()
         finally:
             unsubscribe()
+
+
+def _trace(ctx: Context) -> dict[str, str]:
+    """The trace context in the request's `_meta` or, failing that, in its HTTP headers."""
+    carrier: Any = ctx.meta if ctx.meta and "traceparent" in ctx.meta else getattr(ctx.request, "headers", {})
+    return {key: carrier[key] for key in ("traceparent", "tracestate") if isinstance(carrier.get(key), str)}
 
 
 def _guides(catalog: Catalog) -> object:

@@ -18,6 +18,7 @@ from mcp.server.stdio import stdio_server
 
 from skillrack import limits
 from skillrack.protocol.server import RackServer, new_session_id
+from skillrack.rack import Rack
 
 _ID = rb'"id"\s*:\s*(-?[0-9]{1,20}|"[\w.:-]{0,100}")'
 _EDGE_BYTES = 512
@@ -56,6 +57,10 @@ class _Output:
 
     async def flush(self) -> None:
         pass
+
+    @property
+    def is_writing(self) -> bool:
+        return self._turn.locked()
 
 
 async def _open_input(descriptor: int) -> asyncio.StreamReader:
@@ -102,16 +107,29 @@ def _refusal(head: bytes, tail: bytes) -> str:
     return f'{{"jsonrpc":"2.0","id":{found[1].decode() if found else "null"},"error":{json.dumps(error)}}}\n'
 
 
-async def serve_stdio(server: RackServer) -> None:
-    """Returns when the client closes its end."""
+async def _drain(server: RackServer, rack: Rack, output: _Output, serving: anyio.CancelScope) -> None:
+    await rack.draining.wait()
+    rack.dispatcher.is_closing = True
+    with anyio.move_on_after(rack.reloader.catalog.config.settings.limits.drain_timeout):
+        quiet_looks = 0
+        while quiet_looks < 3:  # An answer is on its way for a moment between the two.
+            quiet_looks = 0 if server.in_flight or output.is_writing else quiet_looks + 1
+            await anyio.sleep(0.02)
+    serving.cancel()
+
+
+async def serve_stdio(server: RackServer, rack: Rack) -> None:
+    """Returns when the client closes its end, or the server has drained."""
     incoming, outgoing = os.dup(0), os.dup(1)
     # From here on, a stray print or a library's prompt cannot touch the protocol.
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
-    with anyio.CancelScope() as scope:
-        output = _Output(outgoing, scope)
+    async with anyio.create_task_group() as tasks:
+        output = _Output(outgoing, tasks.cancel_scope)
+        tasks.start_soon(_drain, server, rack, output, tasks.cancel_scope)
         lines = _lines(await _open_input(incoming), output)
         async with stdio_server(cast(Any, lines), cast(Any, output)) as (read, write):
             options = server.create_initialization_options()
             await serve_dual_era_loop(server, read, write, lifespan_state=new_session_id(), init_options=options)
+        tasks.cancel_scope.cancel()

@@ -43,6 +43,10 @@ class Pool:
         self._timer: asyncio.TimerHandle | None = None
         self._balancing = False
 
+    @property
+    def size(self) -> int:
+        return len(self._workers)
+
     async def run(self, program: Program, job: Job) -> Frame:
         """Raises `ImportFault`, or `SkillError` if the worker is lost. Cancelling it stops the work."""
         if self._in_flight[program.name] >= limits.CALLS_PER_SKILL:

@@ -1,0 +1,53 @@
+"""How each rollout stands, with its canary's figures beside stable's."""
+
+import json
+from typing import Any
+
+import sqlalchemy as sa
+
+from skillrack.config.settings import Rollout
+from skillrack.load.catalog import Catalog
+from skillrack.log.reader import IS_LIVE, Reader, Where, iso_time
+from skillrack.log.tables import calls
+from skillrack.log.verdict import told
+from skillrack.observe.stats import statistics
+from skillrack.policy.grants import access_of
+
+
+def rollout_status(name: str, rollout: Rollout, catalog: Catalog, log: Reader) -> dict[str, Any]:
+    row = log.rollbacks().get((name, rollout.canary or ""))
+    is_out = row is not None and row["lifted_at"] is None
+    rollback = {"at": iso_time(row["at"]), **json.loads(row["figures"])} if row and is_out else None
+    if not rollout.canary:
+        state, reason = "stable only", None
+    elif rollback:
+        state, reason = "rolled back", told(rollback)
+    elif reason := canary_obstacle(name, catalog):
+        state = "blocked"
+    else:
+        state = "running" if rollout.percent else "paused"
+    # Both are measured from the canary's first call.
+    own = Where(skill=name, version=rollout.canary, since=row["lifted_at"] if row else None)
+    began = list(log.rows(sa.select(sa.func.min(calls.c.started_at)).where(IS_LIVE, *own.conditions())))
+    since = began[0][0] if began else None
+    figures = {each["version"]: each for each in statistics(log, Where(skill=name, since=since), None)["skills"]}
+    return {
+        "skill": name,
+        "stable": rollout.stable,
+        "canary": rollout.canary,
+        "percent": rollout.percent,
+        "state": state,
+        "reason": reason,
+        "rollback": rollback,
+        "since": since and iso_time(since),
+        "figures": {"stable": figures.get(rollout.stable), "canary": figures.get(rollout.canary)},
+    }
+
+
+def canary_obstacle(name: str, catalog: Catalog) -> str | None:
+    if name not in catalog.canaries:
+        return catalog.idle_canaries.get(name)
+    access = access_of(canary := catalog.canaries[name], catalog)
+    return access.refused or (
+        f"{canary.version} asks for what is not granted: {access.missing}" if access.lacks else None
+    )

@@ -1,0 +1,64 @@
+"""What a load balancer and Prometheus ask an HTTP server."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.exposition import choose_encoder
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from skillrack.log.record import Record
+from skillrack.protocol.auth import principal_of
+from skillrack.rack import Rack
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+
+
+class Metrics:
+    def __init__(self, rack: Rack) -> None:
+        self._registry = registry = CollectorRegistry()
+        labels = ["skill", "version"]
+        self._calls = Counter("skillrack_calls", "Calls that have ended.", [*labels, "outcome"], registry=registry)
+        self._times = Histogram(
+            "skillrack_call_seconds", "Time of calls that ran.", labels, registry=registry, buckets=_SECONDS
+        )
+        gauges = {
+            "skills": ("Skills served.", lambda: len(rack.reloader.catalog.skills)),
+            "load_problems": ("Things that failed to load.", lambda: len(rack.reloader.problems())),
+            "calls_in_flight": ("Calls that have not ended.", lambda: rack.dispatcher.in_flight),
+            "workers": ("Worker processes.", lambda: rack.pool.size),
+            "log_rows_waiting": ("Calls not yet in the log.", lambda: rack.log.waiting),
+            "log_rows_dropped": ("Calls that the log had no room for.", lambda: rack.log.dropped),
+            "log_up": ("Whether the log is being written.", lambda: not rack.log.trouble),
+        }
+        for name, (about, read) in gauges.items():
+            Gauge(f"skillrack_{name}", about, registry=registry).set_function(read)
+        ProcessCollector(registry=registry)
+        rack.dispatcher.listeners.append(self._count)
+
+    def _count(self, record: Record) -> None:
+        # Unknown names are the caller's text, and each would make a new series.
+        labels = (record.skill, record.version) if record.version else ("", "")
+        self._calls.labels(*labels, record.error_code or record.status).inc()
+        if record.status == "ok" or record.failure == "execution":
+            self._times.labels(*labels).observe(record.duration_ms / 1000)
+
+    def page(self, request: Request) -> Response:
+        if principal_of(request).is_limited:
+            return PlainTextResponse("Metrics name every skill. Use a token with no `skills` or `tags` limit.\n", 403)
+        encode, media_type = choose_encoder(request.headers.get("accept", ""))
+        return Response(encode(self._registry), headers={"Content-Type": media_type})
+
+
+class Health:
+    """In front of auth and the Host check, since a load balancer passes neither. The answers tell nothing more."""
+
+    def __init__(self, app: ASGIApp, rack: Rack) -> None:
+        self._app = app
+        self._rack = rack
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope["type"] == "http" and scope["path"] in ("/healthz", "/readyz"):
+            is_leaving = scope["path"] == "/readyz" and self._rack.draining.is_set()
+            app = PlainTextResponse("draining\n", 503) if is_leaving else PlainTextResponse("ok\n")
+        await app(scope, receive, send)

@@ -1,0 +1,91 @@
+"""Sends recorded calls down the call path again, and judges each against its record."""
+
+import itertools
+import json
+import os
+import shutil
+from typing import Any
+
+from skillrack import jsontext
+from skillrack.call.execution import Origin
+from skillrack.call.outcome import Outcome
+from skillrack.load.catalog import Catalog
+from skillrack.load.skill import Skill
+from skillrack.log.reader import Row
+from skillrack.policy.data import data_dir_of
+from skillrack.policy.redact import MARK
+from skillrack.rack import Rack
+from skillrack.replay.diff import Ignored, differences
+
+CHANGES = ("now_refused", "now_fails", "differs")
+VERDICTS = ("same", "validated", "now_passes", *CHANGES, "not_replayable")
+
+_DIFFERENCES_TOLD = 50
+_PAYLOADS = {"none": "recorded as a hash", "partial": "truncated", "pruned": "pruned"}
+# These tell of the moment or of the caller, and not of the skill.
+_CIRCUMSTANCES = (
+    "rate_limited",
+    "busy",
+    "unknown_skill",
+    "permission_denied",
+    "call_loop",
+    "depth_exceeded",
+    "budget_exceeded",
+)
+
+
+def obstacle(row: Row) -> str | None:
+    """Why a call cannot be replayed."""
+    if row["payload"] != "whole":
+        return _PAYLOADS[row["payload"]]
+    if MARK in jsontext.encode([row["arguments"], row["result"]], max_depth=999):
+        return "redacted"
+    never_ran = row["failure"] == "refused" if row["failure"] else row["error_code"] in _CIRCUMSTANCES
+    return "cancelled" if row["status"] == "cancelled" else "never ran" if never_ran else None
+
+
+def copy_data(skill: Skill, real: Catalog, trial: Catalog, scratch: str) -> None:
+    """The skill and its callees read copies of their data folders, so that a faulty candidate spoils nothing."""
+    names = [skill.name]
+    for name in names:
+        if tried := trial.find(name):
+            names += [each for each in tried.manifest.permissions.calls if each not in names]
+            folder = data_dir_of(real.find(name) or tried, real, os.path.join(real.config.state, "data"))
+            if os.path.isdir(folder):
+                shutil.copytree(folder, data_dir_of(tried, trial, scratch), symlinks=True, dirs_exist_ok=True)
+
+
+async def replay(rack: Rack, rows: list[Row], ignored: Ignored, *, executes: bool) -> list[dict[str, Any]]:
+    await rack.reloader.described()
+    session, reports = f"replay-{os.urandom(6).hex()}", []
+    checking, running = (Origin(session, kind="replay", confirms_all=True, is_dry=is_dry) for is_dry in (True, False))
+    for row in rows:
+        report = {key: row[key] for key in ("call_id", "started_at", "version", "arguments")}
+        if reason := obstacle(row):
+            report |= {"verdict": "not_replayable", "reason": reason}
+        elif (outcome := await rack.dispatcher.call(row["skill"], row["arguments"], checking)).error:
+            report |= _compared(row, outcome, ignored, "now_refused")
+        elif executes:
+            report |= _compared(
+                row, await rack.dispatcher.call(row["skill"], row["arguments"], running), ignored, "now_fails"
+            )
+        else:
+            report["verdict"] = "validated"
+        reports.append(report)
+    return reports
+
+
+def _compared(row: Row, outcome: Outcome, ignored: Ignored, if_failed: str) -> dict[str, Any]:
+    if not (error := outcome.error):
+        if row["error_code"]:
+            return {"verdict": "now_passes", "was": row["error_code"]}
+        found = list(
+            itertools.islice(differences(row["result"], json.loads(outcome.data_json), ignored), _DIFFERENCES_TOLD)
+        )
+        return {"verdict": "differs", "diff": found} if found else {"verdict": "same"}
+    if error.code == row["error_code"]:
+        return {"verdict": "same"}
+    if error.code == "rate_limited":
+        return {"verdict": "not_replayable", "reason": "past its rate_limit"}
+    verdict = "now_refused" if error.code in ("invalid_arguments", "needs_input") else if_failed
+    return {"verdict": verdict, "was": row["error_code"] or "ok", "error": error.to_json()}
