@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 Filter = Callable[[Skill], bool]
 
-_MEANING_SHARE = 0.75
+_MEANING_SHARE = 0.8
 # Below this, a skill that shares no word with the query has nothing to do with it.
 _UNRELATED = 0.15
 _EDIT_SECONDS = 0.25
@@ -88,10 +88,11 @@ class Index:
                 self._keywords.coverage(query, skill),
                 similarities.get(skill),
                 is_named=skill is named,
+                name_share=self._keywords.name_share(query, skill),
             )
             for skill in ranked
         ]
-        return Ranking(hits, is_semantic=bool(fused))
+        return Ranking(hits, is_semantic=bool(fused), compared=len(similarities))
 
     def _fused(
         self, catalog: Catalog, text: str, by_words: dict[Skill, float], is_wanted: Filter | None

@@ -1,6 +1,7 @@
 """BM25 over two fields, which can say what each word gave to a score. FTS5 cannot, and fixes the weights."""
 
 import math
+import re
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,11 +10,13 @@ from dataclasses import dataclass
 from skillrack.load.skill import Skill
 from skillrack.search import texts
 from skillrack.search.stems import Stems, is_prefix
+from skillrack.search.terms import CJK
 
 _SATURATION = 1.2
 _LENGTH_EFFECT = 0.7
 _DETAILS_WEIGHT = 0.5
 _QUERY_KEYS = 512
+_PAIR = re.compile(f"[{CJK}]{{2}}")
 
 
 @dataclass(frozen=True)
@@ -103,11 +106,20 @@ class Keywords:
         return sorted(((*place, each) for place, each in points.items()), key=lambda reason: -reason[2])
 
     def coverage(self, query: Query, skill: Skill) -> float:
-        """The share of the query that the skill has words for, with rare words counting more."""
-        weights = {key: weight for key, weight in query.weights.items() if not is_prefix(key)}
+        """The share of the query's telling words that the skill has, with rare ones counting more."""
+        weights = {key: weight for key, weight in query.weights.items() if self._is_telling(key)}
         fields = self._fields.values()
         held = sum(each for key, each in weights.items() if any(skill in f.postings.get(key, ()) for f in fields))
         return held / sum(weights.values()) if weights else 0.0
+
+    def name_share(self, query: Query, skill: Skill) -> float:
+        """The share of the telling words in the skill's name that the query has."""
+        keys = set(filter(self._is_telling, self._stems.count(skill.name)))
+        return len(keys & query.weights.keys()) / len(keys) if keys else 0.0
+
+    def _is_telling(self, key: str) -> bool:
+        # A pair of Chinese characters that no skill has is most often the end of one word and the start of the next.
+        return self._stems.weight(key) == 1 and (key in self._holders or not _PAIR.fullmatch(key))
 
     def _rarity(self, key: str) -> float:
         # A word that no skill has counts as one that a single skill has, or it would swamp a small catalog.

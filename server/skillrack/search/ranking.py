@@ -1,5 +1,6 @@
 """The answer to a search, and whether it can be acted on without asking."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,10 +9,13 @@ from skillrack.load.skill import Skill
 Verdict = Literal["clear", "close", "weak", "none"]
 
 # Set on the public sets, by the method in docs/benchmarks.md.
-_KEYWORD_LEAD = 1.25
-_KEYWORD_COVERAGE = 0.3
-_FUSED_LEAD = 0.6
-_SIMILARITY = 0.4
+_KEYWORD_LEAD = 1.5  # Times the next score.
+_KEYWORD_FIT = 0.35
+_FUSED_LEAD = 1.2  # Standard deviations above the next score.
+_FUSED_FIT = 0.4
+_SMALL_CATALOG, _LARGE_CATALOG = 8, 100
+_NAME_BONUS = 2
+_WORDS_IN_FUSED_FIT = 0.25
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,16 @@ class Hit:
     coverage: float
     similarity: float | None = None
     is_named: bool = False
+    name_share: float = 0.0
+
+    @property
+    def fits(self) -> bool:
+        """Whether it matches well, whatever the others do. The best of a catalog need not."""
+        # Much of a request is arguments, which no skill has words for. A word of the name makes up for them.
+        by_words = self.coverage * (1 + _NAME_BONUS * self.name_share)
+        if self.similarity is None:
+            return by_words >= _KEYWORD_FIT
+        return self.similarity + _WORDS_IN_FUSED_FIT * by_words >= _FUSED_FIT
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -51,6 +65,8 @@ class Ranking:
     hits: list[Hit]
     """Best first. There is a second, if any, even when only one was asked for."""
     is_semantic: bool
+    compared: int = _LARGE_CATALOG
+    """How many skills were compared by meaning."""
 
     @property
     def verdict(self) -> Verdict:
@@ -59,7 +75,7 @@ class Ranking:
         best = self.hits[0]
         if best.is_named:
             return "clear"
-        if best.coverage < _KEYWORD_COVERAGE and (best.similarity or 0) < _SIMILARITY:
+        if not best.fits:
             return "weak"
         return "close" if len(self.rivals) > 1 else "clear"
 
@@ -67,7 +83,9 @@ class Ranking:
     def rivals(self) -> list[Hit]:
         """The best, and those too close to it to rule out."""
         best = self.hits[0].score
-        floor = best - _FUSED_LEAD if self.is_semantic else best / _KEYWORD_LEAD
+        # Among few skills, none can stand many deviations above the rest.
+        lead = _FUSED_LEAD * min(math.log(max(self.compared, _SMALL_CATALOG), _LARGE_CATALOG), 1)
+        floor = best - lead if self.is_semantic else best / _KEYWORD_LEAD
         return [hit for hit in self.hits if hit.score > floor]
 
     @property

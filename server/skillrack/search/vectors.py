@@ -5,8 +5,10 @@ import os
 import sqlite3
 import time
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skillrack.files import make_private_folder
 from skillrack.load.skill import Skill
@@ -75,11 +77,17 @@ class Space:
         rows = np.array([self.rows.get(skill, -1) for skill in among])
         every = self._matrix @ self.embedder.embed(query)
         words = np.array([keyword_scores.get(skill, 0.0) for skill in among])
-        by_words = (words - words.mean()) / (words.std() or 1)
-        by_meaning = np.where(rows < 0, by_words, (every[rows] - every.mean()) / (every.std() or 1))
+        by_words = _deviations(words)
+        by_meaning = np.where(rows < 0, by_words, _deviations(every)[rows])
         scores = share * by_meaning + (1 - share) * by_words
         best = np.argsort(-scores)[:_CANDIDATES]
         return (
             {among[at]: float(scores[at]) for at in best},
             {among[at]: float(every[rows[at]]) for at in best if rows[at] >= 0},
         )
+
+
+def _deviations(values: NDArray[Any]) -> NDArray[Any]:
+    # Without the floor, two skills would always be two deviations apart, however alike.
+    spread = max(float(values.std()), float(values.max()) / len(values))
+    return np.asarray((values - values.mean()) / (spread or 1))
