@@ -12,8 +12,8 @@ from skillrack.load.catalog import Catalog
 from skillrack.load.faults import known_fault
 from skillrack.load.forms.markdown import is_bundled
 from skillrack.load.skill import Skill, files_beside
+from skillrack.observe.skills import skill_entry
 from skillrack.policy.exposure import exposures
-from skillrack.policy.grants import access_of, ungranted_calls
 from skillrack.problems import Problem, ProblemError, read_text
 from skillrack.schema.faults import describe
 
@@ -37,7 +37,7 @@ def list_skills(source: Source, name: str | None, mermaid: bool, as_json: bool) 
     found = (*catalog.problems, *faults.values(), *exposures(catalog))
     problems = [each for each in found if not name or each.skill == name]
     warnings = [each for each in catalog.warnings if not name or each.skill == name]
-    entries = [_entry(skill, catalog, skill in faults) for skill in skills]
+    entries = [skill_entry(skill, catalog, skill in faults) for skill in skills]
     if name:
         entries[0]["changelog"] = _changelog(skills[0])
         entries[0]["graph"] = workflow and {"text": as_text(workflow), "mermaid": as_mermaid(workflow)}
@@ -80,27 +80,6 @@ def _modes(catalog: Catalog) -> tuple[dict[str, Any], list[Problem]]:
         modes[mode] = {"in_use": in_use, "tools": len(tools), "tokens": tokens(tools)}
         warnings += [Problem(config.file, None, warning) for warning in found.warnings if in_use]
     return modes, warnings
-
-
-def _entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, Any]:
-    access, calls = access_of(skill, catalog), ungranted_calls(skill, catalog)
-    return {
-        **skill.summary(),
-        "form": skill.form,
-        "folder": skill.folder,
-        "path": skill.path,
-        "owner": skill.manifest.owner,
-        "status": "broken"
-        if is_faulty
-        else "refused"
-        if access.refused
-        else "needs grant"
-        if access.lacks or calls
-        else "ready",
-        "permissions": skill.manifest.permissions.to_json(),
-        "dependencies": list(skill.code.requirements.packages) if skill.code.requirements else [],
-        "not_granted": access.missing.to_json() | ({"calls": calls} if calls else {}),
-    }
 
 
 def _changelog(skill: Skill) -> str | None:

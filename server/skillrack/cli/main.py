@@ -10,6 +10,7 @@ from skillrack.cli import (
     ask,
     call,
     check,
+    dashboard,
     doctor,
     evaluate,
     feedback,
@@ -56,6 +57,7 @@ for command in (
     stats.stats,
     replay.replay,
     rollout.rollout,
+    dashboard.dashboard,
 ):
     cli.add_command(command)
 

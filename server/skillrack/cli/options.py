@@ -54,7 +54,7 @@ def _moment(context: click.Context, option: click.Parameter, text: str | None) -
     if ago := re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?) ?([smhdw])", text.strip().lower()):
         return time.time() - float(ago[1]) * _UNIT_SECONDS[ago[2]]
     try:
-        return datetime.fromisoformat(text.strip()).timestamp()
+        return datetime.fromisoformat(text.strip()).timestamp() - 1e-6  # The log prints times rounded.
     except (ValueError, OverflowError, OSError):
         raise click.BadParameter(
             f'must be an age such as 15m, 2h or 7d, or a time such as 2026-03-02T09:00, got "{text}".'

@@ -20,9 +20,11 @@ _FAILURES = dict.fromkeys(("invalid_arguments", "needs_input"), "arguments")
 _FAILURES |= dict.fromkeys(("unknown_skill", "permission_denied", "rate_limited", "busy"), "refused")
 _FALLBACKS = {"asked": "clarifications", "no_fit": "no_fit", "unsure": "unsure"}
 
+Groups = dict[tuple[Any, ...], "array[float]"]
+
 
 @dataclass
-class _Tally:
+class Tally:
     endings: Counter[str] = field(default_factory=Counter)
     errors: Counter[str] = field(default_factory=Counter)
     fallbacks: Counter[str] = field(default_factory=Counter)
@@ -70,13 +72,22 @@ def _share(part: int, whole: int) -> float | None:
 
 def statistics(log: Reader, where: Where, config: Config | None) -> dict[str, Any]:
     """With no config, whose feedback file holds the labels, trigger accuracy is left out."""
-    columns = calls.c["skill", "version", "status", "error_code", "failure", "fallback", "duration_ms"]
-    groups: defaultdict[tuple[Any, ...], array[float]] = defaultdict(lambda: array("d"))
-    for row in log.rows(sa.select(*columns).where(IS_LIVE, *where.conditions())):
+    return summary(grouped(log, where), log, where, config)
+
+
+def grouped(log: Reader, where: Where, *also: sa.ColumnElement[Any]) -> Groups:
+    """The calls' durations by skill, version, status, error code, failure, fallback and then each of `also`."""
+    keys = calls.c["skill", "version", "status", "error_code", "failure", "fallback"]
+    groups: Groups = defaultdict(lambda: array("d"))
+    for row in log.rows(sa.select(*keys, *also, calls.c.duration_ms).where(IS_LIVE, *where.conditions())):
         groups[row[:-1]].append(row[-1])
-    tallies: defaultdict[tuple[str, str], _Tally] = defaultdict(_Tally)
-    total, unknown = _Tally(), Counter[str]()
-    for (skill, version, status, code, failure, fallback), times in groups.items():
+    return groups
+
+
+def summary(groups: Groups, log: Reader, where: Where, config: Config | None) -> dict[str, Any]:
+    tallies: defaultdict[tuple[str, str], Tally] = defaultdict(Tally)
+    total, unknown = Tally(), Counter[str]()
+    for (skill, version, status, code, failure, fallback, *_), times in groups.items():
         total.add(status, code, failure, fallback, times)
         if version:
             tallies[skill, version].add(status, code, failure, fallback, times)
