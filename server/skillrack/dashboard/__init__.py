@@ -1,0 +1,1 @@
+"""A local, read-only page about the skills and their calls."""

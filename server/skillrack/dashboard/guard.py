@@ -1,0 +1,47 @@
+"""What every request must pass, and the headers that every answer carries."""
+
+import hmac
+import re
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+# Against DNS rebinding. Any port will do, so that a tunnel can use its own.
+_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]{1,5})?", re.IGNORECASE)
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+class Guard:
+    """The token is the path's first part. A cookie would be sent to every other port of this host too."""
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self._app = app
+        self._token = token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await (self._refusal(scope) or self._app)({**scope, "root_path": f"/{self._token}"}, receive, send_with_headers)
+
+    def _refusal(self, scope: Scope) -> Response | None:
+        if not _OWN_HOST.fullmatch(Headers(scope=scope).get("host", "")):
+            return PlainTextResponse("The dashboard answers only as 127.0.0.1 or localhost.", 421)
+        given = scope["path"].removeprefix("/").partition("/")[0]
+        if not hmac.compare_digest(given.encode(errors="replace"), self._token.encode()):
+            return PlainTextResponse("Open the whole address that `skillrack dashboard` printed at its start.", 403)
+        if scope["method"] != "GET":
+            return PlainTextResponse("The dashboard is read-only.", 405, {"Allow": "GET"})
+        return None

@@ -1,0 +1,78 @@
+// One call: its whole tree as a waterfall, and what it was given and gave.
+
+import { address, card, cutNote, el, facts, link, note, outcome, outcomeBadge } from "./dom.js";
+import { duration, moment } from "./format.js";
+
+const GAPS = {
+  partial: "A part of this call's content was too large to record.",
+  none: "The log is set to record no content.",
+  pruned: "This call's content has been erased for its age.",
+};
+
+// Date keeps no microseconds.
+const started = (call) => Date.parse(`${call.started_at.slice(0, 19)}Z`) + Number(call.started_at.slice(20, 26)) / 1000;
+
+function waterfall(rows, chosen) {
+  const start = Math.min(...rows.map(started));
+  const whole = Math.max(...rows.map((row) => started(row) - start + row.duration_ms)) || 1;
+  const share = (ms) => `${(ms / whole) * 100}%`;
+  const line = (row) => {
+    const place = { left: share(started(row) - start), width: share(row.duration_ms) };
+    const indent = { paddingLeft: `${Math.min(row.depth, 8)}rem` };
+    const name = [row.step && el("small", {}, `${row.step}: `), row.skill, " ", el("small", {}, row.version)];
+    return el(
+      "a",
+      { href: address("call", { id: row.call_id }), "aria-current": row.call_id === chosen && "true" },
+      el("span", { class: "name", style: indent }, name, row.status !== "ok" && [" ", outcomeBadge(row)]),
+      el(
+        "span",
+        { class: "track", title: `Starts at ${duration(started(row) - start)}` },
+        el("span", { class: `span ${row.status === "ok" ? "main" : outcome(row)}`, style: place }),
+      ),
+      el("span", { class: "number" }, duration(row.duration_ms)),
+    );
+  };
+  const marks = [0, 0.5, 1].map((part) => el("span", {}, duration(whole * part)));
+  const scale = el("div", { "aria-hidden": "true" }, el("span", { class: "scale" }, marks));
+  return el("div", { class: "waterfall" }, scale, rows.map(line));
+}
+
+function content(title, text) {
+  return text && card(title, el("pre", { tabindex: 0, role: "region", "aria-label": title, "data-key": title }, text));
+}
+
+export const call = {
+  title: "Call",
+  tab: "calls",
+  filters: [],
+  draw({ call: row, tree }) {
+    const about = facts([
+      ["Outcome", outcomeBadge(row)],
+      ["Started", moment(row.started_at)],
+      ["Duration", duration(row.duration_ms)],
+      ["Principal", row.principal],
+      ["Origin", row.origin],
+      ["Fallback", row.fallback],
+      ["Session", link(el("code", {}, row.session_id), "calls", { session: row.session_id })],
+      ["Call", el("code", {}, row.call_id)],
+      ["Trace", row.trace_id && el("code", {}, row.trace_id)],
+    ]);
+    return [
+      card(
+        "Tree",
+        waterfall(tree.rows, row.call_id),
+        tree.rows[0].parent_id && note("The call above these is not in the log. It may still be running."),
+        cutNote(tree),
+      ),
+      card([row.skill, " ", el("small", {}, row.version)], about, GAPS[row.payload] && note(GAPS[row.payload])),
+      el(
+        "div",
+        { class: "pair" },
+        content("Arguments", row.arguments),
+        content("Result", row.result),
+        content("Error", row.error_message),
+      ),
+      content("Traceback", row.traceback),
+    ];
+  },
+};
