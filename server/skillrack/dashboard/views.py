@@ -71,8 +71,10 @@ def recent(folders: Folders, query: Query) -> dict[str, Any]:
             for column in other.c["started_at", "id"]
         )
         conditions += [calls.c.started_at <= at, (calls.c.started_at < at) | (calls.c.id < row_id)]
+    # The ids come first, from an index: sorting a busy skill's whole rows takes several times as long.
+    ids = sa.select(calls.c.id).where(*conditions).order_by(calls.c.started_at.desc(), calls.c.id.desc())
     with reading(folders.configured().config) as log:
-        rows = log.latest(_CALLS_A_PAGE + 1, *conditions)[::-1]
+        rows = log.latest(None, calls.c.id.in_(ids.limit(_CALLS_A_PAGE + 1).correlate(None)))[::-1]
     return {"calls": [_brief(row) for row in rows[:_CALLS_A_PAGE]], "has_older": len(rows) > _CALLS_A_PAGE}
 
 
