@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 MANIFEST_NAMES = ("skill.yaml", "skill.yml", "skill.json")
@@ -68,6 +68,10 @@ class Listing:
         """Among a SKILL.md's files, a skill.yaml alone is a template, and a skill.md a page of its docs."""
         return "SKILL.md" in self.files + self.links or bool(self.named(*MANIFEST_NAMES) and self.named("handler.py"))
 
+    def is_like(self, other: "Listing") -> bool:
+        """Whether it is the same folder, with the same names in it."""
+        return self.identity == other.identity and replace(self, stamp=other.stamp) == other
+
     def named(self, *names: str) -> list[str]:
         """The files with one of these names, in any letter case."""
         return sorted(file for name in names for file in self._by_small_name.get(name, ()))
@@ -83,9 +87,14 @@ class Listing:
 class Listings:
     """The folders seen in one look at the disk. Those that are as they were in the last look are not listed again."""
 
-    def __init__(self, earlier: "Listings | None", off_limits: Iterable[str]) -> None:
+    def __init__(
+        self, earlier: "Listings | None", off_limits: Iterable[str], only: Iterable[str] | None = None
+    ) -> None:
+        """With `only`, the other folders of the earlier look are taken to be as they were."""
         self._earlier = earlier._seen if earlier else {}
-        self._seen: dict[str, Listing] = {}
+        self._seen: dict[str, Listing] = {} if only is None else dict(self._earlier)
+        for path in (*(only or ()), *off_limits):
+            self._seen.pop(path, None)
         self.off_limits = frozenset(self[path].identity for path in off_limits)
 
     def __getitem__(self, path: str) -> Listing:

@@ -4,8 +4,9 @@ import asyncio
 import itertools
 import logging
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from skillrack.load.disk import Stamps, stamp
 from skillrack.load.faults import store_fault
 from skillrack.load.forms.decorated import Description, Descriptions
 from skillrack.load.skill import Reading, Skill
-from skillrack.load.survey import Survey, survey
+from skillrack.load.survey import Survey, revise, survey
 from skillrack.problems import Problem
 
 logger = logging.getLogger(__name__)
@@ -66,11 +67,18 @@ class Reloader:
         self._vanished: dict[str, tuple[Skill | None, float]] = {}
         self._wanted = asyncio.Event()
         self._next: asyncio.Future[None] | None = None
+        self._running: asyncio.Future[None] | None = None
+        self._suspects: set[str] = set()
+        """The places where a call has seen a change."""
 
     async def current(self, name: str | None = None) -> Catalog:
         """The catalog, with every edit so far to the skill of this name or, with no name, to any."""
         if not self._is_fresh(name):
-            await asyncio.wait([self.request()])
+            if running := self._running:  # It may have seen the edit already.
+                await asyncio.wait([running])
+            if not (running and self._is_fresh(name)):
+                self._suspects.update(self.catalog.claims.get(name or "", ()))
+                await asyncio.wait([self.request()])
         elif not _first_hold(self.catalog.survey.tree.stamps, _CHECKED_OTHERS):  # A new folder may claim the name.
             await asyncio.wait([self.request()], timeout=_BYSTANDER_SECONDS)
         for skill in self.catalog.versions(name) if self._trials and name else ():
@@ -122,14 +130,15 @@ class Reloader:
             while True:
                 await self._wanted.wait()
                 self._wanted.clear()
-                done, self._next = self._next, None
+                self._running, self._next = self._next, None
                 try:
                     await self._reload()
                 except Exception:  # The reload boundary.
                     logger.exception("A reload failed. The skills stay as they were.")
                 finally:
-                    if done:
-                        done.set_result(None)
+                    if self._running:
+                        self._running.set_result(None)
+                    self._running = None
         finally:
             for task in (*(trial.task for trial in self._trials.values()), *self._describing.values()):
                 task.cancel()
@@ -151,21 +160,30 @@ class Reloader:
 
     async def _reload(self) -> None:
         loop = asyncio.get_running_loop()
-        latest = self.catalog.survey
-        if not any(trial.task.done() for trial in self._trials.values()) and await anyio.to_thread.run_sync(
-            latest.holds
-        ):
+        latest = await self._first_look()
+        if latest is self.catalog.survey and not any(trial.task.done() for trial in self._trials.values()):
             return
         batch_ends = loop.time() + _BATCH_SECONDS
+        # Starting a worker takes as long as making sure that the edit is whole, so the two go side by side.
+        early = self._start_trials(latest, lambda: self.catalog) if self._is_one_edit(latest) else {}
         while True:
-            latest = await self._survey_when_quiet(latest)
-            draft = Catalog.first(latest)
-            pending: set[asyncio.Task[Any]] = {*self._start_trials(draft), *self._start_describing(draft)}
+            first, latest = latest, await self._survey_when_quiet(latest)
+            if early and not _runs_the_same(first, latest, early):
+                for place in early:
+                    self._trials.pop(place).task.cancel()
+                early = {}
+            draft = cache(partial(Catalog.first, latest))
+            started = {*self._start_trials(latest, draft).values(), *self._start_describing(latest, draft)}
+            pending: set[asyncio.Task[Any]] = started | set(early.values())
             if not pending or loop.time() >= batch_ends:
                 break
             while pending and (patience := min(_TRIAL_PATIENCE, batch_ends - loop.time())) > 0:
                 ended, pending = await asyncio.wait(pending, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
                 batch_ends = batch_ends if ended else 0
+            if not started and not pending:
+                break
+            early = {}
+            latest = await self._look(latest)
         old = self.catalog
         self._vanished = {folder: each for folder, each in self._vanished.items() if each[1] > loop.time()}
         for folder in old.slots.keys() - latest.readings.keys():
@@ -177,48 +195,69 @@ class Reloader:
         for listener in self.listeners:
             listener(old, self.catalog)
 
+    async def _look(self, last: Survey) -> Survey:
+        return await anyio.to_thread.run_sync(survey, self._source, self._descriptions, last)
+
+    async def _first_look(self) -> Survey:
+        last, suspects, self._suspects = self.catalog.survey, self._suspects, set()
+        if suspects and last.config_stamps.hold():
+            revised = await anyio.to_thread.run_sync(revise, last, self._descriptions, suspects)
+            if revised and not revised.says_the_same(last):
+                return revised
+        return await self._look(last)
+
+    def _is_one_edit(self, latest: Survey) -> bool:
+        """Whether one skill alone has changed, and kept its name and version. Then the grants stand as they are."""
+        last = self.catalog.survey
+        if latest.tree.categories is not last.tree.categories:
+            return False
+        changed = [
+            (each.skill, last.readings[at].skill)
+            for at, each in latest.readings.items()
+            if each is not last.readings[at]
+        ]
+        return len(changed) == 1 and all(new and old and new.manifest == old.manifest for new, old in changed)
+
     async def _survey_when_quiet(self, last: Survey) -> Survey:
         """A save, a copy or a checkout takes several steps. Look until two looks agree."""
-        for looks in range(_QUIET_ROUNDS):
-            before, last = last, await anyio.to_thread.run_sync(survey, self._source, self._descriptions, last)
-            if last.says_the_same(before) and not (looks and _git_is_writing(last.config.roots)):
-                break
+        for _ in range(_QUIET_ROUNDS if not last.says_the_same(self.catalog.survey) else 0):
             await asyncio.sleep(_QUIET_SECONDS)
+            before, last = last, await self._look(last)
+            if last.says_the_same(before) and not _git_is_writing(last.config.roots):
+                break
         return last
 
-    def _start_trials(self, draft: Catalog) -> list[asyncio.Task[Problem | None]]:
-        latest = draft.survey
+    def _start_trials(self, latest: Survey, draft: Callable[[], Catalog]) -> dict[str, asyncio.Task[Problem | None]]:
         for folder, trial in list(self._trials.items()):
             skill = latest.readings[folder].skill if folder in latest.readings else None
             if not skill or skill.code.digest != trial.digest:
                 self._trials.pop(folder).task.cancel()
-        started = []
+        started, is_reconfigured = {}, latest.config != self.catalog.config
         for folder, reading in latest.readings.items():
-            slot, good = self.catalog.slots.get(folder), self._last_good(folder)
+            slot = self.catalog.slots.get(folder)
             # A new grant or index can be all that a failed edit lacked.
-            is_settled = (
-                slot and slot.reading is reading and not (slot.problem and latest.config != self.catalog.config)
-            )
-            if is_settled or folder in self._trials or not (reading.skill and good):
+            if slot and slot.reading is reading and not (slot.problem and is_reconfigured):
+                continue
+            if folder in self._trials or not (reading.skill and (good := self._last_good(folder))):
                 continue
             # With no good version to protect, nothing is run: the skill starts at its first call.
             if good.code.identity != reading.skill.code.identity and good.code.digest not in self._faults:
-                task = asyncio.create_task(self._try(reading.skill, draft))
+                task = asyncio.create_task(self._try(reading.skill, draft()))
                 task.add_done_callback(lambda _: self.request())
                 patience_ends = asyncio.get_running_loop().time() + _TRIAL_PATIENCE
                 self._trials[folder] = _Trial(reading.skill.code.digest, task, patience_ends)
-                started.append(task)
+                started[folder] = task
         return started
 
-    def _start_describing(self, draft: Catalog) -> list[asyncio.Task[None]]:
+    def _start_describing(self, latest: Survey, draft: Callable[[], Catalog]) -> list[asyncio.Task[None]]:
         async def describe(code: Code) -> None:
             try:
-                self._descriptions.put(code, draft.config.state, await self._describe(code, draft))
+                self._descriptions.put(code, latest.config.state, await self._describe(code, draft()))
             finally:
                 del self._describing[code.digest]
                 self.request()
 
-        codes = {code.digest: code for each in draft.survey.readings.values() if (code := each.undescribed)}
+        codes = {code.digest: code for each in latest.readings.values() if (code := each.undescribed)}
         started = {digest: asyncio.create_task(describe(codes[digest])) for digest in codes.keys() - self._describing}
         self._describing |= started
         return list(started.values())
@@ -236,15 +275,16 @@ class Reloader:
         return await self._probe(skill, draft)
 
     def _settle(self, folder: str, reading: Reading) -> Slot:
-        slot, good, trial = self.catalog.slots.get(folder), self._last_good(folder), self._trials.get(folder)
+        slot, trial = self.catalog.slots.get(folder), self._trials.get(folder)
+        if slot and slot.reading is reading and not trial:
+            return slot
+        good = self._last_good(folder)
         if trial and not trial.task.done():
             return slot or Slot(replace(reading), good, None)
         if reading.undescribed:
             return Slot(reading, good, None)
         if trial:
             problem = self._trials.pop(folder).task.result()
-        elif slot and slot.reading is reading:
-            return slot
         elif reading.skill and not (good and good.code.digest == reading.skill.code.digest):
             problem = syntax_fault(reading.skill.code)
         else:
@@ -252,6 +292,16 @@ class Reloader:
         if problem:
             return Slot(reading, good, replace(problem, skill=reading.name))
         return Slot(reading, reading.skill, None)
+
+
+def _runs_the_same(first: Survey, second: Survey, places: Iterable[str]) -> bool:
+    """Whether a trial of these places in the first survey holds for the second."""
+    return second.says_the_same(first) and all(
+        (one := first.readings[place].skill)
+        and (other := second.readings[place].skill)
+        and one.code.identity == other.code.identity
+        for place in places
+    )
 
 
 def _git_is_writing(roots: tuple[str, ...]) -> bool:

@@ -2,10 +2,11 @@
 
 import logging
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from skillrack.config.source import Config, Source
-from skillrack.load.disk import Listings, Stamps
+from skillrack.load.disk import Listings, Stamps, stamp
 from skillrack.load.forms.decorated import Descriptions, read_decorated
 from skillrack.load.forms.folder import read_folder
 from skillrack.load.forms.single import read_json_skill
@@ -14,6 +15,8 @@ from skillrack.load.skill import Reading, path_of
 from skillrack.problems import Problem, ProblemError, printable
 
 logger = logging.getLogger(__name__)
+
+_MOST_REVISED = 100
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,45 @@ def _without_file(defaults: Config, last: Config) -> Config:
     return replace(defaults, settings=defaults.settings.model_copy(update=kept))
 
 
+def _off_limits(config: Config) -> set[str]:
+    """Skills write to these two, so what lies there must never become code."""
+    return {config.state, config.workspace} - {*config.roots}
+
+
+def revise(last: Survey, descriptions: Descriptions, only: Collection[str] | None = None) -> Survey | None:
+    """A survey with no scan, or None if a file has come or gone. It is `last` itself if nothing has changed.
+
+    With `only`, no other places are looked at.
+    """
+    places = last.readings.keys() if only is None else last.readings.keys() & only
+    stale = tuple({path_of(place) for place in places if not last.readings[place].holds()})
+    touched = [path for path, taken in last.tree.stamps.items() if stamp(path) != taken] if only is None else []
+    if not stale and not touched:
+        return last
+    if len(stale) > _MOST_REVISED:
+        return None
+    known = {
+        place: each for place, each in last.readings.items() if place.startswith(stale) and path_of(place) in stale
+    }
+    touched += [path for each in known.values() for path in each.stamps if last.listings.has(path)]
+    listings = Listings(last.listings, _off_limits(last.config), only=touched)
+    if not all(listings[path].is_like(last.listings[path]) for path in touched):
+        return None
+    readings: dict[str, Reading] = {}
+    for path in stale:
+        its_own = {place: each for place, each in known.items() if path_of(place) == path}
+        readings |= _read(path, last.tree.categories[path], listings, descriptions, last.config, its_own)
+    if readings.keys() != known.keys():
+        return None
+    stamps = Stamps(last.tree.stamps | {path: listings[path].stamp for path in touched if path in last.tree.stamps})
+    return replace(last, listings=listings, tree=replace(last.tree, stamps=stamps), readings=last.readings | readings)
+
+
 def survey(source: Source, descriptions: Descriptions, last: Survey | None = None) -> Survey:
-    """With no last survey to fall back on, a broken config raises `ProblemError`."""
+    """`last` itself if nothing has changed. With none to fall back on, a broken config raises `ProblemError`."""
     if last and last.config_stamps.hold():
+        if revised := revise(last, descriptions):
+            return revised
         config, problem, stamps = last.config, last.config_problem, last.config_stamps
     else:
         stamps, problem = Stamps(), None
@@ -67,8 +106,7 @@ def survey(source: Source, descriptions: Descriptions, last: Survey | None = Non
             config, problem = last.config, error.problem
         if last and last.config.settings.model_fields_set and not os.path.exists(config.file):
             config = _without_file(config, last.config)
-    # Skills write to these two, so what lies there must never become code.
-    listings = Listings(last.listings if last else None, {config.state, config.workspace} - {*config.roots})
+    listings = Listings(last.listings if last else None, _off_limits(config))
     tree = scan(config, listings)
     if source.candidate and source.candidate not in tree.categories:
         tree.categories[source.candidate] = None
