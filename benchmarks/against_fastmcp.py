@@ -1,6 +1,4 @@
-"""Warm call latency and launch time over stdio, for skillrack and FastMCP, with the same trivial tools.
-
-    python benchmarks/against_fastmcp.py [--fastmcp PYTHON]
+"""skillrack with its defaults, beside FastMCP and a trivial SDK server, against each target in docs/performance.md.
 
 FastMCP 4.2 goes into a temporary environment unless --fastmcp names a Python that has it.
 """
@@ -11,97 +9,113 @@ import os
 import platform
 import statistics
 import subprocess
-import sys
 import tempfile
-import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+import measures
 import skillrack
-from rig import connected, timed_call, warm_up, write_files, write_rack
+from bare_http import LEGACY, MODERN
+from chart import draw
+from rig import write_rack
+from rivals import install_fastmcp, write_servers
 
-TOOL = '''\
-from fastmcp.tools import tool
-
-@tool
-{kind} {name}(a: int, b: int) -> int:
-    """Add two whole numbers."""
-    return a + b
-'''
-FASTMCP_SERVER = """\
-import sys
-from fastmcp import FastMCP
-from fastmcp.server.providers import FileSystemProvider
-
-FastMCP("bench", providers=[FileSystemProvider(sys.argv[1], reload=False)]).run(show_banner=False)
-"""
+Sample = dict[str, float]
 
 
-def write_servers(folder: Path, count: int, fastmcp: str) -> dict[str, list[str]]:
-    write_files(folder, {"serve.py": FASTMCP_SERVER})
-    for name in (f"add_{number}" for number in range(count)):
-        for place, kind in (("sync", "def"), ("async", "async def")):
-            write_files(folder / f"{place}_tools", {f"{name}.py": TOOL.format(kind=kind, name=name)})
-    compileall.compile_dir(folder, quiet=1)  # FastMCP gets the bytecode that its first launch would leave.
-    return {
-        "skillrack": write_rack(folder, count),
-        "FastMCP": [fastmcp, str(folder / "serve.py"), str(folder / "sync_tools")],
-        "FastMCP, async tools": [fastmcp, str(folder / "serve.py"), str(folder / "async_tools")],
-    }
+@dataclass(frozen=True)
+class Measure:
+    key: str
+    title: str
+    sample: Callable[[], Sample]
+    """One round, in which each server has its turn. The ratio is of the first to the second."""
+    target: float
+    is_rate: bool = False
 
 
-def call_times(command: list[str], calls: int) -> list[float]:
-    with connected(command) as ask:
-        warm_up(ask)
-        return [timed_call(ask) for _ in range(calls)]
+def plan(scratch: Path, fastmcp: str) -> Iterator[Measure]:
+    few = write_servers(scratch / "10", 10, fastmcp)
+    many = cache(lambda: write_servers(scratch / "5000", 5000, fastmcp))
+    rack = cache(lambda count: write_rack(scratch / str(count), count))
 
+    def each(measure: Callable[[list[str]], float]) -> Callable[[], Sample]:
+        return lambda: {name: measure(command) for name, command in few.items()}
 
-def launch_time(command: list[str], count: int) -> float:
-    began = time.perf_counter()
-    with connected(command) as ask:
-        tools = ask("tools/list", {})["tools"]
-        took = time.perf_counter() - began
-    assert sum(tool["name"].startswith("add_") for tool in tools) == count
-    return took
+    def launch(command: list[str], count: int) -> tuple[float, float]:
+        return measures.launch(command, count, scratch / str(count) / "state")
+
+    def edits() -> Sample:
+        reloading = [str(Path(fastmcp).with_name("fastmcp")), "run", "serve.py", "--reload"]
+        return {
+            "skillrack": measures.edit_time(many()["skillrack"], scratch / "5000/skills/add_0/handler.py", scratch),
+            "FastMCP": measures.edit_time(reloading, scratch / "10/fast/tools/add_0.py", scratch / "10/fast"),
+        }
+
+    def growth(part: int) -> Callable[[], Sample]:
+        return lambda: {f"{count:,} skills": launch(rack(count), count)[part] for count in (10_000, 1000)}
+
+    yield Measure("call", "Warm call on stdio, ms", lambda: measures.latencies(few), 0.6)
+    yield Measure("stdio", "Calls a second on stdio", each(measures.stdio_rate), 2.5, is_rate=True)
+    for version in (MODERN, LEGACY):
+        rate = each(lambda command, version=version: measures.http_rate(command, version))
+        yield Measure("http", f"Calls a second on HTTP, {version}", rate, 1, is_rate=True)
+    yield Measure("launch", "Launch with 10 skills, s", each(lambda command: launch(command, 10)[0]), 1)
+    yield Measure(
+        "many",
+        "Launch with 5,000 skills, s",
+        lambda: {name: launch(many()[name], 5000)[0] for name in ("skillrack", "FastMCP")},
+        0.25,
+    )
+    yield Measure("edit", "Edit to answer, ms", edits, 0.1)
+    yield Measure(
+        "scale",
+        "Warm call, ms",
+        lambda: measures.latencies({"10,000 skills": rack(10_000), "10 skills": few["skillrack"]}),
+        1.1,
+    )
+    yield Measure("growth", "Launch, s", growth(0), 10)
+    yield Measure("growth", "Server RSS, MB", growth(1), 10)
+    yield Measure(
+        "worker", "A worker's PSS, MB", lambda: {"skillrack": measures.worker_pss(few["skillrack"]), "limit": 15}, 1
+    )
 
 
 def main(options: argparse.Namespace, scratch: Path) -> None:
-    fastmcp = options.fastmcp
-    if not fastmcp:
-        subprocess.run([sys.executable, "-m", "venv", scratch / "env"], check=True)
-        fastmcp = str(scratch / "env" / ("Scripts" if os.name == "nt" else "bin") / "python")
-        subprocess.run([fastmcp, "-m", "pip", "install", "-q", "fastmcp>=4.2,<4.3"], check=True)
+    fastmcp = options.fastmcp or install_fastmcp(scratch / "env")
     compileall.compile_dir(Path(skillrack.__file__).parent, quiet=1)
     version = subprocess.check_output([fastmcp, "-c", "import fastmcp; print(fastmcp.__version__)"], text=True).strip()
     print(f"FastMCP {version}, Python {platform.python_version()}, {platform.system()}, {os.cpu_count()} cores")
-
-    servers = write_servers(scratch / "few", 10, fastmcp)
-    calls: dict[str, list[float]] = {name: [] for name in servers}
-    for _ in range(options.rounds):  # In turns, so that a busy moment on the machine falls on all.
-        for name, command in servers.items():
-            calls[name] += call_times(command, options.calls)
-    print(
-        f"\nWarm call, {options.rounds} x {options.calls} calls{'median ms':>16}{'p99 ms':>9}{'skillrack / this':>18}"
-    )
-    for name, times in calls.items():
-        median, p99 = statistics.median(times), statistics.quantiles(times, n=100)[98]
-        print(f"  {name:30}{median:10.3f}{p99:9.3f}{statistics.median(calls['skillrack']) / median:18.2f}")
-
-    servers = write_servers(scratch / "many", options.skills, fastmcp)
-    launches: dict[str, list[float]] = {"skillrack": [], "FastMCP": []}
-    for _ in range(options.rounds):
-        for name, times in launches.items():
-            times.append(launch_time(servers[name], options.skills))
-    print(f"\nLaunch to a list of {options.skills} tools{'median s':>12}{'skillrack / this':>27}")
-    for name, times in launches.items():
-        median = statistics.median(times)
-        print(f"  {name:30}{median:10.2f}{statistics.median(launches['skillrack']) / median:27.2f}")
+    bars = []
+    for measure in plan(scratch, fastmcp):
+        if options.only and measure.key not in options.only:
+            continue
+        rounds = [measure.sample() for _ in range(options.rounds)]
+        medians = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
+        ours, theirs, *_ = medians
+        ratio, ratios = medians[ours] / medians[theirs], [each[ours] / each[theirs] for each in rounds]
+        is_met = ratio >= measure.target if measure.is_rate else ratio <= measure.target
+        print(f"{measure.title}: {', '.join(f'{name} {value:.4g}' for name, value in medians.items())}")
+        print(
+            f"    ratio {ratio:.3f} ({min(ratios):.3f} to {max(ratios):.3f}), target {measure.target}: "
+            f"{'met' if is_met else 'MISSED'}",
+            flush=True,
+        )
+        if theirs == "FastMCP":
+            speeds = (ratio, measure.target) if measure.is_rate else (1 / ratio, 1 / measure.target)
+            bars.append((measure.title.removesuffix(", ms").removesuffix(", s"), *speeds))
+    if options.chart:
+        Path(options.chart).write_text(draw(bars))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fastmcp", metavar="PYTHON")
-    parser.add_argument("--skills", type=int, default=5000)
-    parser.add_argument("--calls", type=int, default=2000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--only", nargs="+", choices=["call", "stdio", "http", "launch", "many", "edit", "scale", "growth", "worker"]
+    )
+    parser.add_argument("--chart", metavar="FILE", help="Draw the comparison as SVG.")
     with tempfile.TemporaryDirectory() as temporary:
         main(parser.parse_args(), Path(temporary))

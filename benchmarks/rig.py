@@ -23,27 +23,47 @@ HANDLER = "def run(a: int, b: int) -> int:\n    return a + b\n"
 Ask = Callable[[str, dict[str, Any]], Any]
 
 
-@contextmanager
-def connected(command: list[str]) -> Iterator[Ask]:
+ENVIRONMENT = {**os.environ, "FASTMCP_CHECK_FOR_UPDATES": "off"}
+CLIENT = {"name": "bench", "version": "1"}
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": CLIENT}
+
+
+class Stdio:
     """A bare JSON-RPC client, so that the time measured is the server's."""
-    environment = {**os.environ, "FASTMCP_CHECK_FOR_UPDATES": "off"}
+
+    def __init__(self, server: subprocess.Popen[bytes]) -> None:
+        self.server = server
+
+    def __call__(self, method: str, params: dict[str, Any]) -> Any:
+        self.send(id=time.monotonic_ns(), method=method, params=params)
+        return self.receive()["result"]
+
+    def send(self, **message: Any) -> None:
+        self.server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self.server.stdin.flush()
+
+    def receive(self) -> dict[str, Any]:
+        while "id" not in (reply := json.loads(self.server.stdout.readline())):
+            pass
+        return reply
+
+
+@contextmanager
+def connected(command: list[str]) -> Iterator[Stdio]:
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, env=environment, bufsize=1 << 16, **pipes) as server:
+    with subprocess.Popen(command, env=ENVIRONMENT, bufsize=1 << 16, **pipes) as server:
+        client = Stdio(server)
+        client("initialize", HELLO)
+        client.send(method="notifications/initialized")
+        yield client
 
-        def send(message: dict[str, Any]) -> None:
-            server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-            server.stdin.flush()
 
-        def ask(method: str, params: dict[str, Any]) -> Any:
-            send({"id": time.monotonic_ns(), "method": method, "params": params})
-            while "id" not in (reply := json.loads(server.stdout.readline())):
-                pass
-            return reply["result"]
+def addition(number: int, name: str = "add_0") -> dict[str, Any]:
+    return {"name": name, "arguments": {"a": number, "b": 1}}
 
-        hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
-        ask("initialize", hello)
-        send({"method": "notifications/initialized"})
-        yield ask
+
+def number_in(result: dict[str, Any]) -> int:
+    return int(result["content"][0]["text"].split("\n")[-1])
 
 
 def write_files(folder: Path, files: dict[str, str]) -> None:
@@ -63,9 +83,9 @@ def write_rack(folder: Path, count: int, sandbox: str = "auto") -> list[str]:
 def timed_call(ask: Ask, name: str = "add_0") -> float:
     """In milliseconds."""
     began = time.perf_counter()
-    result = ask("tools/call", {"name": name, "arguments": {"a": 41, "b": 1}})
+    result = ask("tools/call", addition(41, name))
     took = time.perf_counter() - began
-    assert result["content"][0]["text"].split("\n")[-1] == "42", result
+    assert number_in(result) == 42, result
     return took * 1000
 
 
