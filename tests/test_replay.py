@@ -32,7 +32,7 @@ async def recorded(home):
 def test_replay_shows_what_a_candidate_changes_and_leaves_no_mark(recorded):
     home, before = recorded, recorded.cli_json("stats")
     assert "6 same, 2 not replayable" in home.cli("replay", "price", *IGNORE).stdout
-    assert "+ data.lines[0].at" in home.cli("replay", "price", status=1).stdout
+    assert "+ $.lines[0].at" in home.cli("replay", "price", status=1).stdout
     shorter = params(item={"type": "string", "maxLength": 10})
     manifest = {"tags": ["read_only"], "parameters": shorter, "permissions": {"secrets": ["KEY"]}}
     home.skill("../next", CANDIDATE, **manifest)
@@ -42,7 +42,7 @@ def test_replay_shows_what_a_candidate_changes_and_leaves_no_mark(recorded):
     assert [call.get("reason", call["verdict"]) for call in calls] == [
         *("same", "now_fails", "same", "differs", "now_refused", "same", "redacted", "truncated")
     ]
-    assert calls[3]["diff"] == [{"path": "data.price", "before": 7, "after": 3}]
+    assert calls[3]["diff"] == [{"path": "$.price", "before": 7, "after": 3}]
     assert [path.name for path in (home.state / "data/price").iterdir()] == ["stock"]
     assert home.cli_json("stats") == before
 
@@ -52,7 +52,7 @@ def test_saved_calls_are_cases_that_pass_and_are_added_once(recorded):
     file = recorded.skills / "price/tests.yaml"
     file.write_bytes(mine.encode())
     assert [
-        recorded.cli_json("replay", "price", "--save", *IGNORE, "--ignore", "data.stored")["saved"]["cases"]
+        recorded.cli_json("replay", "price", "--save", *IGNORE, "--ignore", "$.stored")["saved"]["cases"]
         for _ in range(2)
     ] == [5, 0]
     recorded.write(recorded.skills / "price/handler.py", "def run(item): return {'price': len(item), 'lines': [{}]}")
@@ -75,3 +75,15 @@ def test_a_skill_with_side_effects_is_only_validated_unless_told(home):
     home.cli("call", "order", "--yes", "--args", '{"item": "rice"}')
     assert "1 recorded as a hash" in home.cli("replay", "order", "--repeat-side-effects").stdout
     assert effects.read_text() == "tea\nrice\ntea\n"
+
+
+def test_a_crash_in_place_of_a_meant_error_is_a_change_and_a_rate_limit_hides_none(home):
+    meant = "from skillrack import SkillError\ndef run(): raise SkillError('No such order.')"
+    home.config(grants={"*": {"path": "skills", "read": ["${workspace}"]}})
+    manifest = {"name": "order", "tags": ["read_only"], "permissions": {"read": ["${workspace}"]}}
+    home.skill("order", meant, **manifest)
+    for _ in range(2):
+        home.cli("call", "order", status=1)
+    assert home.cli_json("replay", "order")["counts"]["same"] == 2
+    home.skill("../next", "def run(): return 1 / 0", rate_limit="1/second", **manifest)
+    assert home.cli_json("replay", "order", "--against", "next", status=1)["counts"]["now_fails"] == 2

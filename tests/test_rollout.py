@@ -67,6 +67,14 @@ async def test_the_published_contract_holds_for_a_canary(home):
             assert (await answered_by(session), state(home)) == (["1.0"], "blocked")
 
 
+async def test_a_canary_that_its_caller_may_not_call_is_passed_over(home):
+    versions(home, tags=["data_domain:other"])
+    flow(home, "outer", {"skill": "tool"}, tags=["data_domain:shop"])
+    split(home, 100)
+    async with home.connect() as session:
+        assert (await session.data("outer"), await session.data("tool")) == (1, 2)
+
+
 async def test_commands_edit_the_config_apply_at_once_and_keep_the_grant(home):
     code = "def run(ctx): return len(ctx.secret('KEY'))"
     for folder, version in (("v1", "1.0"), ("v2", "1.10")):
@@ -86,8 +94,11 @@ async def test_commands_edit_the_config_apply_at_once_and_keep_the_grant(home):
             home.cli("rollout", *command.split())
             result = await session.call("tool")
             assert (result.get("data"), version in (None, result["version"])) == (11, True), command
+        home.cli("rollout", "set", "tool", "--stable", "1.10")
+        home.skill("v2", code, name="tool", version="1.11", permissions={"secrets": ["KEY"]})
+        assert [(await session.call("tool"))[key] for key in ("version", "data")] == ["1.11", 11]
     assert home.config_file.read_text().startswith("# Mine.")
-    assert tomllib.loads(home.config_file.read_text())["rollout"] == {"tool": {"stable": "1.0"}}
+    assert tomllib.loads(home.config_file.read_text())["rollout"] == {"tool": {"stable": "1.10"}}
     assert "no canary" in home.cli("rollout", "promote", "tool", status=1).stderr
 
 
@@ -122,13 +133,15 @@ async def test_callers_mistakes_and_a_shared_outage_do_not_count_against_it(home
         def run(n):
             if n == 1:
                 raise SkillError("No such thing.", code="invalid_arguments")
+            if n == 3:
+                raise SkillError("That is outside the workspace.", code="permission_denied", fields=["n"])
             if n == 2:
                 raise ConnectionError
     """
     versions(home, code, code)
     split(home, 100)
     async with home.connect("http") as session:
-        assert await answered_by(session, 40, n=1) == ["2.0"] * 40
+        assert await answered_by(session, 20, n=1) + await answered_by(session, 20, n=3) == ["2.0"] * 40
         split(home, 0)
         await answered_by(session, 100)
         split(home, 50)

@@ -70,7 +70,7 @@ def shown(value: object) -> str:
         return "an object" if isinstance(value, dict) else f"an array of {len(value)}"
     if isinstance(value, str) and len(value) > 80:
         return f"a string of {len(value)} characters"
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return re.sub(r"(://[^/:]*:)[^/]*@", r"\1…@", json.dumps(value, ensure_ascii=False, default=str))  # A password.
 
 
 def line_of_keys(text: str, location: Location) -> int | None:

@@ -7,8 +7,8 @@ import time
 import anyio.to_thread
 
 from skillrack.api.errors import SkillError
+from skillrack.call.authority import Authority
 from skillrack.call.execution import Call
-from skillrack.call.plan import Planner
 from skillrack.call.validate import Validator
 from skillrack.config.source import Config
 from skillrack.load.catalog import Catalog
@@ -21,8 +21,8 @@ _WAIT_SECONDS = 5
 
 
 class Canaries:
-    def __init__(self, planner: Planner, validator: Validator, log: CallLog) -> None:
-        self._planner = planner
+    def __init__(self, authority: Authority, validator: Validator, log: CallLog) -> None:
+        self._authority = authority
         self._validator = validator
         self._log = log
         self._out: set[tuple[str, str]] | None = set()
@@ -56,10 +56,12 @@ class Canaries:
         return out is not None and (canary.name, canary.version) not in out and not self._log.trouble
 
     async def _can_take(self, call: Call, stable: Skill, canary: Skill, catalog: Catalog) -> bool:
-        access = self._planner.plan(canary, catalog).access
-        if access.lacks or access.refused or not call.origin.principal.may_use(canary):
+        if not call.origin.principal.may_use(canary):
             return False
         try:
+            self._authority.authorized(canary, call.chain, catalog)
+            if call.chain:
+                call.chain.check_tags(canary)
             for version in (stable, canary):  # Stable's is the published schema, so it holds for both.
                 await self._validator.arguments(version.name, version.parameters, call.arguments)
         except SkillError:

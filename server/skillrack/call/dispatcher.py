@@ -59,7 +59,7 @@ class Dispatcher:
         """Once set, clients' new calls are refused."""
         self._reloader = reloader
         self._authority = Authority(planner)
-        self._canaries = Canaries(planner, validator, log)
+        self._canaries = Canaries(self._authority, validator, log)
         self._executor = Executor(planner, runner, validator, vault, self._nested)
         self._validator = validator
         self._vault = vault
@@ -113,7 +113,7 @@ class Dispatcher:
         redactor = self._vault.redactor(record.skill)
         clean = clean_error(error, redactor)
         record.status, record.error_code, record.error_message = "error", clean.code, clean.message
-        record.failure = _blame(call, clean.code)
+        record.failure = _blame(call, clean)
         if record.traceback:
             record.traceback = redactor.text(record.traceback)[-limits.RECORD_BYTES // 4 :]
             logger.warning("%s failed in call %s:\n%s", record.skill, record.call_id, record.traceback.rstrip())
@@ -172,7 +172,9 @@ class Dispatcher:
                     catalog = await self._unchanged(skill)
                     plan = self._authority.authorized(skill, call.chain, catalog)
                 if skill.manifest.rate_limit and not is_counted:
-                    await self._rates.admit(skill.name, skill.manifest.rate_limit, catalog.config)
+                    await self._rates.admit(
+                        skill.name, skill.manifest.rate_limit, catalog.config, is_live=not call.origin.kind
+                    )
                 is_counted = call.has_run = True
                 return await self._executor.run(call, plan, catalog, arguments, text)
             except SkillError as error:
@@ -218,10 +220,11 @@ def _new_call(name: str, arguments: Any, origin: Origin, chain: Chain | None, di
     return Call(record, {} if arguments is None else arguments, origin, chain, dialogue)
 
 
-def _blame(call: Call, code: str) -> str:
+def _blame(call: Call, error: SkillError) -> str:
+    code = error.code
     if not call.has_run:
         return "arguments" if code in ("invalid_arguments", "too_large") else "refused"
-    if code == "needs_input" or (code == "invalid_arguments" and not call.misused_callee):
+    if code == "needs_input" or ((code == "invalid_arguments" or error.fields) and not call.misused_callee):
         return "arguments"
     return "refused" if code in ("busy", "rate_limited") or call.dialogue.is_closed else "execution"
 

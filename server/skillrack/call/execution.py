@@ -117,6 +117,13 @@ class Executor:
             call.is_repeatable = skill.manifest.read_only or (request.failed_in_check and not nested)
             raise
         own.ending = "completed"
+        # The model gets a failed script's output as a result. Status 2 is how scripts say that they were misused.
+        if (
+            skill.form == "markdown"
+            and isinstance(data := frame.get("data"), dict)
+            and data.get("exit_code") not in (0, 2)
+        ):
+            call.record.failure = "execution"
         return await self._checked(skill, frame)
 
     async def _workflow(self, call: Call, plan: Plan, arguments: dict[str, Any]) -> Outcome:

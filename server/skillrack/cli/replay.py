@@ -13,6 +13,7 @@ from skillrack.cli.output import say, say_json
 from skillrack.cli.session import with_rack
 from skillrack.config.source import Source, absolute
 from skillrack.load.catalog import Catalog
+from skillrack.load.disk import Listings
 from skillrack.load.skill import Skill, path_of
 
 _SHOWN_CHARS = 300
@@ -57,7 +58,7 @@ def replay(
         rows = log.latest(limit, IS_LIVE, *Where(skill.name, version, since=since, until=until).conditions())
     # A candidate cannot have itself run by claiming the tag.
     executes = repeats or all(each.manifest.read_only for each in (skill, real.skills.get(name, skill)))
-    ignored = Ignored(ignore)
+    ignored = Ignored([*ignore, *(["folder"] if skill.form == "markdown" else [])])  # A guide tells where it lies.
     with tempfile.TemporaryDirectory() as scratch:
         if executes:
             run.copy_data(skill, real, trial, scratch)
@@ -80,6 +81,9 @@ def _candidate_path(against: str, source: Source, catalog: Catalog) -> str:
     path = absolute(against, source.cwd)
     if not against or not os.path.exists(path):
         raise click.BadParameter(f'there is no folder "{against}".', param_hint="--against")
+    if os.path.isdir(path) and not Listings(None, ())[path].is_skill:
+        reason = "it has no skill.yaml or SKILL.md. For a JSON or decorated skill, name its file."
+        raise click.BadParameter(reason, param_hint="--against")
     known = (each for each in map(path_of, catalog.slots) if os.path.realpath(each) == os.path.realpath(path))
     return next(known, path)
 

@@ -10,7 +10,7 @@ from skillrack.cli.output import say, say_json, say_table
 from skillrack.cli.stats import HEADINGS, cells
 from skillrack.config.edit import set_keys
 from skillrack.config.settings import Rollout
-from skillrack.config.source import Source
+from skillrack.config.source import Config, Source
 from skillrack.load.catalog import Catalog
 from skillrack.load.rollouts import version_fault
 from skillrack.problems import did_you_mean
@@ -136,7 +136,6 @@ def _status(name: str, settings: Rollout, catalog: Catalog) -> dict[str, Any]:
 
 def _change(catalog: Catalog, name: str, new: Rollout, *, tried: str | None, force: bool) -> None:
     """`tried` is the version that this gives more calls to."""
-    from skillrack.log.store import Store
     from skillrack.observe.rollouts import canary_obstacle
 
     for version in filter(None, (new.stable, new.canary)):
@@ -147,18 +146,24 @@ def _change(catalog: Catalog, name: str, new: Rollout, *, tried: str | None, for
     draft = Catalog.first(replace(catalog.survey, config=replace(config, settings=settings)))
     if obstacle := draft.idle_canaries.get(name):
         raise click.ClickException(f"Nothing was changed: {obstacle}.")
-    with read_log(config) as log:
-        row = log.rollbacks().get((name, tried)) if tried else None
-        if row and row["lifted_at"] is None:
-            if not force:
-                raise click.ClickException(
-                    f"{name} {tried} was rolled back for failing; see `skillrack rollout status`. Give the mended "
-                    "skill a new version, or add --force."
-                )
-            Store(config).put_rollback({**row, "lifted_at": time.time()})
+    if tried:
+        _lift_rollback(config, name, tried, force=force)
     _write(catalog, name, new)
     if lack := canary_obstacle(name, draft):
         say(f"The canary gets no calls yet: {lack}. Run: skillrack grant {name} --path {draft.canaries[name].path}")
+
+
+def _lift_rollback(config: Config, name: str, version: str, *, force: bool) -> None:
+    from skillrack.log.store import Store
+
+    with read_log(config) as log:
+        if (row := log.rollbacks().get((name, version))) and row["lifted_at"] is None:
+            if not force:
+                advice = "Give the mended skill a new version, or add --force."
+                raise click.ClickException(
+                    f"{name} {version} was rolled back; see `skillrack rollout status`. {advice}"
+                )
+            Store(config).put_rollback({**row, "lifted_at": time.time()})
 
 
 def _write(catalog: Catalog, name: str, new: Rollout) -> None:

@@ -34,11 +34,16 @@ class Catalog:
         self.survey = survey
         self.config: Config = survey.config
         self.slots = {place: slot for place, slot in slots.items() if slot.reading.is_skill}
+        self._displaced: list[str] = []
         if candidate := self.config.source.candidate:
             taken = {slot.name for place, slot in self.slots.items() if path_of(place) == candidate}
+            self._displaced = [path_of(place) for place, slot in self.slots.items() if slot.name in taken]
             self.slots = {
                 at: slot for at, slot in self.slots.items() if slot.name not in taken or path_of(at) == candidate
             }
+        self._places: Places | None = None
+        if last and last.survey.tree.categories is survey.tree.categories and last.slots.keys() == self.slots.keys():
+            self._places = last._places if last._twins == self._twins else None  # They take long to work out.
         self.problems = [*filter(None, [survey.config_problem]), *survey.tree.problems]
         self.warnings = list(survey.tree.warnings)
         self.claims: dict[str, dict[str, Skill | None]] = {}
@@ -68,6 +73,10 @@ class Catalog:
         for name, rollout in self.config.settings.rollout.items():
             if rollout.canary:
                 self._admit_canary(name, rollout)
+            elif name in self.skills and self.skills[name].version != rollout.stable:
+                serving = self.skills[name]
+                reason = f"[rollout.{name}] names {rollout.stable}, which no folder has, so {serving.version} serves."
+                self.warnings.append(Problem(self.config.file, None, reason, name))
 
     def find(self, name: str) -> Skill | None:
         return self.skills.get(name) or self.skills.get(self.aliases.get(name, ""))
@@ -80,14 +89,16 @@ class Catalog:
     def first(cls, survey: Survey) -> "Catalog":
         return cls(survey, {folder: Slot(each, each.skill, each.problem) for folder, each in survey.readings.items()})
 
-    @cached_property
+    @property
     def places(self) -> Places:
-        twins = [
-            each.code.path(each.code.entry)
-            for slot in self.slots.values()
-            if (each := slot.skill) and each.form == "json"
-        ]
-        return Places(self.config, map(path_of, self.slots), twins)
+        self._places = self._places or Places(self.config, map(path_of, self.slots), self._twins)
+        return self._places
+
+    @cached_property
+    def _twins(self) -> list[str]:
+        """The Python files beside JSON manifests."""
+        skills = (slot.skill for slot in self.slots.values())
+        return [each.code.path(each.code.entry) for each in skills if each and each.form == "json"]
 
     @cached_property
     def aliases(self) -> dict[str, str]:
@@ -114,7 +125,10 @@ class Catalog:
         if skill.form == "markdown":  # It may have been granted while it stood aside, under its qualified name.
             earlier = self.config.settings.grants.get(skill.qualified(self.config.base).name)
             grants += [(earlier, True)] if earlier else []
-        if shared and (not shared.path or within(os.path.realpath(skill.path), self.config.resolve(shared.path))):
+        paths = self._displaced if skill.path == self.config.source.candidate else [skill.path]
+        if shared and (
+            not shared.path or any(within(os.path.realpath(each), self.config.resolve(shared.path)) for each in paths)
+        ):
             grants.append((shared, bool(shared.path)))
         return grants
 
@@ -191,6 +205,8 @@ class Catalog:
         rivals.sort(
             key=lambda skill: (
                 skill.version != stable,
+                # When stable's folder gets a new number, a version that it replaced must not come back.
+                bool(stable) and version_order(skill.version) < version_order(stable or ""),
                 version_order(skill.version),
                 not (serving and (serving.place, serving.version) == (skill.place, skill.version)),
                 not self._is_granted_place(skill),

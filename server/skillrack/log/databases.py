@@ -87,6 +87,8 @@ class Postgres:
             raise StoreError(f"its URL is missing: {error}") from None
         except psycopg.Error:  # Its text would quote the password.
             raise StoreError("its URL is malformed. Write postgresql://USER:PASSWORD@HOST/DATABASE") from None
+        if "@" in str(given.get("host")):
+            raise StoreError("its URL has more than one @. In a password, write %40")
         # Without these, a host that vanishes holds the writer for a quarter of an hour.
         patience = {"connect_timeout": _WAIT_SECONDS, "tcp_user_timeout": 15_000, "keepalives_idle": _WAIT_SECONDS}
         options: dict[str, Any] = {**patience, "client_encoding": "utf8", **given}

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from skillrack.config.source import Config
 from skillrack.log.store import Store
 from skillrack.log.tables import calls, rollbacks
+from skillrack.problems import printable
 
 Row = dict[str, Any]
 
@@ -33,7 +34,7 @@ class Where:
     def conditions(self) -> list[sa.ColumnElement[bool]]:
         given = {key: value for key, value in asdict(self).items() if value is not None}
         times = {"since": calls.c.started_at.__ge__, "until": calls.c.started_at.__lt__}
-        return [times[key](value) if key in times else calls.c[key] == value for key, value in given.items()]
+        return [times[key](value) if key in times else calls.c[key] == printable(value) for key, value in given.items()]
 
 
 class Reader:

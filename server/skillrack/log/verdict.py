@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 _WINDOW = 200
 _FEWEST_STABLE = 5
+_HUNG_MS = 10_000
 _MARGIN = 0.05
 # Low, because the test is repeated as calls come in.
 _CHANCE = 0.001
@@ -46,16 +47,15 @@ def told(figures: dict[str, Any]) -> str:
 
 def _damning_figures(log: Reader, name: str, rollout: Rollout, since: float) -> dict[str, Any] | None:
     def tally(version: str | None, since: float, limit: int | None) -> tuple[int, int, float]:
-        ran = (calls.c.status == "ok") | (calls.c.failure == "execution")
-        own = calls.c.skill == name, calls.c.version == version, calls.c.started_at >= since, IS_LIVE, ran
-        latest = (
-            sa.select(*calls.c["failure", "started_at"])
-            .where(*own)
-            .order_by(calls.c.started_at.desc())
-            .limit(limit)
-            .subquery()
+        # A version that hangs shows no error if its callers give up first.
+        has_hung = (calls.c.status == "cancelled") & (calls.c.duration_ms >= _HUNG_MS)
+        has_failed = (calls.c.failure == "execution") | has_hung
+        own = calls.c.skill == name, calls.c.version == version, calls.c.started_at >= since
+        query = sa.select(sa.case((has_failed, 1)).label("failed"), calls.c.started_at).order_by(
+            calls.c.started_at.desc()
         )
-        [row] = log.rows(sa.select(sa.func.count(), sa.func.count(latest.c.failure), sa.func.min(latest.c.started_at)))
+        latest = query.where(*own, IS_LIVE, has_failed | (calls.c.status == "ok")).limit(limit).subquery()
+        [row] = log.rows(sa.select(sa.func.count(), sa.func.count(latest.c.failed), sa.func.min(latest.c.started_at)))
         return row[0], row[1], row[2]
 
     count, failed, began = tally(rollout.canary, since, max(_WINDOW, rollout.min_calls))

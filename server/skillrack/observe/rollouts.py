@@ -7,11 +7,13 @@ import sqlalchemy as sa
 
 from skillrack.config.settings import Rollout
 from skillrack.load.catalog import Catalog
+from skillrack.load.rollouts import version_fault
 from skillrack.log.reader import IS_LIVE, Reader, Where, iso_time
 from skillrack.log.tables import calls
 from skillrack.log.verdict import told
+from skillrack.models import Permissions
 from skillrack.observe.stats import statistics
-from skillrack.policy.grants import access_of
+from skillrack.policy.grants import access_of, ungranted_calls
 
 
 def rollout_status(name: str, rollout: Rollout, catalog: Catalog, log: Reader) -> dict[str, Any]:
@@ -19,7 +21,7 @@ def rollout_status(name: str, rollout: Rollout, catalog: Catalog, log: Reader) -
     is_out = row is not None and row["lifted_at"] is None
     rollback = {"at": iso_time(row["at"]), **json.loads(row["figures"])} if row and is_out else None
     if not rollout.canary:
-        state, reason = "stable only", None
+        state, reason = "stable only", version_fault(name, rollout.stable, catalog.claims.get(name, {}))
     elif rollback:
         state, reason = "rolled back", told(rollback)
     elif reason := canary_obstacle(name, catalog):
@@ -48,6 +50,7 @@ def canary_obstacle(name: str, catalog: Catalog) -> str | None:
     if name not in catalog.canaries:
         return catalog.idle_canaries.get(name)
     access = access_of(canary := catalog.canaries[name], catalog)
-    return access.refused or (
-        f"{canary.version} asks for what is not granted: {access.missing}" if access.lacks else None
-    )
+    lack = access.missing if access.lacks else None
+    if canary.workflow and (guarded := ungranted_calls(canary, catalog)):
+        lack = lack or Permissions(calls=tuple(guarded))
+    return access.refused or (f"{canary.version} asks for what is not granted: {lack}" if lack else None)

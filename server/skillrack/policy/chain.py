@@ -103,6 +103,10 @@ class Chain:
             message = f"{top} has used its {limits.max_calls} nested calls (limits.max_calls). Ask for less at a time."
             raise self.refusal(message, "budget_exceeded", name)
         self.budget.spent += 1
+        self.check_tags(callee)
+
+    def check_tags(self, callee: Skill) -> None:
+        name = callee.name
         for above in self.skills:
             if above.manifest.read_only and not callee.manifest.read_only:
                 message = f"{above.name} is read_only, so nothing below it may call {name}, which is not."

@@ -28,8 +28,9 @@ class Rates:
         self._threads = anyio.CapacityLimiter(16)
         self._trouble: str | None = None
 
-    async def admit(self, name: str, rate: Rate, config: Config) -> None:
-        if redis := config.settings.replicas.redis:
+    async def admit(self, name: str, rate: Rate, config: Config, *, is_live: bool) -> None:
+        """Replays and tests do not spend the replicas' share."""
+        if is_live and (redis := config.settings.replicas.redis):
             wait = await anyio.to_thread.run_sync(self._wait_in_redis, name, rate, config, redis, limiter=self._threads)
         else:
             wait = self._wait_here(name, rate)

@@ -13,9 +13,8 @@ class Ignored:
     """Paths such as `items[*].updated_at`, from the top of the data. `*` is any one key or index."""
 
     def __init__(self, paths: Sequence[str]) -> None:
-        split = [re.findall(r"[^.\[\]]+", path.strip().removeprefix("$").replace("[]", "[*]")) for path in paths]
-        # The diff prints paths from `data`, and those can be pasted.
-        self._paths = [*filter(None, split), *(steps[1:] for steps in split if steps[:1] == ["data"])]
+        split = (re.findall(r"[^.\[\]]+", path.strip().removeprefix("$").replace("[]", "[*]")) for path in paths)
+        self._paths = list(filter(None, split))
 
     def __contains__(self, at: Location) -> bool:
         return any(
@@ -44,4 +43,4 @@ def differences(before: Any, after: Any, ignored: Ignored, at: Location = ()) ->
             yield from differences(before.get(key, _ABSENT), after.get(key, _ABSENT), ignored, (*at, key))
     elif before != after or isinstance(before, bool) != isinstance(after, bool):
         sides = {"before": before, "after": after}
-        yield {"path": dotted(("data", *at)), **{side: value for side, value in sides.items() if value is not _ABSENT}}
+        yield {"path": dotted(("$", *at)), **{side: value for side, value in sides.items() if value is not _ABSENT}}

@@ -4,7 +4,10 @@ import itertools
 import json
 import os
 import shutil
+from collections import deque
 from typing import Any
+
+import anyio
 
 from skillrack import jsontext
 from skillrack.call.execution import Origin
@@ -12,6 +15,7 @@ from skillrack.call.outcome import Outcome
 from skillrack.load.catalog import Catalog
 from skillrack.load.skill import Skill
 from skillrack.log.reader import Row
+from skillrack.log.record import Record
 from skillrack.policy.data import data_dir_of
 from skillrack.policy.redact import MARK
 from skillrack.rack import Rack
@@ -59,23 +63,36 @@ async def replay(rack: Rack, rows: list[Row], ignored: Ignored, *, executes: boo
     await rack.reloader.described()
     session, reports = f"replay-{os.urandom(6).hex()}", []
     checking, running = (Origin(session, kind="replay", confirms_all=True, is_dry=is_dry) for is_dry in (True, False))
+    ended: deque[Record] = deque(maxlen=1)
+    rack.dispatcher.listeners.append(ended.append)
     for row in rows:
         report = {key: row[key] for key in ("call_id", "started_at", "version", "arguments")}
         if reason := obstacle(row):
             report |= {"verdict": "not_replayable", "reason": reason}
         elif (outcome := await rack.dispatcher.call(row["skill"], row["arguments"], checking)).error:
-            report |= _compared(row, outcome, ignored, "now_refused")
+            report |= _compared(row, outcome, ended[0], ignored, "now_refused")
         elif executes:
-            report |= _compared(
-                row, await rack.dispatcher.call(row["skill"], row["arguments"], running), ignored, "now_fails"
-            )
+            outcome = await _within_rate(rack, row, running)
+            report |= _compared(row, outcome, ended[0], ignored, "now_fails")
         else:
             report["verdict"] = "validated"
         reports.append(report)
     return reports
 
 
-def _compared(row: Row, outcome: Outcome, ignored: Ignored, if_failed: str) -> dict[str, Any]:
+async def _within_rate(rack: Rack, row: Row, origin: Origin) -> Outcome:
+    """A limit by the second or the minute is waited out."""
+    skill = rack.reloader.catalog.skills.get(row["skill"])
+    rate = skill.manifest.rate_limit if skill else None
+    for _ in range(rate.seconds + 1 if rate and rate.seconds <= 60 else 0):
+        outcome = await rack.dispatcher.call(row["skill"], row["arguments"], origin)
+        if not (outcome.error and outcome.error.code == "rate_limited"):
+            return outcome
+        await anyio.sleep(1)
+    return await rack.dispatcher.call(row["skill"], row["arguments"], origin)
+
+
+def _compared(row: Row, outcome: Outcome, record: Record, ignored: Ignored, if_failed: str) -> dict[str, Any]:
     if not (error := outcome.error):
         if row["error_code"]:
             return {"verdict": "now_passes", "was": row["error_code"]}
@@ -83,9 +100,8 @@ def _compared(row: Row, outcome: Outcome, ignored: Ignored, if_failed: str) -> d
             itertools.islice(differences(row["result"], json.loads(outcome.data_json), ignored), _DIFFERENCES_TOLD)
         )
         return {"verdict": "differs", "diff": found} if found else {"verdict": "same"}
-    if error.code == row["error_code"]:
+    # An error that was meant has no traceback, and a crash has one.
+    if error.code == row["error_code"] and (row["traceback"] or not record.traceback):
         return {"verdict": "same"}
-    if error.code == "rate_limited":
-        return {"verdict": "not_replayable", "reason": "past its rate_limit"}
-    verdict = "now_refused" if error.code in ("invalid_arguments", "needs_input") else if_failed
+    verdict = "now_refused" if error.code in ("invalid_arguments", "needs_input", "rate_limited") else if_failed
     return {"verdict": verdict, "was": row["error_code"] or "ok", "error": error.to_json()}
