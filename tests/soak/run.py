@@ -1,0 +1,151 @@
+"""The soak itself. The seed fixes the calls and the upsets; how they interleave is up to the machine."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+from collections import Counter
+from random import Random
+
+import psutil
+
+from harness import eventually
+from soak.clients import LEGACY, MODERN, Http, Stdio
+from soak.gauges import Gauges, workers_of
+from soak.ledger import Entry, Ledger
+from soak.world import World
+
+_MODES = {"plain": 145, "nap": 8, "nest": 12, "leak": 20, "raise": 8, "invalid": 6, "cancel": 1}
+_UPSETS = {"edit": 4, "spoil": 3, "rename": 2, "delete": 1, "change_grant": 3, "rotate_secret": 1, "kill": 4, "drop": 2}
+_CALLS_PER_UPSET = 100
+_CALLS_AT_ONCE = 4
+_PATIENCE_SECONDS = 90
+
+
+class Soak:
+    def __init__(self, home, seed):
+        self._home = home
+        self._calls, self._chaos = Random(f"calls {seed}"), Random(f"chaos {seed}")
+        self._modes, self._kinds = _dealt(self._calls, _MODES), _dealt(self._chaos, _UPSETS)
+        self._world = World(home, Random(f"world {seed}"))
+        self._ledger = Ledger(self._world)
+        self._tickets = itertools.count(1)
+        self._upsets = Counter()
+        self._flying = {}
+        self._left = 0
+
+    async def run(self, calls, rounds):
+        """The figures, and the failed checks with their cases."""
+        home, hear, began = self._home, self._ledger.hear, time.monotonic()
+        async with home.http() as (web, url), home.process() as old, home.process() as new:
+            self._servers = {"http": web, f"stdio {LEGACY}": old, f"stdio {MODERN}": new}
+            self._web = [await Http(url, era, hear).open() for era in (LEGACY, MODERN) * 2]
+            self._clients = [await Stdio(old, LEGACY, hear).open(), await Stdio(new, MODERN, hear).open(), *self._web]
+            gauges = Gauges(self._servers, home.state)
+            for number in range(rounds):
+                self._left = calls * (number + 1) // rounds - calls * number // rounds
+                lanes = [self._lane(client) for client in self._clients for _ in range(_CALLS_AT_ONCE)]
+                await asyncio.gather(*lanes, self._visit((LEGACY, MODERN)[number % 2]))
+                await self._rest(gauges)
+            await self._check_recovery()
+            for client in self._clients:
+                await client.close()
+        figures = self._ledger.judge() | {"upsets": self._upsets, "seconds": round(time.monotonic() - began)}
+        if growing := gauges.still_growing():
+            self._ledger.faults["does not level off"] = growing
+        return figures | {" ".join(key): values for key, values in gauges.readings.items()}, dict(self._ledger.faults)
+
+    async def _lane(self, client):
+        while self._left > 0 and "no end to a call" not in self._ledger.faults:
+            self._left -= 1
+            name, mode = self._calls.choice(self._world.slots).name, next(self._modes)
+            if self._left % _CALLS_PER_UPSET == 0:
+                await self._upset()
+            await self._call(client, name, mode)
+
+    async def _call(self, client, name, mode):
+        ticket, world = next(self._tickets), self._world
+        entry = self._ledger.entries[ticket] = Entry(client.label, name, mode)
+        arguments = {"ticket": ticket, "mode": {"invalid": 0, "cancel": "nap"}.get(mode, mode)}
+        grant_changes = world.grant_changes
+        task = asyncio.create_task(client.call(ticket, name, arguments))
+        self._flying[task] = client, entry
+        await asyncio.wait([task], timeout=ticket % 30 / 1000 if mode == "cancel" else _PATIENCE_SECONDS)
+        del self._flying[task]
+        if not task.done():
+            if mode == "cancel":
+                entry.is_abandoned = True
+                await client.cancel(ticket)
+            else:
+                self._ledger.faults["no end to a call"].append(f"{ticket}: {entry}")
+            task.cancel()
+        elif not task.cancelled():
+            task.result()
+            entry.is_revoked = world.revoked == name and world.grant_changes == grant_changes
+        return entry
+
+    async def _upset(self):
+        kind, slot = next(self._kinds), self._chaos.choice(self._world.slots)
+        which, mends = self._chaos.randrange(1 << 30), self._chaos.random() < 0.3
+        self._upsets[kind] += 1
+        # Or most calls would end up going to skills that are not there.
+        if mends and (unsound := [each for each in self._world.slots if not each.is_sound]):
+            self._world.edit(unsound[which % len(unsound)])
+        if kind == "kill":
+            workers = [worker for server in self._servers.values() for worker in workers_of(server)]
+            with contextlib.suppress(psutil.NoSuchProcess, ZeroDivisionError):
+                workers[which % len(workers)].kill()
+        elif kind == "drop":
+            client = self._web[which % len(self._web)]
+            await self._drop(client)
+            await client.open()
+        else:
+            getattr(self._world, kind)(slot)
+
+    async def _drop(self, client):
+        for task, (its_client, entry) in self._flying.items():
+            if its_client is client and task.cancel():
+                entry.is_abandoned = True
+        await client.close()
+
+    async def _visit(self, era):
+        """A stdio client takes its server with it, so the one that is dropped has a server of its own."""
+        async with self._home.process() as server:
+            client = await Stdio(server, era, self._ledger.hear).open()
+            names = [slot.name for slot in self._world.slots[:2]]
+            await self._call(client, names[0], "plain")
+            calls = [asyncio.create_task(self._call(client, name, "nap")) for name in names * 2]
+            await asyncio.sleep(0.01)
+            await self._drop(client)
+            await asyncio.gather(*calls)
+            self._upsets["drop on stdio"] += 1
+
+    async def _rest(self, gauges):
+        """With every worker timed out, whatever a server still holds is its own or has leaked."""
+        for client in self._web:
+            await client.close()
+        self._world.configure(idle_timeout=0.01)
+        try:
+            await eventually(gauges.is_at_rest)
+        except TimeoutError:
+            self._ledger.faults["a worker or its folder stays"].append(list(self._home.state.glob("tmp/*")))
+        gauges.read()
+        self._world.configure()
+
+    async def _check_recovery(self):
+        if self._world.revoked:
+            self._world.change_grant(None)
+        due = {slot.name: self._world.edit(slot) for slot in self._world.slots}
+        for client, (name, version) in itertools.product(self._clients[:3], due.items()):
+            for _ in range(5):  # A call waits only so long for an edit to import.
+                entry = await self._call(client, name, "plain")
+                if entry.answers and entry.answers[0][:2] == ("ok", f"1.0.{version}"):
+                    break
+                await asyncio.sleep(1)
+            entry.version_due = version
+
+
+def _dealt(random, counts):
+    """As from a deck of cards, so that a short run sees every kind."""
+    while True:
+        yield from random.sample(list(counts), sum(counts.values()), counts=counts.values())
