@@ -39,6 +39,9 @@ FRAME_BYTES = RESULT_BYTES + 64 * KIB
 UNREAD_BYTES = 256 * MIB
 
 CALLS_PER_SKILL = 256
+WAITING_CALLS = 1024
+# Kept for skills with no call in flight, so that a flood of some does not shut out the rest.
+SPARE_WAITING_CALLS = 256
 RECORD_BYTES = 64 * KIB
 LOG_BUFFER_BYTES = 128 * MIB
 

@@ -30,6 +30,11 @@ class _Ticket:
     place: tuple[Worker, int] | None = None
 
 
+def _is_for_reload(program: Program, job: Job) -> bool:
+    """Only a few of these run at once, and `busy` would count against the edit that is being tried."""
+    return program.is_skill and job.on_ask is None
+
+
 class Pool:
     def __init__(self, reaper: Reaper, max_workers: int, idle_timeout: float) -> None:
         self.max_workers = max_workers
@@ -49,7 +54,7 @@ class Pool:
 
     async def run(self, program: Program, job: Job) -> Frame:
         """Raises `ImportFault`, or `SkillError` if the worker is lost. Cancelling it stops the work."""
-        if self._in_flight[program.name] >= limits.CALLS_PER_SKILL:
+        if self._in_flight[program.name] >= limits.CALLS_PER_SKILL and not _is_for_reload(program, job):
             message = f"{program.name} has {limits.CALLS_PER_SKILL} calls in flight. Try again when some have ended."
             raise SkillError(message, code="busy")
         self._in_flight[program.name] += 1
@@ -58,6 +63,7 @@ class Pool:
             if (worker := self._warm(program)) is not None:
                 place = worker, worker.add(job)
             else:
+                self._check_queue(program, job)
                 admitted = asyncio.get_running_loop().create_future()
                 ticket = self._queue[job] = _Ticket(program, time.monotonic(), admitted)
                 self._balance()
@@ -94,6 +100,12 @@ class Pool:
             self._timer.cancel()
         if self._closing:
             await asyncio.wait(self._closing, timeout=5)
+
+    def _check_queue(self, program: Program, job: Job) -> None:
+        room = limits.WAITING_CALLS + (limits.SPARE_WAITING_CALLS if self._in_flight[program.name] == 1 else 0)
+        if len(self._queue) >= room and not _is_for_reload(program, job):
+            message = f"{len(self._queue)} calls are waiting for a worker (limits.max_workers). Try again later."
+            raise SkillError(message, code="busy")
 
     def _warm(self, program: Program) -> Worker | None:
         worker = self._serving.get(program.key)
