@@ -59,6 +59,15 @@ class _Functions(Functions):
         check_weight(len(separator) * len(array))
         return separator.join(array)
 
+    @signature({"types": ["object"], "variadic": True})
+    def _func_merge(self, *objects: Any) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        for each in objects:  # The library checks the type of the first alone.
+            merged.update(each)
+        if not all(isinstance(key, str) for key in merged):
+            raise ValueError("merge() takes objects")
+        return merged
+
 
 class _Bounded(TreeInterpreter):
     def __init__(self, scales: Scales) -> None:

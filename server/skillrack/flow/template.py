@@ -10,7 +10,7 @@ from skillrack.api.errors import SkillError
 from skillrack.flow.expression import Expression, Scales, check_weight
 from skillrack.problems import BadValue, Location, dotted
 
-_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`(?:\\.|[^`\\])*`|[{}]""", re.DOTALL)
+_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|`(?:\\.|[^`\\])*+`|[{}'"`]""", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ def _split(text: str) -> Iterator[str | Expression]:
         yield text[done:start]
         depth = 0
         for token in _TOKEN.finditer(text, start):
+            if token[0] in ("'", '"', "`"):  # Going on would search the rest of the text again for each later quote.
+                raise ValueError(f"has a {token[0]} inside ${{...}} that is never closed. Write $${{ for a plain ${{")
             depth += {"{": 1, "}": -1}.get(token[0], 0)
             if not depth:
                 done = token.end()

@@ -20,6 +20,7 @@ _WORDS = {
 }
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_CHARS_PER_VALUE = 100
 _HINTS = {
     "mapping values are not allowed": 'Put text that holds ": " in quotes, and check the indentation.',
     "cannot start any token": "Indent with spaces, not tabs, and quote text that starts with @, ` or %.",
@@ -70,7 +71,7 @@ class _Open:
 
     value: Any
     anchor: str | None = None
-    values_before: int = 0
+    weight_before: int = 0
     height: int = 1
     key: str | None = None
 
@@ -87,6 +88,8 @@ class _Builder:
         self._anchors: dict[str | None, tuple[Any, int, int]] = {}
         self._lines: dict[tuple[int, str | int], int] = {}
         self._values = 0
+        self._text = 0
+        """The length of long keys and scalars, as a number of values. It counts where an alias repeats them."""
 
     @property
     def root(self) -> Any:
@@ -96,6 +99,7 @@ class _Builder:
         kind, top = type(event), self._open[-1]
         self.line = event.start_mark.line + 1
         if kind is yaml.ScalarEvent:
+            self._text += (length := len(event.value) // _CHARS_PER_VALUE)
             if top.key is None and type(top.value) is dict:
                 if event.value in top.value:
                     raise ValueError(f'the key "{event.value}" is given twice. Keep one.')
@@ -105,18 +109,18 @@ class _Builder:
                 self._lines[id(top.value), event.value] = self.line
                 return
             value = self._scalar(event)
-            self._anchors[event.anchor] = value, 1 + len(event.value) // 100, 0
+            self._anchors[event.anchor] = value, 1 + length, 0
             self._add(value, 1, 0)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             _refuse_tag(event)
             value = {} if kind is yaml.MappingStartEvent else []
             self._add(value, 1, 1)
-            self._open.append(_Open(value, event.anchor, self._values))
+            self._open.append(_Open(value, event.anchor, self._values + self._text))
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             self._open.pop()
             if "<<" in top.value and kind is yaml.MappingEndEvent:
                 _merge(top.value)
-            self._anchors[top.anchor] = top.value, 1 + self._values - top.values_before, top.height
+            self._anchors[top.anchor] = top.value, 1 + self._values + self._text - top.weight_before, top.height
             self._open[-1].height = max(self._open[-1].height, top.height + 1)
         elif kind is yaml.AliasEvent:
             if event.anchor not in self._anchors:
@@ -142,7 +146,7 @@ class _Builder:
         top.height = max(top.height, height + 1)
         if self._values > limits.MANIFEST_VALUES:
             raise ValueError(f"the file has more than {limits.MANIFEST_VALUES} values once aliases are written out.")
-        if len(self._open) + height > limits.MANIFEST_DEPTH:
+        if len(self._open) - 1 + height > limits.MANIFEST_DEPTH:
             raise ValueError(f"the file is nested more than {limits.MANIFEST_DEPTH} levels deep.")
         if type(top.value) is list:
             if top.value is self._documents and self._documents:

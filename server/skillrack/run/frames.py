@@ -1,6 +1,7 @@
 """What a worker may send. Skill code can write anything to the pipe, so nothing from it is taken on trust."""
 
 import re
+import sys
 from typing import Any
 
 import jsonschema_rs
@@ -14,6 +15,7 @@ def _object(**members: Any) -> dict[str, Any]:
 
 
 _TEXT, _WHOLE = {"type": "string"}, {"type": "integer"}
+_FLOAT = {"type": "number", "minimum": -sys.float_info.max, "maximum": sys.float_info.max}
 _TEXTS = {"type": "array", "items": _TEXT}
 _ERROR = _object(code=_TEXT, message=_TEXT)
 _ERROR["properties"] = {**_ERROR["properties"], "fields": _TEXTS, "chain": _TEXTS}
@@ -28,12 +30,12 @@ _SHAPES = {
     "fault": _object(file=_TEXT, line={"type": ["integer", "null"]}, reason=_TEXT),
     "done": {
         "required": ["id"],
-        "properties": {"id": _WHOLE, "parts": {"type": "array", "items": _PART, "maxItems": 1000}},
+        "properties": {"id": _WHOLE, "parts": {"type": "array", "items": _PART, "maxItems": 1000}, "error": False},
         "oneOf": [{"required": ["data"]}, {"required": ["parts"]}],
     },
     "failed": _object(id=_WHOLE, error={**_ERROR, "additionalProperties": False}, retry={}, detail=_TEXT),
     "progress": _object(
-        id=_WHOLE, done={"type": "number"}, total={"type": ["number", "null"]}, message={"type": ["string", "null"]}
+        id=_WHOLE, done=_FLOAT, total={**_FLOAT, "type": ["number", "null"]}, message={"type": ["string", "null"]}
     ),
     "stopping": _object(id=_WHOLE, thread=_WHOLE),
     "ask": _object(id=_WHOLE, ask=_WHOLE, name=_TEXT, arguments={"type": "object"}),
@@ -50,7 +52,8 @@ def parse_frame(line: bytes | bytearray) -> Frame:
             raise
         error = {"code": "too_large", "message": f"The skill's result is {deep}. Tell its author."}
         frame = {"type": "failed", "id": int(done[1]), "error": error, "retry": False, "detail": ""}
-    validator = _VALIDATORS.get(str(frame.get("type"))) if isinstance(frame, dict) else None
+    kind = frame.get("type") if isinstance(frame, dict) else None
+    validator = _VALIDATORS.get(kind) if isinstance(kind, str) else None
     if validator is None or not validator.is_valid(frame):
         raise ValueError("not a frame")
     return frame
