@@ -110,11 +110,13 @@ class Asking:
 
     def _resume(self, ctx: Context, params: types.CallToolRequestParams, state: Wire, start: Start) -> _Conversation:
         """The SDK has checked that the state is ours, and was given for this tool and these arguments."""
-        ticket, answer = state["ticket"], _entered((params.input_responses or {}).get(_KEY))
+        # A request that brings no response is not a decline: the protocol has the question put again.
+        ticket, response = state["ticket"], (params.input_responses or {}).get(_KEY)
         is_own_user = state["principal"] == principal_of(ctx.request).name
         if is_own_user and state["replica"] != self._replica:
             if state["mark"]:
-                return _Conversation(ctx, start, [*state["answered"], (state["mark"], answer)])
+                latest = [] if response is None else [(state["mark"], _entered(response))]
+                return _Conversation(ctx, start, [*state["answered"], *latest])
             message = (
                 "That question came from the middle of a call on another replica. Whatever the call did before asking "
                 "stands, so check with the user before calling again. The operator can mend this with sticky routing."
@@ -128,8 +130,10 @@ class Asking:
             raise MCPError(code=types.INVALID_PARAMS, message=message)
         conversation, question, expiry = self._parked.pop(ticket)
         expiry.cancel()
-        if not question.answer.done():  # A sibling step may have failed meanwhile.
-            question.answer.set_result(answer)
+        if response is None:
+            conversation.questions.put_nowait(question)
+        elif not question.answer.done():  # A sibling step may have failed meanwhile.
+            question.answer.set_result(_entered(response))
         return conversation
 
     async def _next(self, ctx: Context, conversation: _Conversation) -> Outcome | Wire:
