@@ -1,0 +1,6 @@
+description: Greets by name.
+parameters:
+  type: object
+  properties:
+    name: {type: string}
+  required: [name]

@@ -1,0 +1,2 @@
+def run(ok):
+    return "state-ok" if ok else "Not agreed."

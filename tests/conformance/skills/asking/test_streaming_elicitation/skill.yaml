@@ -1,0 +1,2 @@
+description: Runs once it is confirmed.
+tags: [destructive]

@@ -1,0 +1,1 @@
+description: Leaves the operator a request for a new prompt.

@@ -1,0 +1,1 @@
+description: Answers with a moment of silence.

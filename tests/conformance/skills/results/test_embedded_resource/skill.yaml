@@ -1,0 +1,1 @@
+description: Answers with a text file.

@@ -1,0 +1,2 @@
+def run():
+    raise RuntimeError("This skill always fails.")

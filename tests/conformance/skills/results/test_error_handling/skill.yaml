@@ -1,0 +1,1 @@
+description: Always fails.

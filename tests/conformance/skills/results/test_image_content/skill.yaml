@@ -1,0 +1,1 @@
+description: Answers with one red pixel.

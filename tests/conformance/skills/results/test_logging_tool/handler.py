@@ -1,0 +1,3 @@
+def run(ctx):
+    ctx.log("A line for the operator.")
+    return "Logged."

@@ -1,0 +1,1 @@
+description: Writes a line to the log of the server.

@@ -1,0 +1,1 @@
+description: Answers with text, a picture and a file.

@@ -1,0 +1,1 @@
+description: Answers on the stream that the call came by.

@@ -1,0 +1,2 @@
+def run():
+    return "A line of text."

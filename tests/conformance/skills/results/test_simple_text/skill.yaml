@@ -1,0 +1,1 @@
+description: Answers with a line of text.

@@ -1,0 +1,1 @@
+description: Reports its progress three times.
