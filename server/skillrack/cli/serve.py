@@ -1,5 +1,6 @@
 import gc
 import sys
+from functools import partial
 from typing import TYPE_CHECKING
 
 import anyio
@@ -25,24 +26,29 @@ _SHORTEST_KEY = 32
 def serve(source: Source, transport: str, host: str, port: int) -> None:
     """Serve the skills to MCP clients."""
     gc.disable()  # Until the skills are loaded: a launch makes many objects and no garbage.
-    from skillrack.protocol.http import ListenError, listen, serve_http
-    from skillrack.protocol.server import RackServer
-    from skillrack.protocol.stdio import serve_stdio
-
     config = source.load()
     keys = _keys(config)
-    try:
-        listener = listen(host, port, config.settings.auth) if transport in _PATHS else None
-    except ListenError as error:
-        raise click.ClickException(str(error)) from None
-    if listener is None and sys.stdin.isatty():
-        click.echo("Waiting for an MCP client on stdin. `skillrack install` sets one up; Ctrl-C stops.", err=True)
+    from skillrack.protocol.server import RackServer
+
+    if transport in _PATHS:
+        from skillrack.protocol.http import ListenError, listen, serve_http
+
+        try:
+            run = partial(serve_http, listener=listen(host, port, config.settings.auth), path=_PATHS[transport])
+        except ListenError as error:
+            raise click.ClickException(str(error)) from None
+    else:
+        from skillrack.protocol.stdio import serve_stdio
+
+        run = partial(serve_stdio)
+        if sys.stdin.isatty():
+            click.echo("Waiting for an MCP client on stdin. `skillrack install` sets one up; Ctrl-C stops.", err=True)
 
     async def work(rack: "Rack") -> None:
         server = RackServer(rack, keys)
         await server.tiers.current(rack.reloader.catalog)  # Before any call can change the counts.
         try:
-            await (serve_http(server, rack, listener, _PATHS[transport]) if listener else serve_stdio(server, rack))
+            await run(server, rack)
         finally:
             with anyio.CancelScope(shield=True):
                 await server.asking.close()  # Calls that wait for an answer are logged too.

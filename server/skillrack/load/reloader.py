@@ -4,8 +4,8 @@ import asyncio
 import itertools
 import logging
 import os
-from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -20,15 +20,13 @@ from skillrack.load.faults import store_fault
 from skillrack.load.forms.decorated import Description, Descriptions
 from skillrack.load.skill import Reading, Skill
 from skillrack.load.survey import Survey, revise, survey
+from skillrack.load.trials import PATIENCE, Probe, Trials, Verdict, is_one_edit, still_hold
 from skillrack.problems import Problem
 
 logger = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 0.025
 _QUIET_ROUNDS = 40
-# Edits made together are swapped in together. They stop waiting for each other when no trial has ended for a while,
-# and calls stop waiting for an edit after as long, and go to the last good version.
-_TRIAL_PATIENCE = 5.0
 _BATCH_SECONDS = 30.0
 # How long a call waits for a reload that was not caused by its own skill or the config.
 _BYSTANDER_SECONDS = 0.5
@@ -39,15 +37,7 @@ _CHECKED_SOURCES = 2000
 _CHECKED_OTHERS = 64
 _CHECKED_FOLDERS = 500
 
-Probe = Callable[[Skill, Catalog], Awaitable[Problem | None]]
 Describe = Callable[[Code, Catalog], Awaitable[Description | Problem]]
-
-
-@dataclass(frozen=True)
-class _Trial:
-    digest: str
-    task: asyncio.Task[Problem | None]
-    patience_ends: float
 
 
 class Reloader:
@@ -58,12 +48,11 @@ class Reloader:
         self.listeners: list[Callable[[Catalog, Catalog], None]] = []
         """Called with the old catalog and the new one, at each swap."""
         self._source = source
-        self._probe = probe
         self._describe = describe
         self._describing: dict[str, asyncio.Task[None]] = {}
         self._is_unread = self.catalog.has_undescribed
         self._faults: dict[str, Problem] = {}
-        self._trials: dict[str, _Trial] = {}
+        self._trials = Trials(probe, self.request)
         self._vanished: dict[str, tuple[Skill | None, float]] = {}
         self._wanted = asyncio.Event()
         self._next: asyncio.Future[None] | None = None
@@ -165,19 +154,18 @@ class Reloader:
             return
         batch_ends = loop.time() + _BATCH_SECONDS
         # Starting a worker takes as long as making sure that the edit is whole, so the two go side by side.
-        early = self._start_trials(latest, lambda: self.catalog) if self._is_one_edit(latest) else {}
+        early = self._start_trials(latest, lambda: self.catalog) if is_one_edit(self.catalog.survey, latest) else {}
         while True:
             first, latest = latest, await self._survey_when_quiet(latest)
-            if early and not _runs_the_same(first, latest, early):
-                for place in early:
-                    self._trials.pop(place).task.cancel()
+            if early and not still_hold(early, first, latest):
+                self._trials.cancel(early)
                 early = {}
             draft = cache(partial(Catalog.first, latest))
             started = {*self._start_trials(latest, draft).values(), *self._start_describing(latest, draft)}
             pending: set[asyncio.Task[Any]] = started | set(early.values())
             if not pending or loop.time() >= batch_ends:
                 break
-            while pending and (patience := min(_TRIAL_PATIENCE, batch_ends - loop.time())) > 0:
+            while pending and (patience := min(PATIENCE, batch_ends - loop.time())) > 0:
                 ended, pending = await asyncio.wait(pending, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
                 batch_ends = batch_ends if ended else 0
             if not started and not pending:
@@ -206,18 +194,6 @@ class Reloader:
                 return revised
         return await self._look(last)
 
-    def _is_one_edit(self, latest: Survey) -> bool:
-        """Whether one skill alone has changed, and kept its name and version. Then the grants stand as they are."""
-        last = self.catalog.survey
-        if latest.tree.categories is not last.tree.categories:
-            return False
-        changed = [
-            (each.skill, last.readings[at].skill)
-            for at, each in latest.readings.items()
-            if each is not last.readings[at]
-        ]
-        return len(changed) == 1 and all(new and old and new.manifest == old.manifest for new, old in changed)
-
     async def _survey_when_quiet(self, last: Survey) -> Survey:
         """A save, a copy or a checkout takes several steps. Look until two looks agree."""
         for _ in range(_QUIET_ROUNDS if not last.says_the_same(self.catalog.survey) else 0):
@@ -227,11 +203,8 @@ class Reloader:
                 break
         return last
 
-    def _start_trials(self, latest: Survey, draft: Callable[[], Catalog]) -> dict[str, asyncio.Task[Problem | None]]:
-        for folder, trial in list(self._trials.items()):
-            skill = latest.readings[folder].skill if folder in latest.readings else None
-            if not skill or skill.code.digest != trial.digest:
-                self._trials.pop(folder).task.cancel()
+    def _start_trials(self, latest: Survey, draft: Callable[[], Catalog]) -> dict[str, Verdict]:
+        self._trials.cancel_outdated(latest)
         started, is_reconfigured = {}, latest.config != self.catalog.config
         for folder, reading in latest.readings.items():
             slot = self.catalog.slots.get(folder)
@@ -242,11 +215,7 @@ class Reloader:
                 continue
             # With no good version to protect, nothing is run: the skill starts at its first call.
             if good.code.identity != reading.skill.code.identity and good.code.digest not in self._faults:
-                task = asyncio.create_task(self._try(reading.skill, draft()))
-                task.add_done_callback(lambda _: self.request())
-                patience_ends = asyncio.get_running_loop().time() + _TRIAL_PATIENCE
-                self._trials[folder] = _Trial(reading.skill.code.digest, task, patience_ends)
-                started[folder] = task
+                started[folder] = self._trials.start(reading.skill, draft())
         return started
 
     def _start_describing(self, latest: Survey, draft: Callable[[], Catalog]) -> list[asyncio.Task[None]]:
@@ -268,12 +237,6 @@ class Reloader:
         skill, until = self._vanished.get(folder, (None, 0))
         return skill if until > asyncio.get_running_loop().time() else None
 
-    async def _try(self, skill: Skill, draft: Catalog) -> Problem | None:
-        # Helpers too: one that is imported inside a function would pass the probe and fail the call.
-        if problem := await anyio.to_thread.run_sync(syntax_fault, skill.code):
-            return problem
-        return await self._probe(skill, draft)
-
     def _settle(self, folder: str, reading: Reading) -> Slot:
         slot, trial = self.catalog.slots.get(folder), self._trials.get(folder)
         if slot and slot.reading is reading and not trial:
@@ -292,16 +255,6 @@ class Reloader:
         if problem:
             return Slot(reading, good, replace(problem, skill=reading.name))
         return Slot(reading, reading.skill, None)
-
-
-def _runs_the_same(first: Survey, second: Survey, places: Iterable[str]) -> bool:
-    """Whether a trial of these places in the first survey holds for the second."""
-    return second.says_the_same(first) and all(
-        (one := first.readings[place].skill)
-        and (other := second.readings[place].skill)
-        and one.code.identity == other.code.identity
-        for place in places
-    )
 
 
 def _git_is_writing(roots: tuple[str, ...]) -> bool:

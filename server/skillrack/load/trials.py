@@ -1,0 +1,72 @@
+"""Edits that are being imported in a worker, to see whether they may replace the versions that serve."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+
+import anyio.to_thread
+
+from skillrack.load.catalog import Catalog
+from skillrack.load.code import syntax_fault
+from skillrack.load.skill import Skill
+from skillrack.load.survey import Survey
+from skillrack.problems import Problem
+
+# Edits made together are swapped in together. They stop waiting for each other when no trial has ended for a while,
+# and calls stop waiting for an edit after as long, and go to the last good version.
+PATIENCE = 5.0
+
+Probe = Callable[[Skill, Catalog], Awaitable[Problem | None]]
+Verdict = asyncio.Task[Problem | None]
+
+
+@dataclass(frozen=True)
+class Trial:
+    digest: str
+    task: Verdict
+    patience_ends: float
+
+
+class Trials(dict[str, Trial]):
+    """By place."""
+
+    def __init__(self, probe: Probe, on_end: Callable[[], object]) -> None:
+        self._probe = probe
+        self._on_end = on_end
+
+    def start(self, skill: Skill, draft: Catalog) -> Verdict:
+        task = asyncio.create_task(self._try(skill, draft))
+        task.add_done_callback(lambda _: self._on_end())
+        self[skill.place] = Trial(skill.code.digest, task, asyncio.get_running_loop().time() + PATIENCE)
+        return task
+
+    def cancel(self, places: Iterable[str]) -> None:
+        for place in list(places):
+            self.pop(place).task.cancel()
+
+    def cancel_outdated(self, latest: Survey) -> None:
+        now = {place: latest.readings[place].skill for place in self if place in latest.readings}
+        self.cancel(at for at, trial in self.items() if not (skill := now.get(at)) or skill.code.digest != trial.digest)
+
+    async def _try(self, skill: Skill, draft: Catalog) -> Problem | None:
+        # Helpers too: one that is imported inside a function would pass the probe and fail the call.
+        if problem := await anyio.to_thread.run_sync(syntax_fault, skill.code):
+            return problem
+        return await self._probe(skill, draft)
+
+
+def is_one_edit(last: Survey, latest: Survey) -> bool:
+    """Whether the code of one skill alone has changed. Then the grants stand as they are."""
+    if latest.tree.categories is not last.tree.categories:
+        return False
+    before = last.readings
+    changed = [(each.skill, before[at].skill) for at, each in latest.readings.items() if each is not before[at]]
+    return len(changed) == 1 and all(new and old and new.manifest == old.manifest for new, old in changed)
+
+
+def still_hold(places: Iterable[str], first: Survey, second: Survey) -> bool:
+    """Whether trials of these places in the first survey hold for the second."""
+    if not second.says_the_same(first):
+        return False
+    pairs = ((first.readings[place].skill, second.readings[place].skill) for place in places)
+    return all(one and other and one.code.identity == other.code.identity for one, other in pairs)
