@@ -59,7 +59,7 @@ class Listing:
     def is_environment(self) -> bool:
         return "pyvenv.cfg" in self.files or "conda-meta" in self.folders
 
-    @property
+    @cached_property
     def is_skill(self) -> bool:
         return bool(self.named(GUIDE_NAME, *MANIFEST_NAMES))
 
@@ -74,7 +74,8 @@ class Listing:
 
     def named(self, *names: str) -> list[str]:
         """The files with one of these names, in any letter case."""
-        return sorted(file for name in names for file in self._by_small_name.get(name, ()))
+        known = self._by_small_name
+        return sorted([file for name in names if name in known for file in known[name]])
 
     @cached_property
     def _by_small_name(self) -> dict[str, list[str]]:

@@ -13,6 +13,7 @@ from skillrack.config.source import Config
 from skillrack.files import make_private_folder
 
 _WAIT_SECONDS = 5
+_MOST_VARIABLES = 999
 _MIGRATION_LOCK = 0x736B696C6C
 
 
@@ -41,6 +42,15 @@ class Sqlite:
         from sqlalchemy.dialects.sqlite import insert
 
         return insert(table)
+
+    def add(self, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+        """Many rows a statement: with one each, this thread and the event loop would trade the GIL at every row."""
+        columns = list(rows[0])
+        marks, size = f"({', '.join('?' * len(columns))})", _MOST_VARIABLES // len(columns)
+        for some in (rows[at : at + size] for at in range(0, len(rows), size)):
+            statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES {', '.join([marks] * len(some))}"
+            values = tuple(row[column] for row in some for column in columns)
+            connection.exec_driver_sql(f"{statement} ON CONFLICT DO NOTHING", values)
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._file, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
@@ -76,6 +86,9 @@ class Postgres:
         from sqlalchemy.dialects.postgresql import insert
 
         return insert(table)
+
+    def add(self, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+        connection.execute(self.insert(table).on_conflict_do_nothing(), rows)
 
     def _connect(self) -> Any:
         import psycopg

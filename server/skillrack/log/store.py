@@ -26,7 +26,7 @@ class Store:
     def add(self, rows: list[dict[str, Any]]) -> None:
         """A row that is there already is skipped, so a batch can be tried again."""
         with self._using("written") as (database, connection):
-            connection.execute(database.insert(calls).on_conflict_do_nothing(), rows)
+            database.add(connection, calls, rows)
 
     def prune(self, before: float) -> None:
         """Forget what old calls said. That they happened stays."""
