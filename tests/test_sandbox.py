@@ -36,6 +36,8 @@ def _on_linux():
 def public_python():
     """A Python with our packages that another user can run: root's own may lie in a closed home."""
     system = shutil.which(f"python{sysconfig.get_python_version()}", path="/usr/local/bin:/usr/bin")
+    if all(folder.stat().st_mode & 0o001 for folder in Path(sys.base_prefix, "bin").parents):
+        system = system or sys.executable
     needs(system and shutil.which("setpriv"), "setpriv and a system Python of this version")
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)

@@ -45,7 +45,10 @@ def interpreter_paths() -> tuple[str, ...]:
 def system_paths() -> tuple[str, ...]:
     certificates = ssl.get_default_verify_paths()
     named = [certificates.cafile, certificates.capath, *map(os.environ.get, CERTIFICATE_VARIABLES)]
-    named += map(find_program, ("bash", "node"))
+    for program in filter(None, map(find_program, ("bash", "node"))):
+        prefix = os.path.dirname(os.path.dirname(os.path.realpath(program)))
+        # conda's builds load libraries from beside them.
+        named += [program, os.path.join(prefix, "lib") if os.path.isdir(os.path.join(prefix, "conda-meta")) else None]
     return _real([*_SYSTEM.split(), *map(str, mimetypes.knownfiles), *zoneinfo.TZPATH, *filter(None, named)])
 
 
