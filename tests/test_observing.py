@@ -137,3 +137,14 @@ async def test_probes_are_open_and_metrics_are_guarded(rack):
                 (await http.get("/metrics", headers={"Authorization": f"Bearer dummy-token-for-{name}"})).status_code
             )
         assert statuses == [200, 200, 401, 200, 403]
+
+
+async def test_metrics_forget_all_but_the_last_versions_that_no_longer_serve(home):
+    home.skill("a")
+    async with home.http() as (_, url), Client(url) as client, httpx2.AsyncClient() as http:
+        for version in range(36):
+            home.skill("a", version=str(version))
+            assert (await Session(client).call("a"))["version"] == str(version)
+        families = text_string_to_metric_families((await http.get(url.replace("/mcp", "/metrics"))).text)
+        versions = {each.labels.get("version") for family in families for each in family.samples}
+        assert versions - {None} == set(map(str, range(3, 36)))

@@ -82,7 +82,7 @@ class Dialogue:
     ) -> dict[str, Any] | None:
         """The person's values for the error's fields, and for no others. `error` is redacted."""
         properties = skill.parameters.json["properties"]
-        form = {name: _control(name, properties[name]) for name in error.fields}
+        form = {name: _prefilled(_control(name, properties[name]), properties[name]) for name in error.fields}
         schema = {"type": "object", "properties": form, "required": list(form)}
         answer = await self._put(
             skill, f"{skill.name} needs more from you{_via(chain)}. {error.message}", schema, chain, settings
@@ -144,3 +144,10 @@ def _control(name: str, node: Node) -> Node:
         return {**control, "description": f"{control['description']} As JSON: {describe(node)}.".strip()}
     control |= {key: int(node[key]) for key in ("minLength", "maxLength") if key in node}
     return {**control, "format": node["format"]} if node.get("format") in _FORMATS else control
+
+
+def _prefilled(control: Node, node: Node) -> Node:
+    if (default := node.get("default")) is None:
+        return control
+    is_typed_as_json = control["type"] == "string" and not isinstance(default, str)
+    return {**control, "default": jsontext.encode(default) if is_typed_as_json else default}

@@ -41,8 +41,8 @@ def judge(store: Store, name: str, rollout: Rollout) -> bool:
 
 
 def told(figures: dict[str, Any]) -> str:
-    template = "it failed {canary_failed} of {canary_calls} calls, against {stable_failed} of {stable_calls} for stable"
-    return (template + " (p = {p:.2g})").format(**figures)
+    stable = "{stable_failed} of {stable_calls} for stable" if figures["stable_calls"] else "a stable taken to be sound"
+    return ("it failed {canary_failed} of {canary_calls} calls, against " + stable + " (p = {p:.2g})").format(**figures)
 
 
 def _damning_figures(log: Reader, name: str, rollout: Rollout, since: float) -> dict[str, Any] | None:

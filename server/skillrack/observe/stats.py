@@ -34,7 +34,7 @@ class Tally:
     def add(
         self, status: str, code: str | None, failure: str | None, fallback: str | None, times: "array[float]"
     ) -> None:
-        ending = (failure or _FAILURES.get(code, "execution")) if code else status
+        ending = failure or (_FAILURES.get(code, "execution") if code else status)
         self.endings[ending] += len(times)
         if code:
             self.errors[code] += len(times)

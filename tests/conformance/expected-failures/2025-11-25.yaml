@@ -18,14 +18,6 @@
     - server-sse-polling:server-sse-priming-event
     - server-sse-polling:server-sse-retry-field
 
-- reason: A form does not show a parameter's default.
-  checks:
-    - elicitation-sep1034-defaults:elicitation-sep1034-string-default
-    - elicitation-sep1034-defaults:elicitation-sep1034-integer-default
-    - elicitation-sep1034-defaults:elicitation-sep1034-number-default
-    - elicitation-sep1034-defaults:elicitation-sep1034-enum-default
-    - elicitation-sep1034-defaults:elicitation-sep1034-boolean-default
-
 - reason: The only choice in a form is one of a plain enum. Options have no titles, and a list is typed as JSON.
   checks:
     - elicitation-sep1330-enums:elicitation-sep1330-titled-single
