@@ -254,6 +254,23 @@ async def test_a_slow_edit_keeps_its_batch_together_and_a_new_skill_is_not_lost_
         assert [(await listing)[name].description for name in ("quick", "slow")] == ["new", "new"]
 
 
+async def test_a_file_saved_while_the_first_half_of_an_edit_is_tried_joins_it(home):
+    code = "import helper, pathlib, time\n{}\ndef run(): return [{!r}, helper.WORD]"
+    held = "print('trying')\nwhile not pathlib.Path({!r}).exists(): time.sleep(0.02)".format(str(home.work / "go"))
+    access = {"read": ["${workspace}"]}
+    home.config(grants={"a": access})
+    folder = home.skill("a", code.format("", "old"), permissions=access)
+    home.write(folder / "helper.py", "WORD = 'old'")
+    async with home.connect() as session:
+        assert await session.data("a") == ["old", "old"]
+        home.write(folder / "handler.py", code.format(held, "new"))
+        call = asyncio.create_task(session.data("a"))
+        await eventually(lambda: "trying" in home.stderr)
+        home.write(folder / "helper.py", "WORD = 'new'")
+        home.write(home.work / "go", "")
+        assert await call == ["new", "new"]
+
+
 async def test_the_last_good_version_outlasts_a_slow_save_and_a_broken_data_file(home):
     code = (
         "import json, pathlib\nDATA = json.loads(pathlib.Path(__file__).with_name('d').read_text())\nrun = lambda: DATA"

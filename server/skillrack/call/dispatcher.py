@@ -152,10 +152,8 @@ class Dispatcher:
         record.version = version.version
         if chain:
             chain.admit(version, catalog.config.settings.limits)
-        outcome = await self._converse(call, version, catalog)
-        if version is not skill and skill.returns:  # Clients hold a canary's result to the schema that they were shown.
-            await self._validator.result(name, skill.returns, outcome.data, outcome.data_json)
-        return outcome
+        call.published = skill.returns if version is not skill else None
+        return await self._converse(call, version, catalog)
 
     async def _converse(self, call: Call, skill: Skill, catalog: Catalog) -> Outcome:
         """Validates, authorizes and runs, asking the person for what is missing for a few rounds."""

@@ -28,6 +28,7 @@ from skillrack.policy.chain import Budget, Chain, Effect, Ending, Link
 from skillrack.policy.principal import LOCAL, Principal
 from skillrack.policy.redact import Vault
 from skillrack.problems import printable
+from skillrack.schema.schema import Schema
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
@@ -66,6 +67,8 @@ class Call:
     has_run: bool = False
     misused_callee: bool = False
     """Whether an `invalid_arguments` that it passes on is its own doing."""
+    published: Schema | None = None
+    """For a canary, stable's `returns`, which clients hold the result to."""
     span: "Span | None" = None
 
 
@@ -96,7 +99,9 @@ class Executor:
             return await self._workflow(call, plan, arguments)
         if skill.form == "markdown":
             if "script" not in arguments:
-                return await self._checked(skill, await anyio.to_thread.run_sync(guide.read, skill, arguments, catalog))
+                return await self._checked(
+                    call, skill, await anyio.to_thread.run_sync(guide.read, skill, arguments, catalog)
+                )
             variant, for_worker = await anyio.to_thread.run_sync(guide.script_run, skill, arguments, catalog)
             plan, text = self._planner.for_script(plan, variant), json.dumps(for_worker)
         progress = None if call.chain else call.origin.progress
@@ -124,7 +129,7 @@ class Executor:
             and data.get("exit_code") not in (0, 2)
         ):
             call.record.failure = "execution"
-        return await self._checked(skill, frame)
+        return await self._checked(call, skill, frame)
 
     async def _workflow(self, call: Call, plan: Plan, arguments: dict[str, Any]) -> Outcome:
         skill, below = plan.skill, _below(call, plan.skill)
@@ -143,19 +148,19 @@ class Executor:
                 frame = await run.result()
             if below.links[-1].timer.cancelled_caught:
                 raise SkillError(f"{skill.name} ran out of time ({skill.manifest.timeout:g} s).", code="timeout")
-            return await self._checked(skill, frame)
+            return await self._checked(call, skill, frame)
         except SkillError as error:
             raise run.told_with_state(error) from None
 
-    async def _checked(self, skill: Skill, frame: Frame) -> Outcome:
+    async def _checked(self, call: Call, skill: Skill, frame: Frame) -> Outcome:
         outcome = success(skill.name, skill.version, frame, self._vault.redactor(skill.name))
-        if skill.returns:
+        for returns in filter(None, (skill.returns, call.published)):
             if outcome.parts is not None:
                 message = f"{skill.name} returned media, which its `returns` schema cannot describe. Tell its author."
                 raise SkillError(message, code="invalid_output")
             # What the skill returned is checked, which differs from what is sent only if something was redacted.
             text = outcome.data_json if outcome.data is frame["data"] else jsontext.encode(frame["data"])
-            await self._validator.result(skill.name, skill.returns, frame["data"], text)
+            await self._validator.result(skill.name, returns, frame["data"], text)
         return outcome
 
     async def _progress(self, skill: Skill, report: Progress, frame: Frame) -> None:

@@ -52,7 +52,10 @@ def feedback(
     elif action == "dismiss":
         ids = [_item(word, items)["id"] for word in words] or [item["id"] for item in items]
         dismiss(config, ids)
-        say_json({"dismissed": ids}) if as_json else say(f"Dismissed {len(ids)}.")
+        if as_json:
+            say_json({"dismissed": ids})
+        else:
+            say(f"Dismissed {len(ids)}.")
         return
     else:
         labels = _labels([_item(word, items) for word in words] or [item for item in items if item["skill"]])

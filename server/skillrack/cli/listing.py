@@ -24,7 +24,7 @@ from skillrack.schema.faults import describe
 @as_json
 @with_source()
 def list_skills(source: Source, name: str | None, mermaid: bool, as_json: bool) -> None:
-    """Show the skills, or one in full, and what failed to load. No skill code runs."""
+    """Show the skills, or one in full, and what failed to load. No skill is called."""
     catalog = load_catalog(source)
     skills = [skill_named(name, catalog)] if name else list(catalog.skills.values())
     workflow = skills[0].workflow if name else None
@@ -73,7 +73,7 @@ def _modes(catalog: Catalog) -> tuple[dict[str, Any], list[Problem]]:
     from skillrack.protocol.tiers import MODES, call_counts, listing, tokens
 
     config, modes, warnings = catalog.config, {}, []
-    calls = call_counts(config)
+    calls = call_counts(config) or {}
     for mode in MODES:
         found, in_use = listing(catalog, mode, calls), mode == config.settings.catalog
         tools = found.tools()

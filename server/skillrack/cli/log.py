@@ -49,13 +49,14 @@ def log(
         if follow or limit or where != Where():
             raise click.UsageError("--tree takes no filter, and cannot follow.")
         top = _tree(config, tree.strip().lower())
-        say_json(top) if as_json else say("\n".join(_drawn(top, _moment(top), "", "")))
+        if as_json:
+            say_json(top)
+        else:
+            say("\n".join(_drawn(top, _moment(top), "", "")))
     elif follow:
         with contextlib.suppress(KeyboardInterrupt):
             for row in _followed(config, where, limit or _ROWS_BEFORE_FOLLOWING):
-                click.echo(json.dumps(row, ensure_ascii=False)) if as_json else say(
-                    "  ".join(cell or "-" for cell in _cells(row))
-                )
+                say(json.dumps(row) if as_json else "  ".join(cell or "-" for cell in _cells(row)))
     else:
         with read_log(config) as reader:
             rows = reader.latest(limit or (None if as_json else _ROWS_IN_TABLE), *where.conditions())

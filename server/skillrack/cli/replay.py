@@ -73,7 +73,10 @@ def replay(
     if save:
         names = [slot.name for place, slot in trial.slots.items() if path_of(place) == skill.path]
         report["saved"] = dict(zip(("file", "cases"), save_cases(skill, rows, ignored, names), strict=True))
-    say_json(report) if as_json else _say_report(report, skill)
+    if as_json:
+        say_json(report)
+    else:
+        _say_report(report, skill)
     sys.exit(1 if counts.keys() & set(run.CHANGES) else 0)
 
 

@@ -20,7 +20,7 @@ from skillrack.load.faults import store_fault
 from skillrack.load.forms.decorated import Description, Descriptions
 from skillrack.load.skill import Reading, Skill
 from skillrack.load.survey import Survey, revise, survey
-from skillrack.load.trials import PATIENCE, Probe, Trials, Verdict, is_one_edit, still_hold
+from skillrack.load.trials import PATIENCE, Probe, Trials, Verdict, is_one_edit
 from skillrack.problems import Problem
 
 logger = logging.getLogger(__name__)
@@ -157,18 +157,19 @@ class Reloader:
         early = self._start_trials(latest, lambda: self.catalog) if is_one_edit(self.catalog.survey, latest) else {}
         while True:
             first, latest = latest, await self._survey_when_quiet(latest)
-            if early and not still_hold(early, first, latest):
+            if not latest.says_the_same(first):
                 self._trials.cancel(early)
                 early = {}
             draft = cache(partial(Catalog.first, latest))
             started = {*self._start_trials(latest, draft).values(), *self._start_describing(latest, draft)}
-            pending: set[asyncio.Task[Any]] = started | set(early.values())
+            pending: set[asyncio.Task[Any]] = started | {self._trials[place].task for place in early}
             if not pending or loop.time() >= batch_ends:
                 break
             while pending and (patience := min(PATIENCE, batch_ends - loop.time())) > 0:
                 ended, pending = await asyncio.wait(pending, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
                 batch_ends = batch_ends if ended else 0
-            if not started and not pending:
+            stands = all(latest.readings[place].holds() and not self._trials[place].has_failed for place in early)
+            if stands and not started and not pending:
                 break
             early = {}
             latest = await self._look(latest)

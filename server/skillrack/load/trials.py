@@ -22,9 +22,19 @@ Verdict = asyncio.Task[Problem | None]
 
 @dataclass(frozen=True)
 class Trial:
-    digest: str
+    identity: tuple[str, int]
     task: Verdict
     patience_ends: float
+
+    @property
+    def has_failed(self) -> bool:
+        return self.task.done() and self.task.result() is not None
+
+    def is_of(self, skill: Skill | None) -> bool:
+        """A pass stands though a data file changes, or one that never rests would hold every edit up."""
+        if skill is None or skill.code.digest != self.identity[0]:
+            return False
+        return skill.code.identity == self.identity or not self.has_failed
 
 
 class Trials(dict[str, Trial]):
@@ -37,7 +47,7 @@ class Trials(dict[str, Trial]):
     def start(self, skill: Skill, draft: Catalog) -> Verdict:
         task = asyncio.create_task(self._try(skill, draft))
         task.add_done_callback(lambda _: self._on_end())
-        self[skill.place] = Trial(skill.code.digest, task, asyncio.get_running_loop().time() + PATIENCE)
+        self[skill.place] = Trial(skill.code.identity, task, asyncio.get_running_loop().time() + PATIENCE)
         return task
 
     def cancel(self, places: Iterable[str]) -> None:
@@ -46,7 +56,7 @@ class Trials(dict[str, Trial]):
 
     def cancel_outdated(self, latest: Survey) -> None:
         now = {place: latest.readings[place].skill for place in self if place in latest.readings}
-        self.cancel(at for at, trial in self.items() if not (skill := now.get(at)) or skill.code.digest != trial.digest)
+        self.cancel(place for place, trial in self.items() if not trial.is_of(now.get(place)))
 
     async def _try(self, skill: Skill, draft: Catalog) -> Problem | None:
         # Helpers too: one that is imported inside a function would pass the probe and fail the call.
@@ -62,11 +72,3 @@ def is_one_edit(last: Survey, latest: Survey) -> bool:
     before = last.readings
     changed = [(each.skill, before[at].skill) for at, each in latest.readings.items() if each is not before[at]]
     return len(changed) == 1 and all(new and old and new.manifest == old.manifest for new, old in changed)
-
-
-def still_hold(places: Iterable[str], first: Survey, second: Survey) -> bool:
-    """Whether trials of these places in the first survey hold for the second."""
-    if not second.says_the_same(first):
-        return False
-    pairs = ((first.readings[place].skill, second.readings[place].skill) for place in places)
-    return all(one and other and one.code.identity == other.code.identity for one, other in pairs)

@@ -24,7 +24,8 @@ from skillrack import limits
 from skillrack.config.settings import Auth
 from skillrack.protocol.auth import Guarded
 from skillrack.protocol.draining import Draining, stop_listening
-from skillrack.protocol.probes import Health, Metrics
+from skillrack.protocol.health import Health
+from skillrack.protocol.metrics import Metrics
 from skillrack.protocol.server import RackServer, new_session_id
 from skillrack.rack import Rack
 

@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 MODES = ("all", "tiered", "search")
 _DAY = 86_400
 _DAYS_COUNTED = 14
+_RETRY_SECONDS = 60
 _OFTEN = 3
 _CURSOR_TOOLS, _VSCODE_TOOLS = 40, 128
 
@@ -71,8 +72,8 @@ def _tiered(catalog: Catalog, calls: Mapping[str, int]) -> Listing:
     return Listing(sorted(chosen, key=lambda skill: skill.name), warnings)
 
 
-def call_counts(config: Config) -> dict[str, int]:
-    """Counted up to midnight UTC, so that all the servers on one log agree. On the log's first day, up to now."""
+def call_counts(config: Config) -> dict[str, int] | None:
+    """Up to midnight UTC, so that all the servers on one log agree; on its first day, up to now. None if unreadable."""
     from skillrack.log.reader import reading
     from skillrack.log.store import StoreError
 
@@ -82,8 +83,9 @@ def call_counts(config: Config) -> dict[str, int]:
         with reading(config) as log:
             return log.successes(midnight - _DAYS_COUNTED * _DAY, midnight) or log.successes(midnight, now)
     except StoreError as error:
-        logger.warning("%s Only pinned skills are listed.", error)
-        return {}
+        if config.settings.catalog == "tiered":
+            logger.warning("%s Often-called skills may be missing from the list.", error)
+        return None
 
 
 class Tiers:
@@ -91,15 +93,17 @@ class Tiers:
 
     def __init__(self) -> None:
         self._turn = anyio.Lock()
-        self._day: float | None = None
+        self._due = 0.0
         self._calls: Mapping[str, int] = {}
         self._warned: Iterable[str] = ()
 
     async def current(self, catalog: Catalog) -> Listing:
         mode = catalog.config.settings.catalog
         async with self._turn:
-            if mode == "tiered" and self._day != (today := time.time() // _DAY):
-                self._calls, self._day = await anyio.to_thread.run_sync(call_counts, catalog.config), today
+            if mode == "tiered" and (now := time.time()) >= self._due:
+                counts = await anyio.to_thread.run_sync(call_counts, catalog.config)
+                self._calls = self._calls if counts is None else counts
+                self._due = now + _RETRY_SECONDS if counts is None else now - now % _DAY + _DAY
         found = listing(catalog, mode, self._calls)
         # Counts aside, or each added skill would bring the warning again.
         kinds = {warning.lstrip("0123456789"): warning for warning in found.warnings}

@@ -47,8 +47,9 @@ def system_paths() -> tuple[str, ...]:
     named = [certificates.cafile, certificates.capath, *map(os.environ.get, CERTIFICATE_VARIABLES)]
     for program in filter(None, map(find_program, ("bash", "node"))):
         prefix = os.path.dirname(os.path.dirname(os.path.realpath(program)))
-        # conda's builds load libraries from beside them.
-        named += [program, os.path.join(prefix, "lib") if os.path.isdir(os.path.join(prefix, "conda-meta")) else None]
+        # conda's builds load libraries and settings from beside them.
+        parts = ("lib", "ssl") if os.path.isdir(os.path.join(prefix, "conda-meta")) else ()
+        named += [program, *(os.path.join(prefix, part) for part in parts)]
     return _real([*_SYSTEM.split(), *map(str, mimetypes.knownfiles), *zoneinfo.TZPATH, *filter(None, named)])
 
 

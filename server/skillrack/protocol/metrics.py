@@ -1,4 +1,4 @@
-"""What a load balancer and Prometheus ask an HTTP server."""
+"""What Prometheus reads at /metrics."""
 
 import contextlib
 
@@ -6,7 +6,6 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.exposition import choose_encoder
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skillrack.call.builtin import BUILT_INS
 from skillrack.load.catalog import Catalog
@@ -72,18 +71,3 @@ class Metrics:
             return PlainTextResponse("Metrics name every skill. Use a token with no `skills` or `tags` limit.\n", 403)
         encode, media_type = choose_encoder(request.headers.get("accept", ""))
         return Response(encode(self._registry), headers={"Content-Type": media_type})
-
-
-class Health:
-    """In front of auth and the Host check, since a load balancer passes neither. The answers tell nothing more."""
-
-    def __init__(self, app: ASGIApp, rack: Rack) -> None:
-        self._app = app
-        self._rack = rack
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
-        if scope["type"] == "http" and scope["path"] in ("/healthz", "/readyz"):
-            is_leaving = scope["path"] == "/readyz" and self._rack.draining.is_set()
-            app = PlainTextResponse("draining\n", 503) if is_leaving else PlainTextResponse("ok\n")
-        await app(scope, receive, send)
