@@ -162,7 +162,8 @@ class Reloader:
                 early = {}
             draft = cache(partial(Catalog.first, latest))
             started = {*self._start_trials(latest, draft).values(), *self._start_describing(latest, draft)}
-            pending: set[asyncio.Task[Any]] = started | {self._trials[place].task for place in early}
+            early = {place: task for place, task in early.items() if place in self._trials}
+            pending: set[asyncio.Task[Any]] = started | set(early.values())
             if not pending or loop.time() >= batch_ends:
                 break
             while pending and (patience := min(PATIENCE, batch_ends - loop.time())) > 0:
