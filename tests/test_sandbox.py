@@ -127,7 +127,7 @@ def guards(home, stack):
             site.address,
         ),
         "fast_open": (f"socket.socket().sendto(b'x', socket.MSG_FASTOPEN, {tcp})", None, ""),
-        "memory_file": ("__import__('ctypes').CDLL(None).memfd_create(b'hidden', 0)", None, None),
+        "memory_file": ("assert ctypes.CDLL(None).memfd_create(b'hidden', 0) >= 0", None, None),
         "namespaces": ("assert ctypes.CDLL(None).unshare(0) == 0", None, None),
         "listen": ("socket.socket().listen()", None, "No grant allows"),
         "udp": (f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp.getsockname()})", None, "UDP"),
