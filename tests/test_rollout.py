@@ -1,9 +1,12 @@
+import time
 import tomllib
 
 import pytest
 from mcp import Client
 
 from harness import Session, eventually, params
+from skillrack.config.source import Source
+from skillrack.log.store import Store
 from test_auth import signed_in
 from test_workflows import flow
 
@@ -147,3 +150,33 @@ async def test_callers_mistakes_and_a_shared_outage_do_not_count_against_it(home
         split(home, 50)
         await answered_by(session, 120, n=2)
     assert state(home) == "running"
+
+
+def test_status_compares_both_over_the_time_of_the_canarys_latest_calls(home):
+    versions(home)
+    split(home, 50)
+    base = {
+        "session_id": "s",
+        "skill": "tool",
+        "arguments_hash": "",
+        "payload": "none",
+        "status": "ok",
+        "duration_ms": 1,
+    }
+    began = time.time() - 10_000
+    store = Store(Source(str(home.path)).load())
+    store.add(
+        [
+            {
+                **base,
+                "call_id": f"{number:032x}",
+                "started_at": began + number,
+                "version": "1.0" if number % 3 else "2.0",
+            }
+            for number in range(7500)
+        ]
+    )
+    store.close()
+    [status] = home.cli_json("rollout", "status")
+    assert [status["figures"][role]["calls"] for role in ("stable", "canary")] == [4000, 2000]
+    assert f"Counted since {status['since']}." in home.cli("rollout", "status").stdout

@@ -46,6 +46,8 @@ def status(source: Source, name: str | None, as_json: bool) -> None:
         )
         if rows := [[role, each["version"], *cells(each)] for role, each in report["figures"].items() if each]:
             say_table(["", "version", *HEADINGS], rows)
+            if report["since"]:
+                say(f"Counted since {report['since']}.")
 
 
 @rollout.command("set")

@@ -15,6 +15,8 @@ from skillrack.models import Permissions
 from skillrack.observe.stats import statistics
 from skillrack.policy.grants import access_of, ungranted_calls
 
+_CALLS_COMPARED = 2000
+
 
 def rollout_status(name: str, rollout: Rollout, catalog: Catalog, log: Reader) -> dict[str, Any]:
     row = log.rollbacks().get((name, rollout.canary or ""))
@@ -28,11 +30,16 @@ def rollout_status(name: str, rollout: Rollout, catalog: Catalog, log: Reader) -
         state = "blocked"
     else:
         state = "running" if rollout.percent else "paused"
-    # Both are measured from the canary's first call.
-    own = Where(skill=name, version=rollout.canary, since=row["lifted_at"] if row else None)
-    began = list(log.rows(sa.select(sa.func.min(calls.c.started_at)).where(IS_LIVE, *own.conditions())))
+    # One stretch of time for both, so that an outage shows in each, and a short one, so that a long log costs no more.
+    own = Where(skill=name, version=rollout.canary or rollout.stable, since=row["lifted_at"] if row else None)
+    latest = sa.select(calls.c.started_at).where(IS_LIVE, *own.conditions()).order_by(calls.c.started_at.desc())
+    began = list(log.rows(sa.select(sa.func.min(latest.limit(_CALLS_COMPARED).subquery().c.started_at))))
     since = began[0][0] if began else None
-    figures = {each["version"]: each for each in statistics(log, Where(skill=name, since=since), None)["skills"]}
+    figures = {
+        each["version"]: each
+        for version in filter(None, (rollout.stable, rollout.canary))
+        for each in statistics(log, Where(name, version, since=since), None)["skills"]
+    }
     return {
         "skill": name,
         "stable": rollout.stable,

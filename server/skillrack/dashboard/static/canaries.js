@@ -30,12 +30,12 @@ function comparison(rollout) {
 
 function rolloutCard(rollout) {
   const lead = rollout.rollback ? `Taken out at ${moment(rollout.rollback.at)}` : "The canary gets no calls";
-  const since = rollout.since && `Both are counted from the canary's first call, at ${moment(rollout.since)}.`;
+  const since = rollout.since && `Counted since ${moment(rollout.since)}.`;
   return card(
     [rollout.skill, " ", badge(rollout.state, TONES[rollout.state])],
     rollout.reason && el("p", { class: "reason" }, `${lead}: ${rollout.reason}.`),
     comparison(rollout),
-    rollout.canary && note(since ?? "The canary has had no calls yet."),
+    note(since ?? `${rollout.canary ?? rollout.stable} has had no calls yet.`),
   );
 }
 
