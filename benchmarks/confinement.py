@@ -8,19 +8,10 @@ import statistics
 import tempfile
 from pathlib import Path
 
-import psutil
-
 import skillrack
-from rig import connected, timed_call, warm_up, write_rack
+from rig import connected, timed_call, warm_up, workers_pss, write_rack
 
 SKILLS, ROUNDS, CALLS = 11, 60, 100
-
-
-def worker_pss(folder: Path) -> float:
-    """The median over a server's workers, in MB."""
-    [server] = [each for each in psutil.Process().children() if str(folder) in each.cmdline()[-1]]
-    workers = [each for each in server.children() if "skillrack.worker" in " ".join(each.cmdline())]
-    return statistics.median(worker.memory_full_info().pss for worker in workers) / 1e6
 
 
 def main(scratch: Path) -> None:
@@ -30,7 +21,7 @@ def main(scratch: Path) -> None:
         servers, figures = {"off": free, "require": confined}, {}
         for ask in servers.values():
             warm_up(ask)
-        figures["one worker, PSS in MB"] = [worker_pss(scratch / mode) for mode in servers]
+        figures["one worker, PSS in MB"] = [statistics.median(workers_pss(ask)) for ask in servers.values()]
         warm: dict[str, list[float]] = {mode: [] for mode in servers}
         for _ in range(ROUNDS):  # In short turns, so that a busy moment on the machine falls on both.
             for mode, ask in servers.items():
@@ -38,7 +29,9 @@ def main(scratch: Path) -> None:
         figures["warm call, median ms"] = [statistics.median(times) for times in warm.values()]
         firsts = ([timed_call(ask, f"add_{number}") for number in range(1, SKILLS)] for ask in servers.values())
         figures["first call, median ms"] = [statistics.median(times) for times in firsts]
-        figures[f"each of {SKILLS} workers, PSS in MB"] = [worker_pss(scratch / mode) for mode in servers]
+        figures[f"each of {SKILLS} workers, PSS in MB"] = [
+            statistics.median(workers_pss(ask)) for ask in servers.values()
+        ]
     print(f"{'':32}{'unconfined':>12}{'confined':>12}{'ratio':>8}")
     for name, (without, within) in figures.items():
         print(f"{name:32}{without:12.3f}{within:12.3f}{within / without:8.2f}")

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from bare_http import MODERN, Connection, listening
-from rig import addition, connected, number_in, timed_call, warm_up
+from rig import addition, connected, number_in, timed_call, warm_up, workers_pss
 
 IN_FLIGHT = 32
 _SECONDS = 3
@@ -109,6 +109,5 @@ def worker_pss(command: list[str]) -> float:
     """In MB, of a lone worker, which shares its pages with no other."""
     with connected(command) as client:
         warm_up(client)
-        children = psutil.Process(client.server.pid).children()
-        [worker] = [each for each in children if "skillrack.worker" in " ".join(each.cmdline())]
-        return worker.memory_full_info().pss / 1e6
+        [pss] = workers_pss(client)
+        return pss

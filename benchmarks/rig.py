@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 MANIFEST = """\
 description: Add two whole numbers.
 parameters:
@@ -87,6 +89,12 @@ def timed_call(ask: Ask, name: str = "add_0") -> float:
     took = time.perf_counter() - began
     assert number_in(result) == 42, result
     return took * 1000
+
+
+def workers_pss(client: Stdio) -> list[float]:
+    """In MB, for each of the server's workers."""
+    children = psutil.Process(client.server.pid).children()
+    return [each.memory_full_info().pss / 1e6 for each in children if "skillrack.worker" in " ".join(each.cmdline())]
 
 
 def warm_up(ask: Ask) -> None:
