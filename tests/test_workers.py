@@ -260,22 +260,54 @@ async def test_an_async_handler_shares_the_importing_thread_and_survives_its_tas
         assert await session.data("a", code="") == 1
 
 
+PARENT = """
+    import subprocess
+    def run(ctx):
+        child = subprocess.Popen(["sleep", "600"])
+        print("child", child.pid, flush=True)
+        ctx.progress(0)
+        child.wait()
+"""
+
+
+async def settle(session):
+    """Lets the server act on what was sent, and outlasts the grace that it gives a stopped handler."""
+    await session.names()
+    await asyncio.sleep(0.5)
+
+
 @pytest.mark.skipif(not os.path.exists("/proc/thread-self/children"), reason="only Linux tells a thread's children")
-async def test_a_cancelled_call_loses_its_children_while_another_call_keeps_its_own(home):
-    code = """
-        import subprocess
-        def run(ctx):
-            child = subprocess.Popen(["sleep", "600"])
-            print("child", child.pid, flush=True)
-            ctx.progress(0)
-            child.wait()
-    """
-    home.skill("a", code, timeout=600)
+@pytest.mark.parametrize("is_stalled", [False, True])
+async def test_a_cancelled_call_loses_its_children_while_another_call_keeps_its_own(home, is_stalled):
+    home.skill("a", PARENT, timeout=600)
     async with home.connect() as session:
         kept, cancelled = await session.begin("a"), await session.begin("a")
         await eventually(lambda: home.stderr.count("child") == 2)
         spared, doomed = map(int, re.findall(r"child (\d+)", home.stderr))
+        worker = psutil.Process(doomed).parent()
+        if is_stalled:
+            worker.suspend()
         cancelled.cancel()
+        await settle(session)
+        worker.resume()
         await eventually(lambda: is_gone(doomed))
         assert not is_gone(spared)
+        kept.cancel()
+
+
+@posix_only
+async def test_a_call_cancelled_before_its_handler_began_does_not_run(home):
+    home.skill("a", PARENT, timeout=600)
+    async with home.connect() as session:
+        kept = await session.begin("a")
+        spared = int((await eventually(lambda: re.search(r"child (\d+)\n", home.stderr)))[1])
+        worker = psutil.Process(spared).parent()
+        worker.suspend()
+        cancelled = asyncio.create_task(session.call("a"))
+        await settle(session)
+        cancelled.cancel()
+        await settle(session)
+        worker.resume()
+        await settle(session)
+        assert [child.pid for child in worker.children() if not is_gone(child.pid)] == [spared]
         kept.cancel()

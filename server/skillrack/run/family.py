@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -28,13 +29,14 @@ def _total(pids: set[int], method: str, field: str) -> int:
     return total
 
 
-def kill_children_of_thread(worker: int, thread: int, seconds: float) -> None:
-    """End what one call has started in its last seconds, sparing the worker's other calls. Only Linux tells which."""
+def kill_children_of_thread(worker: int, thread: int, since: float) -> None:
+    """End what one call started since a monotonic time, sparing the worker's other calls. Only Linux tells which."""
     try:
         children = Path(f"/proc/{worker}/task/{thread}/children").read_text().split()
         uptime = float(Path("/proc/uptime").read_text().split()[0])
     except OSError:
         return
+    seconds = time.monotonic() - since  # After the uptime, so that a pause between the two spares no child.
     for pid in children:
         with contextlib.suppress(psutil.Error):
             child = psutil.Process(int(pid))

@@ -43,7 +43,9 @@ class Worker(asyncio.SubprocessProtocol):
         self._on_change = on_change
         self._token = uuid.uuid4().hex
         self._numbers = itertools.count()
-        self._stopping: dict[int, float] = {}
+        self._stopping: set[int] = set()
+        # When each cancelled job began. Kept past its grace, since a busy worker may name its thread late.
+        self._cancelled: dict[int, float] = {}
         self._unread = bytearray()
         self._output = Output(program.name, program.redact)
         self._transport: asyncio.SubprocessTransport | None = None
@@ -75,7 +77,8 @@ class Worker(asyncio.SubprocessProtocol):
         if job.ending is None and (self.is_ready or not self.jobs):
             self.is_retired = True
             if self.is_ready:
-                self._stopping[number] = job.began
+                self._stopping.add(number)
+                self._cancelled[number] = job.began
                 self._send(f'{{"type":"cancel","id":{number}}}')
                 self._loop.call_later(_GRACE_SECONDS, self._stopped, number)
         self._check()
@@ -186,8 +189,8 @@ class Worker(asyncio.SubprocessProtocol):
                 raise ValueError("a worker starts once")
             self._imported(frame)
         elif kind == "stopping":
-            if self.jobs and self.pid and frame["id"] in self._stopping:  # Otherwise the whole group goes shortly.
-                kill_children_of_thread(self.pid, int(frame["thread"]), time.monotonic() - self._stopping[frame["id"]])
+            if self.jobs and self.pid and frame["id"] in self._cancelled:  # Otherwise the whole group goes shortly.
+                kill_children_of_thread(self.pid, int(frame["thread"]), self._cancelled.pop(frame["id"]))
         elif (job := self.jobs.get(frame["id"])) is None or job.ending is not None:
             if kind == "ask":
                 self._answer(frame, {"error": SkillError("The call that this context belongs to has ended.").to_json()})
@@ -257,7 +260,7 @@ class Worker(asyncio.SubprocessProtocol):
                 self._crash("stopped reading from the server")
 
     def _stopped(self, number: int) -> None:
-        self._stopping.pop(number, None)
+        self._stopping.discard(number)
         self._check()
 
     def _check(self) -> None:

@@ -60,6 +60,7 @@ class Handler:
         self._channel = channel
         self._rules = rules
         self._stops: dict[int, Callable[[], object]] = {}
+        self._cancelled: set[int] = set()
         self.is_async = inspect.iscoroutinefunction(run)
         self.loop = EventLoop()
 
@@ -68,6 +69,8 @@ class Handler:
         number = request["id"]
         self._stops[number] = partial(self._interrupt, number, threading.current_thread())
         try:
+            if number in self._cancelled:  # Before this thread had its turn.
+                raise Cancelled
             arguments, ctx = self._convert(request["arguments"]), Context(self._channel, request)
             if check := self._check:
                 with _checking():
@@ -99,6 +102,7 @@ class Handler:
         self._channel.write(line)
 
     def cancel(self, number: int) -> None:
+        self._cancelled.add(number)  # Stays small: a worker takes no more calls once one is cancelled.
         if stop := self._stops.get(number):
             stop()
 
