@@ -199,7 +199,10 @@ async def test_workers_are_bounded_and_evicted_when_idle(home):
         home.skill(name, PID)
     async with home.connect() as session:
         pids = await asyncio.gather(*(session.data(name) for name in "abcde"))
-        await eventually(lambda: sum(not is_gone(pid) for pid in pids) == 2)
+        # Fewer remain if they start so slowly that one is drained for the calls that wait.
+        await eventually(lambda: sum(not is_gone(pid) for pid in pids) <= 2)
+        pids += [await session.data(name) for name in "ab"]
+        assert [await session.data(name) for name in "ab"] == pids[-2:]
         home.config(limits={"idle_timeout": 0.1})
         await eventually(lambda: all(map(is_gone, pids)))
         assert await session.data("a") not in pids
