@@ -203,6 +203,7 @@ async def test_workers_are_bounded_and_evicted_when_idle(home):
         await eventually(lambda: sum(not is_gone(pid) for pid in pids) <= 2)
         pids += [await session.data(name) for name in "ab"]
         assert [await session.data(name) for name in "ab"] == pids[-2:]
+        await eventually(lambda: sum(not is_gone(pid) for pid in set(pids)) == 2)
         home.config(limits={"idle_timeout": 0.1})
         await eventually(lambda: all(map(is_gone, pids)))
         assert await session.data("a") not in pids
