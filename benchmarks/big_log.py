@@ -21,8 +21,8 @@ from typing import Any
 import psutil
 
 from rig import HANDLER, MANIFEST, write_files, write_rack
-from skillrack.config.source import Source
-from skillrack.log.store import Store
+from skillrack.config.source import ConfigSource
+from skillrack.store.store import Store
 
 SIZES = 100_000, 1_000_000
 SKILLS = 50
@@ -74,7 +74,7 @@ def fill(folder: Path, count: int) -> None:
         write_files(folder / "skills" / name, {"skill.yaml": manifest, "handler.py": HANDLER})
     with (folder / "skillrack.toml").open("a") as file:
         file.write(ROLLOUT)
-    store, pending = Store(Source(str(folder)).load()), rows(count)
+    store, pending = Store(ConfigSource(str(folder)).load()), rows(count)
     while batch := list(islice(pending, 50_000)):
         store.add(batch)
     store.close()

@@ -12,9 +12,9 @@ import anyio
 import tomlkit
 
 from foreign_schemas import rows
+from skillrack.catalog.catalog import Catalog
 from skillrack.cli.options import load_catalog
-from skillrack.config.source import Source
-from skillrack.load.catalog import Catalog
+from skillrack.config.source import ConfigSource
 from skillrack.search.index import Index
 from skillrack.search.ranking import Ranking
 
@@ -84,7 +84,7 @@ class Rack:
 
     def catalog(self, model: str | None) -> Catalog:
         self.configure(model)
-        return load_catalog(Source(str(self.folder), str(self.config_file)))
+        return load_catalog(ConfigSource(str(self.folder), str(self.config_file)))
 
     def answers(self, cases: Sequence[Row], model: str | None) -> list[Answer]:
         catalog, index = self.catalog(model), Index()

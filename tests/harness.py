@@ -22,7 +22,7 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 
 from forking import can_fork, forked_skillrack
-from skillrack.sandbox.support import support
+from skillrack.platforms.support import support
 
 PROJECT = Path(__file__).parents[1]
 SKILLRACK = [sys.executable, "-m", "skillrack"]

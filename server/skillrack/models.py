@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from skillrack.problems import BadValue, Location, did_you_mean, dotted, shown
+from skillrack.problems import BadValue, KeyPath, did_you_mean, format_key_path, show_value
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 SECRET_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,127}")
@@ -16,7 +16,7 @@ _ADDRESS = re.compile(r"((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])
 
 def _skill_name(name: str) -> str:
     if not NAME.fullmatch(name):
-        raise ValueError(f"must be 1 to 64 of A-Z, a-z, 0-9, _ and -, got {shown(name)}")
+        raise ValueError(f"must be 1 to 64 of A-Z, a-z, 0-9, _ and -, got {show_value(name)}")
     return name
 
 
@@ -29,17 +29,19 @@ def _secret_name(name: str) -> str:
 def _address(text: str) -> str:
     match = _ADDRESS.fullmatch(text.strip().lower())
     if not match or not 0 < int(match[2]) < 65536:
-        raise ValueError(f'must be host:port, such as "api.example.com:443" or "*.example.com:443", got {shown(text)}')
+        raise ValueError(
+            f'must be host:port, such as "api.example.com:443" or "*.example.com:443", got {show_value(text)}'
+        )
     if match[1].startswith("["):
         return f"[{ipaddress.IPv6Address(match[1][1:-1])}]:{int(match[2])}"
     if re.fullmatch(r"\*[0-9.]+", match[1]):
-        raise ValueError(f"can have a wildcard in a name, but not in an IP address, got {shown(text)}")
+        raise ValueError(f"can have a wildcard in a name, but not in an IP address, got {show_value(text)}")
     return f"{match[1]}:{int(match[2])}"
 
 
 def _path(text: str) -> str:
     if not text.strip() or not text.isprintable() or "${" in text.removeprefix("${workspace}"):
-        raise ValueError(f"must be a path, which may start with ${{workspace}} or ~, got {shown(text)}")
+        raise ValueError(f"must be a path, which may start with ${{workspace}} or ~, got {show_value(text)}")
     return text
 
 
@@ -52,7 +54,7 @@ def _tag(text: str) -> str:
             raise ValueError('must name its domain, such as "data_domain:shop"')
         return f"data_domain:{domain.strip().casefold()}"
     if not colon and "," in text:
-        raise ValueError(f"must be one tag, got {shown(text)}. Write several as a list: [first, second]")
+        raise ValueError(f"must be one tag, got {show_value(text)}. Write several as a list: [first, second]")
     return text.strip() if colon else _BEHAVIOURS.get(word, text.strip())
 
 
@@ -85,7 +87,7 @@ class Model(BaseModel):
             error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
         # Where several types would do, pydantic ends the path with the one that it tried.
         location = tuple(step for step in error["loc"] if not re.fullmatch(r"str|bool|(dict|list)\[.*", str(step)))
-        where = dotted(location)
+        where = format_key_path(location)
         if error["type"] == "extra_forbidden":
             reason = f'unknown key "{where}". {did_you_mean(str(location[-1]), _keys(cls, location[:-1]))}'
         elif error["type"] == "missing":
@@ -95,11 +97,11 @@ class Model(BaseModel):
         else:
             wanted = re.sub(r"^\w+ should|,.*unable.*| or instance of \w+", "", error["msg"])
             wanted = wanted.replace("valid ", "").replace("tuple", "list").replace("dictionary", "mapping")
-            reason = f"{where} must{wanted}, got {shown(error['input'])}."
+            reason = f"{where} must{wanted}, got {show_value(error['input'])}."
         raise BadValue(location, reason)
 
 
-def _keys(model: Any, location: Location) -> list[str]:
+def _keys(model: Any, location: KeyPath) -> list[str]:
     for step in location:
         if hasattr(model, "model_fields"):
             model = model.model_fields[step].annotation

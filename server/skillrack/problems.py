@@ -11,7 +11,7 @@ from typing import Any
 
 from skillrack import limits
 
-Location = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +37,9 @@ class ProblemError(Exception):
 class BadValue(Exception):
     """A fault at a place in a document. Whoever knows the file turns it into a `Problem`."""
 
-    def __init__(self, location: Location, reason: str) -> None:
+    def __init__(self, key_path: KeyPath, reason: str) -> None:
         super().__init__(reason)
-        self.location = location
+        self.key_path = key_path
         self.reason = reason
 
 
@@ -48,23 +48,23 @@ def printable(text: str) -> str:
     return text.encode("utf-8", "replace").decode()
 
 
-def nearest(word: str, known: Iterable[str], count: int = 1, *, cutoff: float = 0.6) -> list[str]:
+def closest_names(word: str, known: Iterable[str], count: int = 1, *, cutoff: float = 0.6) -> list[str]:
     by_folded = {name.casefold(): name for name in known}
     return [by_folded[match] for match in difflib.get_close_matches(word[:100].casefold(), by_folded, count, cutoff)]
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     names = list(known)
-    if close := nearest(word, names):
+    if close := closest_names(word, names):
         return f'Did you mean "{close[0]}"?'
     return f"Known: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}." if names else "There are none."
 
 
-def dotted(location: Iterable[str | int]) -> str:
+def format_key_path(location: Iterable[str | int]) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).removeprefix(".")
 
 
-def shown(value: object) -> str:
+def show_value(value: object) -> str:
     """A value for a message. A long one is described, not cut: half a secret would slip past redaction."""
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else f"an array of {len(value)}"
@@ -73,7 +73,7 @@ def shown(value: object) -> str:
     return re.sub(r"(://[^/:]*:)[^/]*@", r"\1…@", json.dumps(value, ensure_ascii=False, default=str))  # A password.
 
 
-def line_of_keys(text: str, location: Location) -> int | None:
+def line_of_keys(text: str, location: KeyPath) -> int | None:
     """The TOML and JSON parsers keep no positions, so follow the keys down the text."""
     end = None
     for key in location:

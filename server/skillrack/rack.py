@@ -4,49 +4,50 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 import anyio
 
-from skillrack.call.dispatcher import Dispatcher
-from skillrack.call.plan import Planner
-from skillrack.call.runner import Runner
-from skillrack.call.validate import Validator
-from skillrack.config.source import Source
-from skillrack.load.catalog import Catalog
-from skillrack.load.code import Code
-from skillrack.load.forms.decorated import Description, Descriptions
-from skillrack.load.names import note_name_holders
-from skillrack.load.reloader import Reloader
-from skillrack.load.skill import Skill
-from skillrack.load.survey import survey
-from skillrack.load.watcher import watch
-from skillrack.log import tracing
-from skillrack.log.writer import CallLog
+from skillrack.calls import tracing
+from skillrack.calls.dispatcher import Dispatcher
+from skillrack.calls.validate import Validator
+from skillrack.catalog.catalog import Catalog
+from skillrack.catalog.name_holders import note_name_holders
+from skillrack.catalog.reloader import Reloader
+from skillrack.catalog.snapshot import take_snapshot
+from skillrack.catalog.watcher import watch
+from skillrack.config.source import ConfigSource
+from skillrack.kinds.decorated import Description, Descriptions
+from skillrack.platforms.reaper import Reaper
+from skillrack.platforms.support import support
 from skillrack.policy.exposure import workspace_problem
-from skillrack.policy.redact import Vault
+from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import Problem
-from skillrack.run.job import Program
-from skillrack.run.packages import Installer
-from skillrack.run.pool import Pool
-from skillrack.run.reaper import Reaper
-from skillrack.sandbox.support import support
-from skillrack.worker.typed import DESCRIBE
+from skillrack.runtime.typed import DESCRIBE
+from skillrack.skills.code import Code
+from skillrack.skills.skill import Skill
+from skillrack.store.writer import CallLog
+from skillrack.workers.job import Program
+from skillrack.workers.packages import Installer
+from skillrack.workers.plan import Planner
+from skillrack.workers.pool import Pool
+from skillrack.workers.runner import Runner
 
 logger = logging.getLogger(__name__)
 
 
 class Rack:
-    def __init__(self, source: Source, *, data_root: str | None = None) -> None:
+    def __init__(self, source: ConfigSource, *, data_root: str | None = None) -> None:
         """Reads the folders and starts no worker. Raises `ProblemError` if the config is broken.
 
         `data_root` keeps the skills' data folders apart from the real ones.
         """
         self.reloader = Reloader(source, self._probe, self._describe)
-        config, vault = self.reloader.catalog.config, Vault()
+        config, vault = self.reloader.catalog.config, IssuedSecrets()
         self._reaper = Reaper()
         self.pool = Pool(self._reaper, config.settings.limits.max_workers, config.settings.limits.idle_timeout)
         self._installer = Installer(self._reaper)
-        self.log = CallLog(config)
+        self.log = CallLog(config, after_write=self._judge_canaries)
         self._tracing = tracing.from_environment()
         self.draining = asyncio.Event()
         """Set when the server should finish the calls in flight and leave."""
@@ -55,6 +56,7 @@ class Rack:
         self.dispatcher = Dispatcher(
             self.reloader, self._planner, self._runner, Validator(self.pool), vault, self.log, self._tracing
         )
+        self.index = self.dispatcher.index
         self.reloader.listeners.append(self._follow)
 
     @asynccontextmanager
@@ -78,11 +80,18 @@ class Rack:
             with anyio.CancelScope(shield=True):
                 await self.pool.close()
                 await self._installer.close()
-            self.dispatcher.index.close()
+            self.index.close()
             self.log.close()
             self._reaper.close()
             if self._tracing:
                 self._tracing.close()
+
+    def _judge_canaries(self, store: Any, records: Any, config: Any) -> None:
+        for name, rollout in config.settings.rollout.items():
+            if rollout.canary and any((each.skill, each.version) == (name, rollout.canary) for each in records):
+                from skillrack.rollout.verdict import judge
+
+                self.log.rollbacks_made += judge(store, name, rollout)
 
     async def _embed_ahead(self) -> None:
         swapped = asyncio.Event()
@@ -90,7 +99,7 @@ class Rack:
         while True:
             swapped.clear()
             if self.reloader.catalog.config.settings.search.semantic:
-                await self.dispatcher.index.prepare(self.reloader.catalog)
+                await self.index.prepare(self.reloader.catalog)
             await swapped.wait()
 
     async def _probe(self, skill: Skill, draft: Catalog) -> Problem | None:
@@ -107,7 +116,7 @@ class Rack:
         def is_current(program: Program) -> bool:
             if not program.is_skill or program.code.function == DESCRIBE:
                 return True
-            reading = new.survey.readings.get(program.code.place)
+            reading = new.snapshot.results.get(program.code.location)
             skills = filter(None, (*new.versions(program.name), reading.skill if reading else None))
             return any(self._planner.plan(skill, new).program.key == program.key for skill in skills)
 
@@ -152,9 +161,9 @@ def _report(old: Catalog | None, new: Catalog) -> None:
         logger.info("Serving %d skills from %s", len(new.skills), ", ".join(new.config.roots))
 
 
-async def read_catalog(source: Source) -> Catalog:
+async def read_catalog(source: ConfigSource) -> Catalog:
     """For commands that only look. Workers start only to read *.skill.py files that are not in the cache."""
-    catalog = Catalog.first(survey(source, Descriptions()))
+    catalog = Catalog.first(take_snapshot(source, Descriptions()))
     if not catalog.has_undescribed:
         return catalog
     rack = Rack(source)

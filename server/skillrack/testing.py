@@ -18,9 +18,10 @@ from typing import Any
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from skillrack.api.context import unwrap
-from skillrack.call.execution import Origin
-from skillrack.call.outcome import Outcome
-from skillrack.config.source import Source, absolute
+from skillrack.calls.origin import Origin
+from skillrack.calls.outcome import Outcome
+from skillrack.config.source import ConfigSource
+from skillrack.paths import absolute_path
 from skillrack.rack import Rack
 
 __all__ = ["Caller", "open_rack"]
@@ -32,7 +33,7 @@ class Caller:
     def __init__(self, rack: Rack, portal: BlockingPortal) -> None:
         self._rack = rack
         self._portal = portal
-        self._origin = Origin(f"test-{os.urandom(6).hex()}", kind="test")
+        self._origin = Origin(f"test-{os.urandom(6).hex()}", purpose="test")
 
     def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
         """The skill's data. A failure raises `SkillError`, with its `code` and `fields`."""
@@ -53,16 +54,18 @@ def open_rack(
 ) -> Iterator[Caller]:
     """The arguments mean what the command line's flags do. Each skill gets an empty `data_dir`, not its real one."""
     cwd = os.getcwd()
-    file, folder = (absolute(os.fspath(path), cwd) if path else None for path in (config, workspace))
+    file, folder = (absolute_path(os.fspath(path), cwd) if path else None for path in (config, workspace))
     if file and not os.path.isfile(file):
         raise FileNotFoundError(f"There is no config file {file}.")
     roots = [skills] if isinstance(skills, str | os.PathLike) else skills
-    with open_source(Source(cwd, file, tuple(absolute(os.fspath(root), cwd) for root in roots), folder)) as caller:
+    with open_source(
+        ConfigSource(cwd, file, tuple(absolute_path(os.fspath(root), cwd) for root in roots), folder)
+    ) as caller:
         yield caller
 
 
 @contextmanager
-def open_source(source: Source) -> Iterator[Caller]:
+def open_source(source: ConfigSource) -> Iterator[Caller]:
     @asynccontextmanager
     async def running(rack: Rack) -> AsyncIterator[None]:
         async with rack.running(serving=False):

@@ -14,7 +14,7 @@ def workers_of(server):
     found = []
     for child in psutil.Process(server.pid).children():
         with contextlib.suppress(psutil.Error):
-            if any("skillrack.worker.main" in word for word in child.cmdline()):
+            if any("skillrack.runtime.main" in word for word in child.cmdline()):
                 found.append(child)
     return found
 

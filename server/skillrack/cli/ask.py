@@ -10,16 +10,16 @@ from skillrack.cli import terminal
 from skillrack.cli.options import as_json, with_source
 from skillrack.cli.output import say, say_json
 from skillrack.cli.session import with_rack
-from skillrack.config.source import Source
-from skillrack.load.skill import Skill
+from skillrack.config.source import ConfigSource
 from skillrack.problems import printable
 from skillrack.schema.faults import describe
+from skillrack.skills.skill import Skill
 
 if TYPE_CHECKING:
-    from skillrack.call.outcome import Outcome
+    from skillrack.calls.outcome import Outcome
     from skillrack.rack import Rack
-    from skillrack.route.decide import Decision
-    from skillrack.route.model import Model
+    from skillrack.search.ask.decide import Decision
+    from skillrack.search.ask.model import Model
 
 _OFFERED = 3
 
@@ -30,7 +30,7 @@ _OFFERED = 3
 @click.option("--no-model", is_flag=True, help="Use rules alone, though the config names a model.")
 @as_json
 @with_source()
-def ask(source: Source, request: tuple[str, ...], yes: bool, no_model: bool, as_json: bool) -> None:
+def ask(source: ConfigSource, request: tuple[str, ...], yes: bool, no_model: bool, as_json: bool) -> None:
     """Find the skill for a request in words, ask for what is missing, and run it."""
     message = printable(" ".join(request)).strip()
     if not 0 < len(message) <= limits.QUERY_CHARS:
@@ -46,15 +46,16 @@ def ask(source: Source, request: tuple[str, ...], yes: bool, no_model: bool, as_
 
 
 async def _answer(rack: "Rack", message: str, *, yes: bool, uses_model: bool) -> dict[str, Any]:
-    from skillrack.call.execution import Origin
-    from skillrack.route.decide import decide
-    from skillrack.route.model import configured
+    from skillrack.calls.origin import Callbacks, Origin
+    from skillrack.search.ask.decide import decide
+    from skillrack.search.ask.model import configured
 
     catalog = await rack.reloader.described()
     model = configured(catalog.config) if uses_model else None
-    origin = Origin(f"cli-{os.urandom(6).hex()}", ask=terminal.fill_form, confirms_all=yes, is_wary=True)
-    await rack.dispatcher.index.complete(catalog)
-    search = await rack.dispatcher.call("find_skills", {"query": message}, origin)
+    origin = Origin(f"cli-{os.urandom(6).hex()}", confirms_all=yes, confirms_changes=True)
+    callbacks = Callbacks(ask_user=terminal.fill_form)
+    await rack.index.complete(catalog)
+    search = await rack.dispatcher.call("find_skills", {"query": message}, origin, callbacks)
     if search.error:
         raise click.ClickException(search.error.message)
     offered = list(filter(None, (catalog.find(card["name"]) for card in search.data["skills"])))
@@ -72,7 +73,7 @@ async def _answer(rack: "Rack", message: str, *, yes: bool, uses_model: bool) ->
         answer = "No skill was chosen." if offered else "No skill fits. Say it in other words, or see `skillrack find`."
         return {**report, "skill": None, "result": None, "answer": answer}
     terminal.tell(f"Calling {decision.skill.name} {jsontext.encode(decision.arguments)}")
-    outcome = await rack.dispatcher.call(decision.skill.name, decision.arguments, origin)
+    outcome = await rack.dispatcher.call(decision.skill.name, decision.arguments, origin, callbacks)
     answer = await _in_words(message, outcome, model)
     return {**report, "skill": decision.skill.name, "result": outcome.envelope(), "answer": answer}
 
@@ -89,7 +90,7 @@ async def _pick(skills: list[Skill]) -> Skill | None:
 
 async def _place(message: str, skill: Skill, decision: "Decision") -> dict[str, Any]:
     """Running on a default, with a value of the user's left over, would answer another question than theirs."""
-    from skillrack.route.rules import parameters_of, unplaced
+    from skillrack.search.ask.rules import parameters_of, unplaced
 
     left = [each for each in parameters_of(skill.parameters) if each.name not in decision.arguments]
     if decision.by == "model":
@@ -113,7 +114,7 @@ async def _place(message: str, skill: Skill, decision: "Decision") -> dict[str, 
 
 
 async def _in_words(message: str, outcome: "Outcome", model: "Model | None") -> str:
-    from skillrack.route.model import Unusable
+    from skillrack.search.ask.model import Unusable
 
     if outcome.error:
         return f"{outcome.error.code}: {outcome.error.message}"

@@ -5,7 +5,7 @@ import os
 import click
 
 from skillrack.cli.output import say
-from skillrack.config.source import absolute
+from skillrack.paths import absolute_path
 
 
 @click.command()
@@ -14,7 +14,7 @@ def bundle(file: str) -> None:
     """Write an .mcpb file that installs skillrack in Claude Desktop."""
     from skillrack.cli.bundle_archive import write_bundle
 
-    path = absolute(file, os.getcwd())
+    path = absolute_path(file, os.getcwd())
     folder = os.path.dirname(path)
     if os.path.isdir(path):
         example = os.path.join(path, "skillrack.mcpb")

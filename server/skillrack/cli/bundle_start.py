@@ -10,7 +10,7 @@ import click
 
 from skillrack.cli.main import main
 from skillrack.cli.scaffold import init
-from skillrack.config.source import FILE_NAME, Source
+from skillrack.config.source import FILE_NAME, ConfigSource
 
 
 @click.command()
@@ -41,7 +41,7 @@ def _default_config() -> str:
     It is never in the bundle's own folder, which an update replaces.
     """
     folder = os.path.join(os.path.expanduser("~"), "skillrack")
-    for file in Source(folder).candidates:
+    for file in ConfigSource(folder).candidates:
         if os.path.exists(file):
             return file
     try:

@@ -9,11 +9,11 @@ from skillrack.cli.options import as_json, with_source
 from skillrack.cli.output import say, say_json
 from skillrack.cli.session import with_rack
 from skillrack.cli.terminal import fill_form
-from skillrack.config.source import Source
+from skillrack.config.source import ConfigSource
 from skillrack.problems import read_text
 
 if TYPE_CHECKING:
-    from skillrack.call.outcome import Outcome
+    from skillrack.calls.outcome import Outcome
     from skillrack.rack import Rack
 
 
@@ -39,16 +39,16 @@ def _arguments(context: click.Context, option: click.Parameter, text: str) -> di
 @click.option("--yes", "-y", is_flag=True, help="Confirm destructive skills without being asked.")
 @as_json
 @with_source()
-def call(source: Source, name: str, arguments: dict[str, Any], yes: bool, as_json: bool) -> None:
+def call(source: ConfigSource, name: str, arguments: dict[str, Any], yes: bool, as_json: bool) -> None:
     """Call a skill, with every check that a client's call gets."""
-    from skillrack.call.execution import Origin
+    from skillrack.calls.origin import Callbacks, Origin
 
     async def work(rack: "Rack") -> "Outcome":
         if name not in rack.reloader.catalog.skills:
             await rack.reloader.described()
         ask = fill_form if sys.stdin.isatty() and not as_json else None
-        origin = Origin(f"cli-{os.urandom(6).hex()}", ask=ask, confirms_all=yes)
-        return await rack.dispatcher.call(name, arguments, origin)
+        origin = Origin(f"cli-{os.urandom(6).hex()}", confirms_all=yes)
+        return await rack.dispatcher.call(name, arguments, origin, Callbacks(ask_user=ask))
 
     outcome = with_rack(source, work, serving=False)
     if outcome is None:

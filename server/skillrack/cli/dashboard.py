@@ -4,14 +4,14 @@ import threading
 import click
 
 from skillrack.cli.options import with_source
-from skillrack.config.source import Source
+from skillrack.config.source import ConfigSource
 
 
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
 @click.option("--no-open", is_flag=True, help="Print the address, and open no browser.")
 @with_source()
-def dashboard(source: Source, port: int, no_open: bool) -> None:
+def dashboard(source: ConfigSource, port: int, no_open: bool) -> None:
     """Open a local, read-only page of skills, calls and canaries. No skill code runs."""
     import webbrowser
 

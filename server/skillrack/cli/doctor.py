@@ -6,15 +6,15 @@ import click
 
 from skillrack.cli.options import as_json, with_source
 from skillrack.cli.output import say_json, say_table
-from skillrack.config.source import Source
+from skillrack.config.source import ConfigSource
 
 
 @click.command()
 @as_json
 @with_source()
-def doctor(source: Source, as_json: bool) -> None:
+def doctor(source: ConfigSource, as_json: bool) -> None:
     """Try each guard for real, and check the config, grants, secrets and client entries."""
-    from skillrack.doctor.checks import examine
+    from skillrack.authoring.doctor.checks import examine
 
     findings = anyio.run(examine, source)
     if as_json:

@@ -7,11 +7,11 @@ import anyio
 import click
 
 from skillrack import jsontext, limits
+from skillrack.catalog.catalog import Catalog
 from skillrack.cli.options import as_json, load_catalog, with_source
 from skillrack.cli.output import logging_to_stderr, say, say_json, say_table
-from skillrack.config.source import Source
+from skillrack.config.source import ConfigSource
 from skillrack.files import replace_text
-from skillrack.load.catalog import Catalog
 from skillrack.models import Model
 from skillrack.problems import BadValue, Problem, ProblemError, read_text
 from skillrack.search.labels import Label, query_key, read_labels
@@ -35,7 +35,7 @@ class _EarlierCase(Model):
 @as_json
 @with_source()
 def evaluate(
-    source: Source,
+    source: ConfigSource,
     file: str | None,
     baseline: str | None,
     save: str | None,
@@ -45,7 +45,7 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """Score routing on the JSON Lines cases in FILE, by default the accepted feedback. No skill runs."""
-    from skillrack.route.scoring import regressions, summary
+    from skillrack.search.scoring import regressions, summary
 
     catalog = load_catalog(source)
     if not file and not os.path.exists(catalog.config.feedback_file):
@@ -80,9 +80,9 @@ def evaluate(
 
 
 async def _score_all(labels: list[Label], catalog: Catalog, uses_model: bool, learns: bool) -> list[dict[str, Any]]:
-    from skillrack.route.model import configured
-    from skillrack.route.scoring import score
+    from skillrack.search.ask.model import configured
     from skillrack.search.index import Index
+    from skillrack.search.scoring import score
 
     index, model = Index(learns=learns), configured(catalog.config) if uses_model else None
     try:

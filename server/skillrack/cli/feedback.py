@@ -4,7 +4,7 @@ import click
 
 from skillrack.cli.options import as_json, load_catalog, read_log, skill_named, with_source
 from skillrack.cli.output import say, say_json, say_table
-from skillrack.config.source import Config, Source
+from skillrack.config.source import Config, ConfigSource
 from skillrack.search.labels import Label, add_labels, query_key
 
 Item = dict[str, Any]
@@ -18,7 +18,7 @@ Item = dict[str, Any]
 @as_json
 @with_source()
 def feedback(
-    source: Source, action: str | None, words: tuple[str, ...], is_all: bool, is_none: bool, as_json: bool
+    source: ConfigSource, action: str | None, words: tuple[str, ...], is_all: bool, is_none: bool, as_json: bool
 ) -> None:
     """List searches with the skill that was called next, and judge them.
 
@@ -27,7 +27,7 @@ def feedback(
     correct ID SKILL   this one would have been
     dismiss ID...      learn nothing from it
     """
-    from skillrack.route.feedback import dismiss, pending, searches
+    from skillrack.search.feedback import dismiss, pending, searches
 
     if (is_none and action != "correct") or (is_all and action not in ("accept", "dismiss")):
         raise click.UsageError("--none goes with correct, and --all with accept or dismiss.")

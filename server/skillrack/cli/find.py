@@ -5,11 +5,11 @@ import click
 
 from skillrack.cli.options import as_json, load_catalog, with_source
 from skillrack.cli.output import logging_to_stderr, say, say_json, say_table
-from skillrack.config.source import Source
+from skillrack.config.source import ConfigSource
 from skillrack.problems import printable
 
 if TYPE_CHECKING:
-    from skillrack.call.finding import Found
+    from skillrack.search.find_skills import Found
 
 
 @click.command()
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 @click.option("--limit", type=click.IntRange(1, 1000), help="How many to show. Default: 5.")
 @as_json
 @with_source()
-def find(source: Source, query: tuple[str, ...], category: str, limit: int | None, as_json: bool) -> None:
+def find(source: ConfigSource, query: tuple[str, ...], category: str, limit: int | None, as_json: bool) -> None:
     """Search as find_skills does, and show the reasons for each rank."""
-    from skillrack.call.finding import find_skills
     from skillrack.policy.principal import LOCAL
+    from skillrack.search.find_skills import find_skills
     from skillrack.search.index import Index
 
     catalog, index, text = load_catalog(source), Index(), printable(" ".join(query))

@@ -2,14 +2,15 @@ import os
 
 import click
 
+from skillrack.catalog.catalog import Catalog
 from skillrack.cli.options import load_catalog, skill_named, with_source
 from skillrack.cli.output import harmless, say
 from skillrack.config.edit import set_keys
-from skillrack.config.source import Config, Source, within
-from skillrack.load.catalog import Catalog
-from skillrack.load.skill import Skill, path_of
+from skillrack.config.source import Config, ConfigSource
 from skillrack.models import Permissions
+from skillrack.paths import is_within
 from skillrack.policy.grants import access_of
+from skillrack.skills.skill import Skill, path_of_location
 
 
 @click.command()
@@ -18,7 +19,7 @@ from skillrack.policy.grants import access_of
 @click.option("--path", metavar="DIR", help="Which folder is meant, when several claim the name.")
 @click.option("--revoke", is_flag=True, help="Remove the skill's grant.")
 @with_source(creates_config=True)
-def grant(source: Source, name: str, yes: bool, path: str | None, revoke: bool) -> None:
+def grant(source: ConfigSource, name: str, yes: bool, path: str | None, revoke: bool) -> None:
     """Show what a skill asks for, and grant it."""
     catalog = load_catalog(source)
     config = catalog.config
@@ -30,7 +31,7 @@ def grant(source: Source, name: str, yes: bool, path: str | None, revoke: bool) 
         return
     skill = _claimant(name, path, catalog)
     asked = skill.manifest.permissions.to_json()
-    scripts = skill.guide.scripts if skill.guide and skill.form == "markdown" else ()
+    scripts = skill.scripts
     if not asked and not scripts:
         say(f"{name} asks for nothing, so it needs no grant.")
         return
@@ -72,7 +73,7 @@ def _claimant(name: str, path: str | None, catalog: Catalog) -> Skill:
     serving, claims = skill_named(name, catalog), catalog.claims[name]
     if path:
         for place, skill in claims.items():
-            if skill and os.path.realpath(path_of(place)) == os.path.realpath(path):
+            if skill and os.path.realpath(path_of_location(place)) == os.path.realpath(path):
                 return skill
     elif len(claims) == 1 or (name in catalog.config.settings.grants and not access_of(serving, catalog).void_because):
         return serving
@@ -86,4 +87,4 @@ def _as_granted(path: str, skill: Skill, config: Config) -> str:
 
 
 def portable(path: str, config: Config) -> str:
-    return os.path.relpath(path, config.base).replace(os.sep, "/") if within(path, config.base) else path
+    return os.path.relpath(path, config.base).replace(os.sep, "/") if is_within(path, config.base) else path

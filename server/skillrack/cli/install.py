@@ -8,9 +8,10 @@ import click
 
 from skillrack.cli.options import with_source
 from skillrack.cli.output import say
-from skillrack.config.clients import CLIENTS, CLIENTS_BY_NAME, client_file
-from skillrack.config.source import Config, Source, absolute
+from skillrack.clients.known import CLIENTS, CLIENTS_BY_NAME, client_file
+from skillrack.config.source import Config, ConfigSource
 from skillrack.files import replace_text, write_private
+from skillrack.paths import absolute_path
 from skillrack.problems import ProblemError
 
 
@@ -20,13 +21,13 @@ from skillrack.problems import ProblemError
 @click.option("--name", default="skillrack", show_default=True, help="The entry's name in the client.")
 @click.option("--file", metavar="FILE", help="The client's config file, if it is not in the usual place.")
 @with_source()
-def install(source: Source, client: str, dry_run: bool, name: str, file: str | None) -> None:
+def install(source: ConfigSource, client: str, dry_run: bool, name: str, file: str | None) -> None:
     """Set a client up to start skillrack."""
-    from skillrack.config.client_file import ClientFile, snippet
+    from skillrack.clients.client_file import ClientFile, snippet
 
     config = source.load()
     layout = CLIENTS_BY_NAME[client]
-    path = absolute(file or client_file(client), source.cwd)
+    path = absolute_path(file or client_file(client), source.cwd)
     # Clients give a bare PATH and any working folder. -P keeps that folder's modules from shadowing ours.
     entry = layout.entry([sys.executable, "-P", "-m", "skillrack", "serve", *config.flags()])
     if dry_run:

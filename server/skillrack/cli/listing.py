@@ -4,18 +4,17 @@ from typing import Any
 import click
 
 from skillrack import limits
+from skillrack.catalog.catalog import Catalog
+from skillrack.catalog.import_faults import known_fault
 from skillrack.cli.options import as_json, load_catalog, skill_named, with_source
 from skillrack.cli.output import say, say_json, say_table
-from skillrack.config.source import Source
-from skillrack.flow.draw import as_mermaid, as_text
-from skillrack.load.catalog import Catalog
-from skillrack.load.faults import known_fault
-from skillrack.load.forms.markdown import is_bundled
-from skillrack.load.skill import Skill, files_beside
-from skillrack.observe.skills import skill_entry
+from skillrack.config.source import ConfigSource
 from skillrack.policy.exposure import exposures
 from skillrack.problems import Problem, ProblemError, read_text
+from skillrack.reports.skills import skill_entry
 from skillrack.schema.faults import describe
+from skillrack.skills.instructions import is_bundled
+from skillrack.skills.skill import Skill, files_beside
 
 
 @click.command("list")
@@ -23,15 +22,15 @@ from skillrack.schema.faults import describe
 @click.option("--mermaid", is_flag=True, help="Print a workflow's graph for Mermaid, and nothing else.")
 @as_json
 @with_source()
-def list_skills(source: Source, name: str | None, mermaid: bool, as_json: bool) -> None:
+def list_skills(source: ConfigSource, name: str | None, mermaid: bool, as_json: bool) -> None:
     """Show the skills, or one in full, and what failed to load. No skill is called."""
     catalog = load_catalog(source)
     skills = [skill_named(name, catalog)] if name else list(catalog.skills.values())
-    workflow = skills[0].workflow if name else None
+    graph = catalog.graph_of(skills[0]) if name else None
     if mermaid:
-        if not workflow:
+        if not graph:
             raise click.UsageError("--mermaid needs the NAME of a workflow.")
-        say(as_mermaid(workflow))
+        say(graph["mermaid"])
         return
     faults = {skill: fault for skill in skills if (fault := known_fault(catalog.config.state, skill))}
     found = (*catalog.problems, *faults.values(), *exposures(catalog))
@@ -40,7 +39,7 @@ def list_skills(source: Source, name: str | None, mermaid: bool, as_json: bool) 
     entries = [skill_entry(skill, catalog, skill in faults) for skill in skills]
     if name:
         entries[0]["changelog"] = _changelog(skills[0])
-        entries[0]["graph"] = workflow and {"text": as_text(workflow), "mermaid": as_mermaid(workflow)}
+        entries[0]["graph"] = graph
     modes, crowding = ({}, []) if name else _modes(catalog)
     warnings += crowding
     if as_json:

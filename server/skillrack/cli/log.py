@@ -11,10 +11,10 @@ import click
 
 from skillrack.cli.options import as_json, read_log, with_source, with_times
 from skillrack.cli.output import say, say_json, say_table
-from skillrack.config.source import Config, Source
+from skillrack.config.source import Config, ConfigSource
 
 if TYPE_CHECKING:
-    from skillrack.log.reader import Where
+    from skillrack.store.reader import Where
 
 Row = dict[str, Any]
 
@@ -39,10 +39,16 @@ _POLLS_BACK = 8
 @as_json
 @with_source()
 def log(
-    source: Source, session: str | None, limit: int | None, follow: bool, tree: str | None, as_json: bool, **equal: Any
+    source: ConfigSource,
+    session: str | None,
+    limit: int | None,
+    follow: bool,
+    tree: str | None,
+    as_json: bool,
+    **equal: Any,
 ) -> None:
     """Show the call log, oldest first."""
-    from skillrack.log.reader import Where
+    from skillrack.store.reader import Where
 
     config, where = source.load(), Where(session_id=session, **equal)
     if tree is not None:
@@ -104,9 +110,9 @@ def _drawn(row: Row, start: datetime, branch: str, stem: str) -> Iterator[str]:
 
 
 def _followed(config: Config, where: "Where", backlog: int) -> Iterator[Row]:
-    from skillrack.log.reader import reading
-    from skillrack.log.store import StoreError
-    from skillrack.log.tables import calls
+    from skillrack.store.reader import reading
+    from skillrack.store.store import StoreError
+    from skillrack.store.tables import calls
 
     with read_log(config) as reader:
         marks = deque([reader.last_id()], _POLLS_BACK if config.settings.log.url else 1)

@@ -13,14 +13,15 @@ from typing import TYPE_CHECKING, Any
 import anyio
 import click
 
-from skillrack.config.source import Config, Source, absolute
-from skillrack.earlier_state import copy_earlier_state
-from skillrack.load.catalog import Catalog
-from skillrack.load.skill import Skill
+from skillrack.catalog.catalog import Catalog
+from skillrack.config.source import Config, ConfigSource
+from skillrack.paths import absolute_path
 from skillrack.problems import did_you_mean
+from skillrack.skills.skill import Skill
+from skillrack.store.earlier_state import copy_earlier_state
 
 if TYPE_CHECKING:
-    from skillrack.log.reader import Reader
+    from skillrack.store.reader import LogReader
 
 Command = Callable[..., None]
 
@@ -41,11 +42,11 @@ def with_source(*, creates_config: bool = False) -> Callable[[Command], Command]
             if sys.platform == "win32":
                 copy_earlier_state()
             cwd = os.getcwd()
-            file = absolute(config, cwd) if config else None
+            file = absolute_path(config, cwd) if config else None
             if file and not os.path.isfile(file) and (os.path.exists(file) or not creates_config):
                 raise click.BadParameter(f"there is no file {file}. `skillrack init` makes one.", param_hint="--config")
-            roots = tuple(absolute(root, cwd) for root in skills)
-            command(source=Source(cwd, file, roots, absolute(workspace, cwd) if workspace else None), **rest)
+            roots = tuple(absolute_path(root, cwd) for root in skills)
+            command(source=ConfigSource(cwd, file, roots, absolute_path(workspace, cwd) if workspace else None), **rest)
 
         return run
 
@@ -70,16 +71,16 @@ def with_times(command: Command) -> Command:
     return since(click.option("--until", metavar="TIME", callback=_moment)(command))
 
 
-def load_catalog(source: Source) -> Catalog:
+def load_catalog(source: ConfigSource) -> Catalog:
     from skillrack.rack import read_catalog
 
     return anyio.run(read_catalog, source)
 
 
 @contextmanager
-def read_log(config: Config) -> Iterator["Reader"]:
-    from skillrack.log.reader import reading
-    from skillrack.log.store import StoreError
+def read_log(config: Config) -> Iterator["LogReader"]:
+    from skillrack.store.reader import reading
+    from skillrack.store.store import StoreError
 
     try:
         with reading(config) as reader:

@@ -8,13 +8,14 @@ from typing import Any
 import click
 
 from skillrack import jsontext
+from skillrack.catalog.catalog import Catalog
 from skillrack.cli.options import as_json, load_catalog, read_log, skill_named, with_source, with_times
 from skillrack.cli.output import say, say_json
 from skillrack.cli.session import with_rack
-from skillrack.config.source import Source, absolute
-from skillrack.load.catalog import Catalog
-from skillrack.load.disk import Listings
-from skillrack.load.skill import Skill, path_of
+from skillrack.config.source import ConfigSource
+from skillrack.paths import absolute_path
+from skillrack.skills.disk import Listings
+from skillrack.skills.skill import Skill, path_of_location
 
 _SHOWN_CHARS = 300
 
@@ -31,7 +32,7 @@ _SHOWN_CHARS = 300
 @as_json
 @with_source()
 def replay(
-    source: Source,
+    source: ConfigSource,
     name: str,
     against: str | None,
     ignore: tuple[str, ...],
@@ -44,10 +45,10 @@ def replay(
     as_json: bool,
 ) -> None:
     """Run recorded calls again, and show what has changed."""
-    from skillrack.log.reader import IS_LIVE, Where
     from skillrack.replay import run
     from skillrack.replay.diff import Ignored
     from skillrack.replay.save import save_cases
+    from skillrack.store.reader import IS_LIVE, Where
 
     trial = real = load_catalog(source)
     if against is not None:
@@ -58,7 +59,7 @@ def replay(
         rows = log.latest(limit, IS_LIVE, *Where(skill.name, version, since=since, until=until).conditions())
     # A candidate cannot have itself run by claiming the tag.
     executes = repeats or all(each.manifest.read_only for each in (skill, real.skills.get(name, skill)))
-    ignored = Ignored([*ignore, *(["folder"] if skill.form == "markdown" else [])])  # A guide tells where it lies.
+    ignored = Ignored([*ignore, *skill.traits.local_result_keys])
     with tempfile.TemporaryDirectory() as scratch:
         if executes:
             run.copy_data(skill, real, trial, scratch)
@@ -71,7 +72,7 @@ def replay(
     report = {"skill": name, "version": skill.version, "executed": executes, "calls": calls}
     report["counts"] = {verdict: counts[verdict] for verdict in run.VERDICTS}
     if save:
-        names = [slot.name for place, slot in trial.slots.items() if path_of(place) == skill.path]
+        names = [slot.name for place, slot in trial.entries.items() if path_of_location(place) == skill.path]
         report["saved"] = dict(zip(("file", "cases"), save_cases(skill, rows, ignored, names), strict=True))
     if as_json:
         say_json(report)
@@ -80,20 +81,22 @@ def replay(
     sys.exit(1 if counts.keys() & set(run.CHANGES) else 0)
 
 
-def _candidate_path(against: str, source: Source, catalog: Catalog) -> str:
-    path = absolute(against, source.cwd)
+def _candidate_path(against: str, source: ConfigSource, catalog: Catalog) -> str:
+    path = absolute_path(against, source.cwd)
     if not against or not os.path.exists(path):
         raise click.BadParameter(f'there is no folder "{against}".', param_hint="--against")
     if os.path.isdir(path) and not Listings(None, ())[path].is_skill:
         reason = "it has no skill.yaml or SKILL.md. For a JSON or decorated skill, name its file."
         raise click.BadParameter(reason, param_hint="--against")
-    known = (each for each in map(path_of, catalog.slots) if os.path.realpath(each) == os.path.realpath(path))
+    known = (
+        each for each in map(path_of_location, catalog.entries) if os.path.realpath(each) == os.path.realpath(path)
+    )
     return next(known, path)
 
 
 def _tried(name: str, catalog: Catalog) -> Skill:
     if candidate := catalog.config.source.candidate:
-        slots = [slot for place, slot in catalog.slots.items() if path_of(place) == candidate]
+        slots = [slot for place, slot in catalog.entries.items() if path_of_location(place) == candidate]
         if problem := next(filter(None, (slot.problem for slot in slots)), None):
             raise click.ClickException(f"The candidate does not load: {problem}")
         if name not in (names := [slot.name for slot in slots if slot.skill]):

@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
+from skillrack.catalog.canaries import version_fault
+from skillrack.catalog.catalog import Catalog
 from skillrack.cli.grant import portable
 from skillrack.cli.options import as_json, load_catalog, read_log, skill_named, with_source
 from skillrack.cli.output import say, say_json, say_table
 from skillrack.cli.stats import HEADINGS, cells
 from skillrack.config.edit import set_keys
 from skillrack.config.settings import Rollout
-from skillrack.config.source import Config, Source
-from skillrack.load.catalog import Catalog
-from skillrack.load.rollouts import version_fault
+from skillrack.config.source import Config, ConfigSource
 from skillrack.problems import did_you_mean
 
 _FIRST_PERCENT = 10
@@ -29,7 +29,7 @@ def rollout() -> None:
 @click.argument("name", required=False)
 @as_json
 @with_source()
-def status(source: Source, name: str | None, as_json: bool) -> None:
+def status(source: ConfigSource, name: str | None, as_json: bool) -> None:
     """Show each canary beside its stable version."""
     catalog = load_catalog(source)
     rollouts = {name: _existing(name, catalog)} if name else catalog.config.settings.rollout
@@ -60,7 +60,7 @@ def status(source: Source, name: str | None, as_json: bool) -> None:
 @_force
 @with_source(creates_config=True)
 def set_rollout(
-    source: Source, name: str, canary: str | None, percent: float | None, stable: str | None, force: bool
+    source: ConfigSource, name: str, canary: str | None, percent: float | None, stable: str | None, force: bool
 ) -> None:
     """Start a canary, or change its share. With --stable alone, choose the version that serves."""
     catalog = load_catalog(source)
@@ -97,7 +97,7 @@ def set_rollout(
 @click.argument("name")
 @_force
 @with_source()
-def promote(source: Source, name: str, force: bool) -> None:
+def promote(source: ConfigSource, name: str, force: bool) -> None:
     """Make the canary the stable version."""
     catalog = load_catalog(source)
     old = _existing(name, catalog)
@@ -110,7 +110,7 @@ def promote(source: Source, name: str, force: bool) -> None:
 @rollout.command()
 @click.argument("name")
 @with_source()
-def rollback(source: Source, name: str) -> None:
+def rollback(source: ConfigSource, name: str) -> None:
     """Send every call to the stable version."""
     catalog = load_catalog(source)
     old = _existing(name, catalog)
@@ -130,7 +130,7 @@ def _existing(name: str, catalog: Catalog) -> Rollout:
 
 
 def _status(name: str, settings: Rollout, catalog: Catalog) -> dict[str, Any]:
-    from skillrack.observe.rollouts import rollout_status
+    from skillrack.rollout.status import rollout_status
 
     with read_log(catalog.config) as log:
         return rollout_status(name, settings, catalog, log)
@@ -138,14 +138,14 @@ def _status(name: str, settings: Rollout, catalog: Catalog) -> dict[str, Any]:
 
 def _change(catalog: Catalog, name: str, new: Rollout, *, tried: str | None, force: bool) -> None:
     """`tried` is the version that this gives more calls to."""
-    from skillrack.observe.rollouts import canary_obstacle
+    from skillrack.rollout.status import canary_obstacle
 
     for version in filter(None, (new.stable, new.canary)):
         if fault := version_fault(name, version, catalog.claims.get(name, {})):
             raise click.ClickException(f"Nothing was changed: {fault}.")
     config = catalog.config
     settings = config.settings.model_copy(update={"rollout": {**config.settings.rollout, name: new}})
-    draft = Catalog.first(replace(catalog.survey, config=replace(config, settings=settings)))
+    draft = Catalog.first(replace(catalog.snapshot, config=replace(config, settings=settings)))
     if obstacle := draft.idle_canaries.get(name):
         raise click.ClickException(f"Nothing was changed: {obstacle}.")
     if tried:
@@ -156,7 +156,7 @@ def _change(catalog: Catalog, name: str, new: Rollout, *, tried: str | None, for
 
 
 def _lift_rollback(config: Config, name: str, version: str, *, force: bool) -> None:
-    from skillrack.log.store import Store
+    from skillrack.store.store import Store
 
     with read_log(config) as log:
         if (row := log.rollbacks().get((name, version))) and row["lifted_at"] is None:

@@ -11,11 +11,12 @@ from skillrack.cli.options import load_catalog, with_source
 from skillrack.cli.output import say
 from skillrack.cli.templates import TEMPLATES
 from skillrack.config.edit import set_keys
-from skillrack.config.source import FILE_NAME, Source, absolute
-from skillrack.load.disk import is_scanned
-from skillrack.load.manifest import BUILT_IN
+from skillrack.config.source import FILE_NAME, ConfigSource
 from skillrack.models import NAME
+from skillrack.paths import absolute_path
 from skillrack.search.terms import name_words
+from skillrack.skills.disk import is_scanned
+from skillrack.skills.manifest import BUILT_IN
 
 # pyproject.toml puts the same paths into the wheel.
 _STARTER = ("skills/data/csv_query", "skills/files/text_search", "skills/time/time_convert", "work/sales.csv")
@@ -27,7 +28,7 @@ _DOCUMENTS, _DOCUMENT_GRANTS = "skills/documents", ("doc_to_markdown", "doc_dige
 @click.option("--form", type=click.Choice(list(TEMPLATES), case_sensitive=False), default="handler", show_default=True)
 @click.option("--category", metavar="NAME", help="The folder to put it in, below the skills folder.")
 @with_source()
-def new(source: Source, name: str, form: str, category: str | None) -> None:
+def new(source: ConfigSource, name: str, form: str, category: str | None) -> None:
     """Make a working skill to start from."""
     if not NAME.fullmatch(name) or name in BUILT_IN:
         reason = f"use 1 to 64 of A-Z, a-z, 0-9, _ and -, and neither {' nor '.join(BUILT_IN)}."
@@ -68,8 +69,8 @@ def new(source: Source, name: str, form: str, category: str | None) -> None:
 def init(folder: str | None, config: str | None, documents: bool) -> None:
     """Set a folder up with a config, a workspace and the starter skills."""
     cwd = os.getcwd()
-    file = Path(absolute(config or os.path.join(folder or ".", FILE_NAME), cwd))
-    target = Path(absolute(folder, cwd)) if folder else file.parent
+    file = Path(absolute_path(config or os.path.join(folder or ".", FILE_NAME), cwd))
+    target = Path(absolute_path(folder, cwd)) if folder else file.parent
     if file.parent != target:
         raise click.BadParameter("the config must lie in DIR, since its paths start there.", param_hint="--config")
     package = Path(__file__).parents[1]

@@ -8,7 +8,7 @@ from skillrack.cli.options import with_source
 from skillrack.cli.output import say
 from skillrack.config.edit import set_keys
 from skillrack.config.secrets import SecretError, store_secret
-from skillrack.config.source import Source
+from skillrack.config.source import ConfigSource
 from skillrack.files import write_private
 from skillrack.models import SECRET_NAME
 
@@ -22,7 +22,7 @@ def secret() -> None:
 @click.argument("name")
 @click.option("--file", "in_file", is_flag=True, help="Keep it in a private file in the state folder, not the keyring.")
 @with_source(creates_config=True)
-def set_secret(source: Source, name: str, in_file: bool) -> None:
+def set_secret(source: ConfigSource, name: str, in_file: bool) -> None:
     """Store a secret. Its value is asked for, or read from stdin, so it stays out of your shell's history."""
     if not SECRET_NAME.fullmatch(name):
         raise click.BadParameter("give only the secret's name, such as SHOP_TOKEN.", param_hint="NAME")

@@ -9,7 +9,7 @@ import click
 from skillrack.cli.options import with_source
 from skillrack.cli.session import with_rack
 from skillrack.config.secrets import SecretError, read_now
-from skillrack.config.source import Config, Source
+from skillrack.config.source import Config, ConfigSource
 
 if TYPE_CHECKING:
     from skillrack.rack import Rack
@@ -23,7 +23,7 @@ _SHORTEST_KEY = 32
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any but a loopback address needs auth.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks a free one.")
 @with_source()
-def serve(source: Source, transport: str, host: str, port: int) -> None:
+def serve(source: ConfigSource, transport: str, host: str, port: int) -> None:
     """Serve the skills to MCP clients."""
     gc.disable()  # Until the skills are loaded: a launch makes many objects and no garbage.
     config = source.load()

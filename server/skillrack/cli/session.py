@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 import anyio
 
 from skillrack.cli.output import logging_to_stderr
-from skillrack.config.source import Source
+from skillrack.config.source import ConfigSource
 
 if TYPE_CHECKING:
     from skillrack.rack import Rack
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 def with_rack(
-    source: Source, work: Callable[["Rack"], Awaitable[T]], *, serving: bool, data_root: str | None = None
+    source: ConfigSource, work: Callable[["Rack"], Awaitable[T]], *, serving: bool, data_root: str | None = None
 ) -> T | None:
     """The work's result, or None if a signal ended it."""
 

@@ -4,7 +4,7 @@ import click
 
 from skillrack.cli.options import as_json, read_log, with_source, with_times
 from skillrack.cli.output import say, say_json, say_table
-from skillrack.config.source import Source
+from skillrack.config.source import ConfigSource
 
 HEADINGS = ["calls", "arguments pass", "success", "fallbacks", "trigger", "p50 ms", "p95 ms"]
 
@@ -16,11 +16,11 @@ HEADINGS = ["calls", "arguments pass", "success", "fallbacks", "trigger", "p50 m
 @as_json
 @with_source()
 def stats(
-    source: Source, name: str | None, skill: str | None, since: float | None, until: float | None, as_json: bool
+    source: ConfigSource, name: str | None, skill: str | None, since: float | None, until: float | None, as_json: bool
 ) -> None:
     """Show calls, pass rates, fallbacks and latency, by skill and version."""
-    from skillrack.log.reader import Where
-    from skillrack.observe.stats import statistics
+    from skillrack.reports.stats import statistics
+    from skillrack.store.reader import Where
 
     config = source.load()
     with read_log(config) as log:

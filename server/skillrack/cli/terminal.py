@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from skillrack.cli.output import harmless
-from skillrack.route.mentions import dates
+from skillrack.search.ask.mentions import dates
 
 
 async def fill_form(message: str, form: dict[str, Any], fingerprint: str | None) -> dict[str, Any] | None:

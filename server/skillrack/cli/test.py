@@ -4,8 +4,9 @@ import click
 
 from skillrack.cli.options import as_json, load_catalog, skill_named, with_source
 from skillrack.cli.output import logging_to_stderr, say, say_json
-from skillrack.config.source import Source, absolute
+from skillrack.config.source import ConfigSource
 from skillrack.files import replace_text
+from skillrack.paths import absolute_path
 
 
 @click.command()
@@ -13,11 +14,11 @@ from skillrack.files import replace_text
 @click.option("--junit", metavar="FILE", help="Also write the results as JUnit XML.")
 @as_json
 @with_source()
-def test(source: Source, name: str | None, junit: str | None, as_json: bool) -> None:
+def test(source: ConfigSource, name: str | None, junit: str | None, as_json: bool) -> None:
     """Run the cases in each skill's tests.yaml, with every check that a client's call gets."""
-    from skillrack.cases.junit import junit_xml
-    from skillrack.cases.read import find_cases
-    from skillrack.cases.run import run_cases
+    from skillrack.authoring.cases.junit import junit_xml
+    from skillrack.authoring.cases.read import find_cases
+    from skillrack.authoring.cases.run import run_cases
 
     catalog = load_catalog(source)
     cases, verdicts = find_cases(catalog, name), []
@@ -36,7 +37,7 @@ def test(source: Source, name: str | None, junit: str | None, as_json: bool) -> 
     failed = sum(bool(verdict.failure) for verdict in verdicts)
     untested = [] if name else sorted(catalog.skills.keys() - {case.skill for case in cases})
     if junit:
-        replace_text(absolute(junit, source.cwd), junit_xml(verdicts))
+        replace_text(absolute_path(junit, source.cwd), junit_xml(verdicts))
     if as_json:
         rows = [
             {key: getattr(each.case, key) for key in ("skill", "name", "file", "line")} | {"failure": each.failure}

@@ -6,8 +6,9 @@ import anyio.to_thread
 
 from skillrack import limits
 from skillrack.config.keyring_store import KeyringError, get_value, set_value
-from skillrack.config.source import Config, absolute
+from skillrack.config.source import Config
 from skillrack.files import write_private
+from skillrack.paths import absolute_path
 from skillrack.problems import ProblemError, read_text
 
 _SHORTEST_TOKEN = 16
@@ -20,7 +21,7 @@ class SecretError(Exception):
 def _split(config: Config, source: str) -> tuple[str, str]:
     """The kind and place: ("env", NAME), ("file", PATH) or ("keyring", NAME)."""
     kind, _, place = source.partition(":")
-    return kind, absolute(place, config.base) if kind == "file" else place
+    return kind, absolute_path(place, config.base) if kind == "file" else place
 
 
 def secret_files(config: Config) -> list[str]:

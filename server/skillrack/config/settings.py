@@ -104,14 +104,14 @@ class Dependencies(Model):
     index: str | None = None
 
 
-class Reach(Model):
+class SkillFilter(Model):
     """The skills that a principal may use: those with one of these names or tags or, with neither key, all."""
 
     skills: Texts | None = None
     tags: Annotated[tuple[Tag, ...], Listed] | None = None
 
 
-class Token(Reach):
+class Token(SkillFilter):
     source: SecretSource
 
 
@@ -120,7 +120,7 @@ class OAuth(Model):
     jwks_url: Annotated[str, AfterValidator(_trusted_url)]
     audience: str | None = None
     scopes: Texts = ()
-    subjects: dict[str, Reach] = Field(default_factory=dict)
+    subjects: dict[str, SkillFilter] = Field(default_factory=dict)
 
 
 class Auth(Model):

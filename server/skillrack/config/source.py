@@ -11,18 +11,10 @@ import platformdirs
 
 from skillrack import limits
 from skillrack.config.settings import Settings
+from skillrack.paths import absolute_path
 from skillrack.problems import BadValue, Problem, ProblemError, line_of_keys, lookalike_hint, read_text
 
 FILE_NAME = "skillrack.toml"
-
-
-def absolute(path: str, base: str) -> str:
-    return os.path.normpath(os.path.join(base, os.path.expanduser(path)))
-
-
-def within(path: str, folder: str) -> bool:
-    path, folder = os.path.normcase(path), os.path.normcase(folder)
-    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
 def default_state() -> str:
@@ -34,7 +26,7 @@ def default_state() -> str:
 
 
 @dataclass(frozen=True)
-class Source:
+class ConfigSource:
     """Where the config comes from: the command line's flags, as absolute paths, and the working folder."""
 
     cwd: str
@@ -61,7 +53,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Config:
-    source: Source
+    source: ConfigSource
     file: str
     """The file that was read or, with none, the one that an edit would create."""
     settings: Settings
@@ -72,15 +64,15 @@ class Config:
 
     @cached_property
     def roots(self) -> tuple[str, ...]:
-        return self.source.skills or tuple(absolute(root, self.base) for root in self.settings.skills)
+        return self.source.skills or tuple(absolute_path(root, self.base) for root in self.settings.skills)
 
     @cached_property
     def workspace(self) -> str:
-        return self.source.workspace or absolute(self.settings.workspace, self.base)
+        return self.source.workspace or absolute_path(self.settings.workspace, self.base)
 
     @cached_property
     def state(self) -> str:
-        return absolute(self.settings.state or default_state(), self.base)
+        return absolute_path(self.settings.state or default_state(), self.base)
 
     @cached_property
     def log_file(self) -> str:
@@ -88,11 +80,11 @@ class Config:
 
     @cached_property
     def feedback_file(self) -> str:
-        return absolute(self.settings.search.feedback, self.base)
+        return absolute_path(self.settings.search.feedback, self.base)
 
     def locate(self, path: str, base: str | None = None) -> str:
         """A grant's or a manifest's path, made absolute."""
-        return absolute(path.replace("${workspace}", self.workspace, 1), base or self.base)
+        return absolute_path(path.replace("${workspace}", self.workspace, 1), base or self.base)
 
     def resolve(self, path: str, base: str | None = None) -> str:
         return os.path.realpath(self.locate(path, base))
@@ -118,4 +110,4 @@ def parse(text: str, file: str) -> Settings:
     except RecursionError:
         raise ProblemError(Problem(file, None, "the file is nested too deeply.")) from None
     except BadValue as bad:
-        raise ProblemError(Problem(file, line_of_keys(text, bad.location), bad.reason)) from None
+        raise ProblemError(Problem(file, line_of_keys(text, bad.key_path), bad.reason)) from None

@@ -16,8 +16,8 @@ from starlette.routing import Route
 from skillrack.dashboard.folders import Folders
 from skillrack.dashboard.guard import Guard
 from skillrack.dashboard.views import VIEWS, BadQuery, View
-from skillrack.log.store import StoreError
 from skillrack.problems import ProblemError
+from skillrack.store.store import StoreError
 
 # Not from `mimetypes`: on Windows the registry can call a script plain text.
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}

@@ -4,34 +4,34 @@ import os
 import threading
 from typing import Any
 
-from skillrack.config.source import Source
-from skillrack.load.catalog import Catalog
-from skillrack.load.disk import stamp
-from skillrack.load.forms.decorated import Descriptions
-from skillrack.load.survey import Survey, survey
-from skillrack.observe.skills import inventory
+from skillrack.catalog.catalog import Catalog
+from skillrack.catalog.snapshot import Snapshot, take_snapshot
+from skillrack.config.source import ConfigSource
+from skillrack.kinds.registry import built_in_kinds
+from skillrack.reports.skills import inventory
+from skillrack.skills.disk import stamp
 
 
 class Folders:
     """Safe to share between threads. Each look reads again only the files that have changed."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ConfigSource) -> None:
         """Raises `ProblemError` if the config is broken."""
         self._source = source
-        self._descriptions = Descriptions()
+        self._kinds = built_in_kinds()
         self._lock = threading.RLock()
-        self._catalog = Catalog.first(survey(source, self._descriptions))
+        self._catalog = Catalog.first(take_snapshot(source, self._kinds))
         self._inventory: tuple[object, dict[str, Any]] = None, {}
 
-    def configured(self) -> Survey:
+    def configured(self) -> Snapshot:
         """A survey whose config is current. Its skills may not be."""
-        last = self._catalog.survey
-        return last if last.config_stamps.hold() else self.catalog().survey
+        last = self._catalog.snapshot
+        return last if last.config_stamps.are_current() else self.catalog().snapshot
 
     def catalog(self) -> Catalog:
         with self._lock:
-            if not self._catalog.survey.holds():
-                self._catalog = Catalog.first(survey(self._source, self._descriptions, self._catalog.survey))
+            if not self._catalog.snapshot.is_current():
+                self._catalog = Catalog.first(take_snapshot(self._source, self._kinds, self._catalog.snapshot))
             return self._catalog
 
     def inventory(self) -> dict[str, Any]:

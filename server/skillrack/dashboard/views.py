@@ -9,11 +9,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from skillrack.dashboard.folders import Folders
-from skillrack.log.reader import IS_LIVE, Row, Where, reading
-from skillrack.log.tables import PAYLOAD, calls
-from skillrack.observe.rollouts import rollout_status
-from skillrack.observe.skills import STATES
-from skillrack.observe.timeline import timeline
+from skillrack.reports.skills import STATES
+from skillrack.reports.timeline import timeline
+from skillrack.rollout.status import rollout_status
+from skillrack.store.reader import IS_LIVE, Row, Where, reading
+from skillrack.store.tables import PAYLOAD, calls
 
 Query = Mapping[str, str]
 View = Callable[[Folders, Query], dict[str, Any]]

@@ -10,7 +10,7 @@ import anyio
 
 from skillrack.api.errors import SkillError
 from skillrack.config.settings import Limits
-from skillrack.load.skill import Skill
+from skillrack.skills.skill import Skill
 
 Ending = Literal["unknown", "completed", "refused"]
 

@@ -2,16 +2,17 @@
 
 import os
 
-from skillrack.config.source import Config, within
+from skillrack.catalog.catalog import Catalog
+from skillrack.catalog.protected_paths import ProtectedPaths
+from skillrack.config.source import Config
 from skillrack.config.spelling import fold
-from skillrack.load.catalog import Catalog
-from skillrack.load.places import Places, ancestors
-from skillrack.load.skill import Skill
+from skillrack.paths import ancestors, is_within
+from skillrack.platforms.paths import interpreter_paths
 from skillrack.problems import Problem
-from skillrack.sandbox.paths import interpreter_paths
+from skillrack.skills.skill import Skill
 
 
-def exposure(path: str, places: Places, *, writes: bool) -> str | None:
+def exposure(path: str, places: ProtectedPaths, *, writes: bool) -> str | None:
     """What is wrong with opening this real path to a skill."""
 
     def overlaps(other: str) -> bool:
@@ -30,7 +31,7 @@ def exposure(path: str, places: Places, *, writes: bool) -> str | None:
 
 def _is_in(path: str, folder: str) -> bool:
     """Whether a path is the folder or lies below it, however each is spelled."""
-    return within(fold(path), fold(folder))
+    return is_within(fold(path), fold(folder))
 
 
 def _uv_settings() -> str:
@@ -46,7 +47,7 @@ def refusal(skill: Skill, catalog: Catalog) -> str | None:
     for kind, paths in (("read", asked.read), ("write", asked.write)):
         for path in paths:
             real = config.resolve(path, skill.folder)
-            why = exposure(real, catalog.places, writes=kind == "write")
+            why = exposure(real, catalog.protected_paths, writes=kind == "write")
             if why := why or _escape(config.locate(path, skill.folder), real, skill, config):
                 return f"{kind} {path} {why}. Choose a narrower path"
     return None
@@ -65,7 +66,9 @@ def _escape(written: str, real: str, skill: Skill, config: Config) -> str | None
 
 def workspace_problem(catalog: Catalog) -> Problem | None:
     config = catalog.config
-    why = config.settings.sandbox != "off" and exposure(catalog.places.workspace, catalog.places, writes=False)
+    why = config.settings.sandbox != "off" and exposure(
+        catalog.protected_paths.workspace, catalog.protected_paths, writes=False
+    )
     reason = f"the workspace {config.workspace} {why}, so it cannot be granted. Give it a folder of its own."
     return Problem(config.file, None, reason) if why else None
 

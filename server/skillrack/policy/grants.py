@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from skillrack.api.errors import SkillError
-from skillrack.config.source import Config, within
-from skillrack.load.catalog import Catalog
-from skillrack.load.skill import Skill
+from skillrack.catalog.catalog import Catalog
+from skillrack.config.source import Config
 from skillrack.models import Permissions, covers_address
+from skillrack.paths import is_within
 from skillrack.policy.exposure import refusal
+from skillrack.skills.skill import Skill
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,7 @@ def access_of(skill: Skill, catalog: Catalog) -> Access:
     config, grants = catalog.config, catalog.grants_of(skill)
     held: dict[str, list[str]] = {}
     missing: dict[str, list[str]] = {}
-    has_own_grant = (
-        skill.needs_worker and skill.form == "markdown" and any(own and each.scripts for each, own in grants)
-    )
+    has_own_grant = skill.needs_worker and bool(skill.scripts) and any(own and each.scripts for each, own in grants)
     for kind, items in skill.manifest.permissions.to_json().items():
         for item in items:
             meant = config.resolve(item, skill.folder) if kind in ("read", "write") else item
@@ -59,7 +58,7 @@ def _permissions(kinds: dict[str, list[str]]) -> Permissions:
 def covers(grant: Permissions, kind: str, item: str, config: Config) -> bool:
     if kind in ("read", "write"):
         paths = grant.write + grant.read if kind == "read" else grant.write
-        return any(within(item, config.resolve(path)) for path in paths)
+        return any(is_within(item, config.resolve(path)) for path in paths)
     if kind == "network":
         return any(covers_address(address, item) for address in grant.network)
     return item in getattr(grant, kind)

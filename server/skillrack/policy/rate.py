@@ -11,7 +11,7 @@ import anyio.to_thread
 from skillrack.api.errors import SkillError
 from skillrack.config.secrets import SecretError, read_url
 from skillrack.config.source import Config
-from skillrack.load.manifest import Rate
+from skillrack.skills.manifest import Rate
 
 if TYPE_CHECKING:
     from limits.strategies import MovingWindowRateLimiter
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 _REDIS_SECONDS = 2
 
 
-class Rates:
+class RateLimiter:
     def __init__(self) -> None:
         self._admitted: defaultdict[str, deque[float]] = defaultdict(deque)
         self._shared: dict[str, MovingWindowRateLimiter] = {}

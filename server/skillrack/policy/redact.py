@@ -90,7 +90,7 @@ class Redactor:
         return value
 
 
-class Vault:
+class IssuedSecrets:
     """Remembers the secrets that were handed out, since a worker can repeat one in any later call."""
 
     def __init__(self) -> None:

@@ -15,9 +15,9 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from skillrack.call.dialogue import ANSWER_SECONDS, Ask
-from skillrack.call.outcome import Outcome
-from skillrack.call.runner import Progress
+from skillrack.calls.dialogue import ANSWER_SECONDS
+from skillrack.calls.origin import AskUser, Progress
+from skillrack.calls.outcome import Outcome
 from skillrack.protocol.auth import principal_of
 from skillrack.protocol.tools import Wire
 from skillrack.schema.shape import Node
@@ -25,7 +25,7 @@ from skillrack.schema.shape import Node
 logger = logging.getLogger(__name__)
 
 Context = ServerRequestContext[Any, Any]
-Start = Callable[[Ask | None, Progress], Coroutine[Any, Any, Outcome]]
+Start = Callable[[AskUser | None, Progress], Coroutine[Any, Any, Outcome]]
 Answer = dict[str, Any] | None
 Answered = list[tuple[str, Answer]]
 

@@ -18,10 +18,10 @@ from starlette.responses import Response
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from skillrack.catalog.reloader import Reloader
 from skillrack.config.secrets import SecretError, read_token
-from skillrack.config.settings import OAuth, Reach
+from skillrack.config.settings import OAuth, SkillFilter
 from skillrack.config.source import Config
-from skillrack.load.reloader import Reloader
 from skillrack.policy.principal import LOCAL, Principal
 
 logger = logging.getLogger(__name__)
@@ -106,7 +106,11 @@ class _Verifier:
             return None
         subject = claims["sub"]
         # Once any subject is listed, one that is not gets nothing.
-        reach = oauth.subjects.get(subject, oauth.subjects.get("*", Reach(skills=()))) if oauth.subjects else Reach()
+        reach = (
+            oauth.subjects.get(subject, oauth.subjects.get("*", SkillFilter(skills=())))
+            if oauth.subjects
+            else SkillFilter()
+        )
         scopes = claims.get("scope", claims.get("scp", ""))
         return _Verified(
             token=token,

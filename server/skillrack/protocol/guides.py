@@ -19,11 +19,11 @@ from mcp.shared.exceptions import MCPError
 
 from skillrack import jsontext
 from skillrack.api.errors import SkillError
-from skillrack.call.guide import read_bundled, served_files
-from skillrack.load.catalog import Catalog
-from skillrack.load.reloader import Reloader
-from skillrack.load.skill import Skill
+from skillrack.catalog.bundled import read_bundled, served_files
+from skillrack.catalog.catalog import Catalog
+from skillrack.catalog.reloader import Reloader
 from skillrack.protocol.auth import principal_of
+from skillrack.skills.skill import Skill
 
 Context = ServerRequestContext[Any, Any]
 
@@ -77,10 +77,10 @@ class Guides(Skills):
 
     async def get_prompt(self, ctx: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
         skill = (await self._reloader.current(params.name)).find(params.name)
-        if not (skill and skill.guide and principal_of(ctx.request).may_use(skill)):
+        if not (skill and skill.instructions and principal_of(ctx.request).may_use(skill)):
             raise MCPError(code=types.INVALID_PARAMS, message=f"There is no prompt {params.name[:100]!r}.")
-        parts = [skill.guide.body or skill.manifest.description]
-        if skill.guide.files and skill.form == "markdown":
+        parts = [skill.instructions.body or skill.manifest.description]
+        if skill.instructions.files and skill.traits.serves_files:
             parts.append(f"To read a file that these instructions name, call the tool {skill.name} with `file`.")
         text = "\n\n".join([*parts, (params.arguments or {}).get("request", "")]).strip()
         message = types.PromptMessage(role="user", content=types.TextContent(text=text))
@@ -116,7 +116,7 @@ class Guides(Skills):
     async def _usable(self, ctx: Context) -> tuple[Catalog, dict[str, Skill]]:
         """By the names that the extension allows: small letters, digits and single hyphens."""
         catalog, principal, skills = await self._reloader.current(), principal_of(ctx.request), {}
-        for skill in (skill for skill in catalog.skills.values() if skill.guide):
+        for skill in (skill for skill in catalog.skills.values() if skill.instructions):
             slug = re.sub("[^a-z0-9]+", "-", skill.name.lower()).strip("-")
             if slug != skill.name and (not slug or slug in catalog.skills or slug in skills):
                 slug = f"{slug[:57].rstrip('-') or 'skill'}-{hashlib.sha256(skill.name.encode()).hexdigest()[:6]}"
@@ -133,9 +133,9 @@ def _description(skill: Skill) -> str:
 
 
 def _files(slug: str, skill: Skill, catalog: Catalog) -> SkillCatalog:
-    assert skill.guide
+    assert skill.instructions
     files: dict[str, str | bytes] = {}
-    room = wire.MAX_TOTAL_SIZE - len(skill.guide.text.encode())
+    room = wire.MAX_TOTAL_SIZE - len(skill.instructions.text.encode())
     for name in served_files(skill, catalog)[: wire.MAX_RESOURCES_PER_SKILL - 1]:
         with contextlib.suppress(SkillError):
             if "\\" not in name and len(content := read_bundled(skill, name)) <= room:
@@ -143,7 +143,7 @@ def _files(slug: str, skill: Skill, catalog: Catalog) -> SkillCatalog:
                 room -= len(content)
     with contextlib.suppress(ValueError, RecursionError):
         # As written, if the specification allows it and its parser reads it as ours did.
-        as_written = SkillCatalog({**files, f"{slug}/SKILL.md": skill.guide.text})
+        as_written = SkillCatalog({**files, f"{slug}/SKILL.md": skill.instructions.text})
         if as_written.skills[_uri(slug)].description.strip() == skill.manifest.description:
             return as_written
     return SkillCatalog({**files, f"{slug}/SKILL.md": _conforming(slug, skill)})
@@ -151,8 +151,8 @@ def _files(slug: str, skill: Skill, catalog: Catalog) -> SkillCatalog:
 
 def _conforming(slug: str, skill: Skill) -> str:
     """Hosts drop a skill, or the whole list, over front matter that bends the specification."""
-    assert skill.guide
-    given, front = skill.guide.front, dict[str, Any](name=slug, description=_description(skill))
+    assert skill.instructions
+    given, front = skill.instructions.front, dict[str, Any](name=slug, description=_description(skill))
     for key in ("license", "allowed-tools", "compatibility"):
         value = " ".join(map(str, given[key])) if isinstance(given.get(key), list) else given.get(key)
         if isinstance(value, str) and value.strip():
@@ -163,4 +163,4 @@ def _conforming(slug: str, skill: Skill) -> str:
             for key, each in metadata.items()
         }
     header = yaml.safe_dump(front, allow_unicode=True, sort_keys=False, default_style='"', width=10**9)
-    return f"---\n{header}---\n\n{skill.guide.body}\n"
+    return f"---\n{header}---\n\n{skill.instructions.body}\n"

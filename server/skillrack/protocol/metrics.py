@@ -7,11 +7,11 @@ from prometheus_client.exposition import choose_encoder
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from skillrack.call.builtin import BUILT_INS
-from skillrack.load.catalog import Catalog
-from skillrack.log.record import Record
+from skillrack.calls.builtin import BUILT_INS
+from skillrack.catalog.catalog import Catalog
 from skillrack.protocol.auth import principal_of
 from skillrack.rack import Rack
+from skillrack.store.record import CallRecord
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 # The last few stay, so that their final counts can still be scraped.
@@ -43,7 +43,7 @@ class Metrics:
         rack.dispatcher.listeners.append(self._count)
         rack.reloader.listeners.append(self._forget)
 
-    def _count(self, record: Record) -> None:
+    def _count(self, record: CallRecord) -> None:
         # Unknown names are the caller's text, and each would make a new series.
         labels = (record.skill, record.version) if record.version else ("", "")
         self._calls.labels(*labels, outcome := record.error_code or record.status).inc()

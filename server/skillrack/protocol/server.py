@@ -22,12 +22,10 @@ from mcp.server.subscriptions import (
 )
 from mcp.shared.exceptions import MCPError
 
-from skillrack.call.builtin import RUN_SKILL, VERSION
-from skillrack.call.dialogue import Ask
-from skillrack.call.execution import Origin
-from skillrack.call.outcome import Outcome
-from skillrack.call.runner import Progress
-from skillrack.load.catalog import Catalog
+from skillrack.calls.builtin import RUN_SKILL, VERSION
+from skillrack.calls.origin import AskUser, Callbacks, Origin, Progress
+from skillrack.calls.outcome import Outcome
+from skillrack.catalog.catalog import Catalog
 from skillrack.protocol import tools
 from skillrack.protocol.asking import Asking
 from skillrack.protocol.auth import principal_of
@@ -98,11 +96,15 @@ class RackServer(Server[Any]):
     async def _call(self, ctx: Context, params: types.CallToolRequestParams) -> tools.Wire:
         (session_id, has_session), principal = self._session(ctx), principal_of(ctx.request)
 
-        async def start(ask: Ask | None, progress: Progress) -> Outcome:
+        async def start(ask: AskUser | None, progress: Progress) -> Outcome:
             origin = Origin(
-                session_id, progress, principal, _INSTALL_PATIENCE, ask, has_session=has_session, trace=_trace(ctx)
+                session_id,
+                principal,
+                install_wait_seconds=_INSTALL_PATIENCE,
+                has_session=has_session,
+                trace=_trace(ctx),
             )
-            return await self._rack.dispatcher.call(params.name, params.arguments, origin)
+            return await self._rack.dispatcher.call(params.name, params.arguments, origin, Callbacks(progress, ask))
 
         self.in_flight += 1
         try:
@@ -164,5 +166,5 @@ def _trace(ctx: Context) -> dict[str, str]:
 
 
 def _guides(catalog: Catalog) -> object:
-    guides = {name: (skill.content, skill.code.assets) for name, skill in catalog.skills.items() if skill.guide}
+    guides = {name: (skill.content, skill.code.assets) for name, skill in catalog.skills.items() if skill.instructions}
     return guides and (guides, catalog.config.settings.auth)

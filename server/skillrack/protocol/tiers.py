@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import anyio
 import anyio.to_thread
 
+from skillrack.catalog.catalog import Catalog
 from skillrack.config.source import Config
-from skillrack.load.catalog import Catalog
-from skillrack.load.skill import Skill
 from skillrack.problems import did_you_mean
 from skillrack.protocol.tools import FIXED_TOOLS, Wire, tool_of
+from skillrack.skills.skill import Skill
 
 logger = logging.getLogger(__name__)
 
@@ -74,8 +74,8 @@ def _tiered(catalog: Catalog, calls: Mapping[str, int]) -> Listing:
 
 def call_counts(config: Config) -> dict[str, int] | None:
     """Up to midnight UTC, so that all the servers on one log agree; on its first day, up to now. None if unreadable."""
-    from skillrack.log.reader import reading
-    from skillrack.log.store import StoreError
+    from skillrack.store.reader import reading
+    from skillrack.store.store import StoreError
 
     now = time.time()
     midnight = now - now % _DAY

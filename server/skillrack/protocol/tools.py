@@ -6,12 +6,12 @@ from urllib.parse import quote
 
 from skillrack import jsontext
 from skillrack.api.context import Frame
-from skillrack.call.builtin import BUILT_INS, FIND_SKILLS
-from skillrack.call.outcome import Outcome
-from skillrack.load.skill import Skill
+from skillrack.calls.builtin import BUILT_INS, FIND_SKILLS
+from skillrack.calls.outcome import Outcome
 from skillrack.schema.patterns import is_portable
 from skillrack.schema.schema import patterns_of
 from skillrack.schema.shape import Node, walk
+from skillrack.skills.skill import Skill
 
 Wire = dict[str, Any]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from skillrack.problems import Location, dotted
+from skillrack.problems import KeyPath, format_key_path
 
 _ABSENT = object()
 
@@ -16,13 +16,13 @@ class Ignored:
         split = (re.findall(r"[^.\[\]]+", path.strip().removeprefix("$").replace("[]", "[*]")) for path in paths)
         self._paths = list(filter(None, split))
 
-    def __contains__(self, at: Location) -> bool:
+    def __contains__(self, at: KeyPath) -> bool:
         return any(
             len(path) == len(at) and all(one in ("*", str(other)) for one, other in zip(path, at, strict=True))
             for path in self._paths
         )
 
-    def removed_from(self, value: Any, at: Location = ()) -> Any:
+    def removed_from(self, value: Any, at: KeyPath = ()) -> Any:
         if isinstance(value, dict):
             return {key: self.removed_from(each, (*at, key)) for key, each in value.items() if (*at, key) not in self}
         if isinstance(value, list):
@@ -32,7 +32,7 @@ class Ignored:
         return value
 
 
-def differences(before: Any, after: Any, ignored: Ignored, at: Location = ()) -> Iterator[dict[str, Any]]:
+def differences(before: Any, after: Any, ignored: Ignored, at: KeyPath = ()) -> Iterator[dict[str, Any]]:
     """Each has a `path`, and `before` and `after` where there is a value."""
     if at in ignored:
         return
@@ -43,4 +43,7 @@ def differences(before: Any, after: Any, ignored: Ignored, at: Location = ()) ->
             yield from differences(before.get(key, _ABSENT), after.get(key, _ABSENT), ignored, (*at, key))
     elif before != after or isinstance(before, bool) != isinstance(after, bool):
         sides = {"before": before, "after": after}
-        yield {"path": dotted(("$", *at)), **{side: value for side, value in sides.items() if value is not _ABSENT}}
+        yield {
+            "path": format_key_path(("$", *at)),
+            **{side: value for side, value in sides.items() if value is not _ABSENT},
+        }

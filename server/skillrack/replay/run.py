@@ -10,16 +10,16 @@ from typing import Any
 import anyio
 
 from skillrack import jsontext
-from skillrack.call.execution import Origin
-from skillrack.call.outcome import Outcome
-from skillrack.load.catalog import Catalog
-from skillrack.load.skill import Skill
-from skillrack.log.reader import Row
-from skillrack.log.record import Record
-from skillrack.policy.data import data_dir_of
+from skillrack.calls.origin import Origin
+from skillrack.calls.outcome import Outcome
+from skillrack.catalog.catalog import Catalog
+from skillrack.policy.data_folders import data_dir_of
 from skillrack.policy.redact import MARK
 from skillrack.rack import Rack
 from skillrack.replay.diff import Ignored, differences
+from skillrack.skills.skill import Skill
+from skillrack.store.reader import Row
+from skillrack.store.record import CallRecord
 
 CHANGES = ("now_refused", "now_fails", "differs")
 VERDICTS = ("same", "validated", "now_passes", *CHANGES, "not_replayable")
@@ -62,8 +62,10 @@ def copy_data(skill: Skill, real: Catalog, trial: Catalog, scratch: str) -> None
 async def replay(rack: Rack, rows: list[Row], ignored: Ignored, *, executes: bool) -> list[dict[str, Any]]:
     await rack.reloader.described()
     session, reports = f"replay-{os.urandom(6).hex()}", []
-    checking, running = (Origin(session, kind="replay", confirms_all=True, is_dry=is_dry) for is_dry in (True, False))
-    ended: deque[Record] = deque(maxlen=1)
+    checking, running = (
+        Origin(session, purpose="replay", confirms_all=True, is_dry_run=is_dry) for is_dry in (True, False)
+    )
+    ended: deque[CallRecord] = deque(maxlen=1)
     rack.dispatcher.listeners.append(ended.append)
     for row in rows:
         report = {key: row[key] for key in ("call_id", "started_at", "version", "arguments")}
@@ -92,7 +94,7 @@ async def _within_rate(rack: Rack, row: Row, origin: Origin) -> Outcome:
     return await rack.dispatcher.call(row["skill"], row["arguments"], origin)
 
 
-def _compared(row: Row, outcome: Outcome, record: Record, ignored: Ignored, if_failed: str) -> dict[str, Any]:
+def _compared(row: Row, outcome: Outcome, record: CallRecord, ignored: Ignored, if_failed: str) -> dict[str, Any]:
     if not (error := outcome.error):
         if row["error_code"]:
             return {"verdict": "now_passes", "was": row["error_code"]}

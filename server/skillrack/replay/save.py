@@ -6,14 +6,14 @@ import tempfile
 from typing import Any
 
 from skillrack import jsontext, limits
-from skillrack.cases.read import read_cases
+from skillrack.authoring.cases.read import read_cases
 from skillrack.files import replace_text
-from skillrack.load.disk import DECORATED_SUFFIX
-from skillrack.load.skill import Skill, files_beside
-from skillrack.log.reader import Row
 from skillrack.problems import Problem, ProblemError, read_text
 from skillrack.replay.diff import Ignored
 from skillrack.replay.run import obstacle
+from skillrack.skills.disk import DECORATED_SUFFIX
+from skillrack.skills.skill import Skill, files_beside
+from skillrack.store.reader import Row
 
 # JSON takes these as they are, and YAML does not.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")

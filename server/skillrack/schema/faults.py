@@ -6,7 +6,7 @@ from typing import Any
 from jsonschema_rs import ValidationError
 
 from skillrack import jsontext
-from skillrack.problems import did_you_mean, dotted, nearest, shown
+from skillrack.problems import closest_names, did_you_mean, format_key_path, show_value
 from skillrack.schema.schema import Schema
 from skillrack.schema.shape import Node, declared_types, fitting
 
@@ -75,22 +75,22 @@ def _explain(error: ValidationError, root: Node, whole: Any) -> Iterator[Fault]:
     try:
         (at, _), (_, node) = _follow(error.instance_path, whole), _follow(error.schema_path[:-1], root)
     except (LookupError, StopIteration):
-        yield dotted(error.instance_path), "does not fit its schema"
+        yield format_key_path(error.instance_path), "does not fit its schema"
         return
     keyword, details = error.schema_path[-1], error.kind.as_dict()
     known = node.get("properties", {})
     if isinstance(name_error := details.get("error"), ValidationError):
-        yield dotted([*at, str(name_error.instance)]), f"is not allowed as a key; expected {describe(node)}"
+        yield format_key_path([*at, str(name_error.instance)]), f"is not allowed as a key; expected {describe(node)}"
     elif "property" in details:
         name = str(details["property"])
         wanted = known.get(name, {})
         note = f" ({wanted['description'][:200]})" if "description" in wanted else ""
-        yield dotted([*at, name]), f"is required; expected {describe(wanted)}{note}"
+        yield format_key_path([*at, name]), f"is required; expected {describe(wanted)}{note}"
     elif keyword in ("additionalProperties", "unevaluatedProperties"):
         given = error.instance if isinstance(error.instance, dict) else {}
         unexpected: Any = details.get("unexpected", given)
         for name in unexpected:
-            yield dotted([*at, name]), f"is not a known key. {did_you_mean(name, known)}"
+            yield format_key_path([*at, name]), f"is not a known key. {did_you_mean(name, known)}"
     elif (
         keyword in ("anyOf", "oneOf")
         and "context" in details
@@ -103,13 +103,16 @@ def _explain(error: ValidationError, root: Node, whole: Any) -> Iterator[Fault]:
         hint = ""
         if keyword == "enum" and isinstance(error.instance, str):
             options = [option for option in node["enum"] if isinstance(option, str)]
-            hint = "".join(f'. Did you mean "{close}"?' for close in nearest(error.instance, options))
-        yield dotted(at), f"expected {describe(node)}, got {shown(error.instance)}{hint}"
+            hint = "".join(f'. Did you mean "{close}"?' for close in closest_names(error.instance, options))
+        yield format_key_path(at), f"expected {describe(node)}, got {show_value(error.instance)}{hint}"
     elif keyword == "oneOf":
-        yield dotted(at), f"must fit exactly one of: {describe(node)}; got {shown(error.instance)}"
+        yield format_key_path(at), f"must fit exactly one of: {describe(node)}; got {show_value(error.instance)}"
     else:
         rule = jsontext.encode({keyword: node.get(str(keyword))})
-        yield dotted(at), f"{shown(error.instance)} breaks the rule {rule if len(rule) < 300 else keyword}"
+        yield (
+            format_key_path(at),
+            f"{show_value(error.instance)} breaks the rule {rule if len(rule) < 300 else keyword}",
+        )
 
 
 def _meant(branches: list[Node], value: Any) -> int | None:
@@ -122,9 +125,9 @@ def _meant(branches: list[Node], value: Any) -> int | None:
 
 def describe(node: Node) -> str:
     if "const" in node:
-        return shown(node["const"])
+        return show_value(node["const"])
     if "enum" in node:
-        return f"one of {', '.join(map(shown, node['enum'][:30]))}{', ...' if len(node['enum']) > 30 else ''}"
+        return f"one of {', '.join(map(show_value, node['enum'][:30]))}{', ...' if len(node['enum']) > 30 else ''}"
     if branches := node.get("anyOf") or node.get("oneOf"):
         return " or ".join(describe(branch) for branch in branches[:10])
     words = [" or ".join(declared_types(node)) or "a value"]
@@ -133,7 +136,9 @@ def describe(node: Node) -> str:
         words.append(f"such as {_FORMAT_EXAMPLES[node['format']]}")
     if node.get("uniqueItems"):
         words.append("with no item twice")
-    fixed = [f"{key} = {shown(each['const'])}" for key, each in node.get("properties", {}).items() if "const" in each]
+    fixed = [
+        f"{key} = {show_value(each['const'])}" for key, each in node.get("properties", {}).items() if "const" in each
+    ]
     words += fixed[:3]
     if node.get("required"):
         words.append(f"with {' and '.join(node['required'])}")

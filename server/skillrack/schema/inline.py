@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from skillrack import limits
-from skillrack.problems import BadValue, Location, shown
+from skillrack.problems import BadValue, KeyPath, show_value
 from skillrack.schema.shape import LISTS, MAPS, SINGLE, Node
 
 # These only name or hold schemas. x-mcp-header goes too: new clients drop a tool that misuses it.
@@ -21,7 +21,7 @@ class _Inliner:
         self._nodes = 0
         self._bytes = 0
 
-    def copy(self, node: Any, at: Location, depth: int, following: tuple[str, ...]) -> Node:
+    def copy(self, node: Any, at: KeyPath, depth: int, following: tuple[str, ...]) -> Node:
         self._nodes += 1
         if depth > limits.SCHEMA_DEPTH:
             raise BadValue(at, f"is nested more than {limits.SCHEMA_DEPTH} levels deep. Flatten it.")
@@ -59,10 +59,10 @@ class _Inliner:
             copied["allOf"] = [*copied.get("allOf", ()), self.copy(target, target_at, depth, (*following, reference))]
         return _without_lone_all_of(copied)
 
-    def _find(self, reference: str, at: Location) -> tuple[Location, Any]:
+    def _find(self, reference: str, at: KeyPath) -> tuple[KeyPath, Any]:
         steps = [step.replace("~1", "/").replace("~0", "~") for step in unquote(reference).split("/")]
         if steps[0] != "#":
-            raise BadValue(at, f'must point inside this schema, like "#/$defs/NAME", got {shown(reference)}.')
+            raise BadValue(at, f'must point inside this schema, like "#/$defs/NAME", got {show_value(reference)}.')
         # Follow schema keywords only: whatever else a pointer could reach was never checked to be a schema.
         node, rest = self._root, steps[1:]
         try:
@@ -77,7 +77,7 @@ class _Inliner:
                 else:
                     raise KeyError(keyword)
         except (LookupError, TypeError, ValueError):
-            raise BadValue(at, f"points to {shown(reference)}, where there is no schema.") from None
+            raise BadValue(at, f"points to {show_value(reference)}, where there is no schema.") from None
         return tuple(steps[1:]), node
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import jsonschema_rs
 
 from skillrack import limits
-from skillrack.problems import BadValue, Location, did_you_mean, dotted, nearest, shown
+from skillrack.problems import BadValue, KeyPath, closest_names, did_you_mean, format_key_path, show_value
 from skillrack.schema.inline import inline
 from skillrack.schema.mend import Effort, Mender, TooMuchWork
 from skillrack.schema.patterns import steps_per_byte
@@ -32,7 +32,7 @@ _FORMATS = frozenset(
 )
 _DEFAULT_STEPS = 200_000
 
-Warnings = list[tuple[Location, str]]
+Warnings = list[tuple[KeyPath, str]]
 
 
 def prepare_parameters(written: Node, warnings: Warnings) -> Schema:
@@ -63,16 +63,16 @@ def _common(written: Node, warnings: Warnings) -> Node:
     for at, node in walk(root):
         for keyword in sorted(node.keys() - _KEYWORDS):
             if not keyword.startswith("x-") and len(warnings) < 10:
-                hint = "".join(f' Did you mean "{close}"?' for close in nearest(keyword, _KEYWORDS))
+                hint = "".join(f' Did you mean "{close}"?' for close in closest_names(keyword, _KEYWORDS))
                 warnings.append(((*at, keyword), f"is no JSON Schema keyword, so it has no effect.{hint}"))
         if "format" in node and node["format"] not in _FORMATS and len(warnings) < 10:
-            hint = "".join(f' Did you mean "{close}"?' for close in nearest(node["format"], _FORMATS))
+            hint = "".join(f' Did you mean "{close}"?' for close in closest_names(node["format"], _FORMATS))
             warnings.append(((*at, "format"), f"is not a known format, so it is not checked.{hint}"))
         for pattern in patterns_of(node):
             if (cost := steps_per_byte(pattern)) is None:
                 raise BadValue(
                     (*at, "pattern" if node.get("pattern") == pattern else "patternProperties"),
-                    f"is not a valid ECMAScript regular expression, or is too large: {shown(pattern)}. "
+                    f"is not a valid ECMAScript regular expression, or is too large: {show_value(pattern)}. "
                     "Python's (?P<name>...) and \\Z are written (...) and $.",
                 )
             costs[pattern] = cost
@@ -137,7 +137,7 @@ def _companions(node: Node, *, alternatives: bool) -> list[Node]:
     return found
 
 
-def _close(node: Node, at: Location, *, is_part: bool = False) -> None:
+def _close(node: Node, at: KeyPath, *, is_part: bool = False) -> None:
     """Refuse unknown keys on each object that lists properties. An object described in parts is closed as a whole."""
     lists_properties = bool(node.get("properties")) or any(part.get("properties") for part in node.get("allOf", ()))
     if lists_properties and not is_part:
@@ -171,7 +171,7 @@ def _complete(root: Node) -> None:
             node.setdefault("properties", {})
 
 
-def _vet_default(node: Node, at: Location, effort: Effort, warnings: Warnings) -> None:
+def _vet_default(node: Node, at: KeyPath, effort: Effort, warnings: Warnings) -> None:
     """A default that its own schema refuses would fail every call that relies on it."""
     written: Any = node["default"]
     if written is None and not allows(node, "null"):
@@ -184,6 +184,8 @@ def _vet_default(node: Node, at: Location, effort: Effort, warnings: Warnings) -
     text = str(default)
     if schema.is_cheap(text) and not schema.accepts(default):
         del node["default"]
-        warnings.append(((*at, "default"), f"is ignored: {shown(written)} does not fit {dotted(at[-1:])}'s schema."))
+        warnings.append(
+            ((*at, "default"), f"is ignored: {show_value(written)} does not fit {format_key_path(at[-1:])}'s schema.")
+        )
     elif isinstance(written, str):
         node["default"] = default

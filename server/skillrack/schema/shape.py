@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from skillrack.problems import Location
+from skillrack.problems import KeyPath
 
 Node = dict[str, Any]
 
@@ -34,7 +34,7 @@ def declared_types(node: Node) -> list[str]:
     return [declared] if isinstance(declared, str) else declared
 
 
-def children(node: Node) -> Iterator[tuple[Location, Node]]:
+def children(node: Node) -> Iterator[tuple[KeyPath, Node]]:
     for keyword, value in node.items():
         if keyword in SINGLE and isinstance(value, dict):
             yield (keyword,), value
@@ -44,7 +44,7 @@ def children(node: Node) -> Iterator[tuple[Location, Node]]:
             yield from (((keyword, name), child) for name, child in value.items())
 
 
-def walk(node: Node, location: Location = ()) -> Iterator[tuple[Location, Node]]:
+def walk(node: Node, location: KeyPath = ()) -> Iterator[tuple[KeyPath, Node]]:
     yield location, node
     for steps, child in children(node):
         yield from walk(child, location + steps)

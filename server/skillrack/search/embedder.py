@@ -10,7 +10,7 @@ import onnxruntime
 import tokenizers
 from numpy.typing import NDArray
 
-from skillrack.config.source import absolute
+from skillrack.paths import absolute_path
 
 Vector = NDArray[np.float32]
 
@@ -52,7 +52,7 @@ def unit(vector: Vector) -> Vector:
 
 
 def _locate(model: str, base: str, names: tuple[str, ...]) -> str:
-    folder = absolute(model, base)
+    folder = absolute_path(model, base)
     if os.path.isdir(folder):
         for name in names:
             if os.path.isfile(path := os.path.join(folder, name)):

@@ -11,14 +11,14 @@ import anyio
 import anyio.to_thread
 
 from skillrack import limits
-from skillrack.load.catalog import Catalog
-from skillrack.load.disk import Stamps
-from skillrack.load.skill import Skill
+from skillrack.catalog.catalog import Catalog
 from skillrack.problems import ProblemError, printable
 from skillrack.search.labels import read_labels
 from skillrack.search.meaning import Meaning
 from skillrack.search.ranking import Hit, Ranking
 from skillrack.search.terms import CJK
+from skillrack.skills.disk import Stamps
+from skillrack.skills.skill import Skill
 
 if TYPE_CHECKING:
     from skillrack.search.keywords import Keywords
@@ -110,9 +110,9 @@ class Index:
     def _follow(self, catalog: Catalog) -> bool:
         """Whether anything had changed."""
         config = catalog.config
-        if catalog is self._catalog and self._feedback.hold():
+        if catalog is self._catalog and self._feedback.are_current():
             return False
-        if self._learns and not (config.feedback_file in self._feedback and self._feedback.hold()):
+        if self._learns and not (config.feedback_file in self._feedback and self._feedback.are_current()):
             self._learn(config.feedback_file)
         examples = {
             skill: _examples(skill.manifest.examples, self.learned.get(name, ()))

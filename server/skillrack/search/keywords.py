@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from skillrack.load.skill import Skill
 from skillrack.search import texts
 from skillrack.search.stems import Stems, is_prefix
 from skillrack.search.terms import CJK
+from skillrack.skills.skill import Skill
 
 _SATURATION = 1.2
 _LENGTH_EFFECT = 0.7

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, ConfigDict
 from skillrack import jsontext, limits
 from skillrack.files import replace_text
 from skillrack.models import Model
-from skillrack.problems import BadValue, Problem, ProblemError, lookalike_hint, nearest, read_text
+from skillrack.problems import BadValue, Problem, ProblemError, closest_names, lookalike_hint, read_text
 
 _EXAMPLE = '{"query": "Has A-1001 been paid?", "expected": ["order_status"]}'
 
@@ -47,7 +47,7 @@ def _label(text: str, file: str, number: int) -> Label:
         if not isinstance(data, dict):
             raise BadValue((), f"each line must be one JSON object, such as {_EXAMPLE}.")
         for key in data.keys() - _Line.model_fields.keys():
-            if meant := nearest(key, _Line.model_fields.keys() - data.keys(), cutoff=0.75):
+            if meant := closest_names(key, _Line.model_fields.keys() - data.keys(), cutoff=0.75):
                 raise BadValue((), f'unknown key "{key}". Did you mean "{meant[0]}"?')
         line = _Line.checked(data)
         if not line.query.strip():

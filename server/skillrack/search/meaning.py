@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from skillrack.config.source import Config
-from skillrack.load.skill import Skill
+from skillrack.skills.skill import Skill
 
 if TYPE_CHECKING:
     from skillrack.search.embedder import Embedder, Vector

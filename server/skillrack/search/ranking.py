@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from skillrack.load.skill import Skill
+from skillrack.skills.skill import Skill
 
 Verdict = Literal["clear", "close", "weak", "none"]
 

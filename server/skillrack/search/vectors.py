@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skillrack.files import make_private_folder
-from skillrack.load.skill import Skill
 from skillrack.search import texts
 from skillrack.search.embedder import Embedder, Vector, unit
+from skillrack.skills.skill import Skill
 
 _EXAMPLES_WEIGHT = 2
 _KEPT_DAYS = 30

@@ -1,1 +1,0 @@
-"""The one call path. It knows nothing of MCP."""

@@ -1,0 +1,51 @@
+"""Who makes a top-level call, and how to reach them while it runs. Nested calls inherit both."""
+
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from skillrack.policy.principal import LOCAL, Principal
+from skillrack.schema.shape import Node
+
+Progress = Callable[[float, float | None, str | None], Awaitable[None]]
+"""Reports how much is done, of what total, with what message."""
+
+AskUser = Callable[[str, Node, str | None], Awaitable[dict[str, Any] | None]]
+"""Shows a message and a flat form. Returns what was entered, or None if the user did not accept.
+
+The last argument is the skill's fingerprint if the call has had no effect, so that it could start again elsewhere.
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Who makes a call, and on what terms. It is plain data, so it can be stored with the call."""
+
+    session_id: str
+    principal: Principal = LOCAL
+    has_session: bool = True
+    """False if the transport has no sessions, so that `session_id` says nothing of who is calling."""
+    purpose: Literal["replay", "test"] | None = None
+    """Set for a call that no user made."""
+    install_wait_seconds: float = math.inf
+    """How long the call waits for dependencies to be installed. That is no part of the skill's timeout."""
+    confirms_all: bool = False
+    """Whether the user has said yes to every confirmation in advance."""
+    confirms_changes: bool = False
+    """Whether any skill that is not read_only is confirmed first, as when it was chosen for the user."""
+    is_dry_run: bool = False
+    """Whether the call stops short of running, with null for a result."""
+    trace: dict[str, str] = field(default_factory=dict)
+    """The client's `traceparent` and `tracestate`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Callbacks:
+    """The ways back to a connected client. Each is None if the client cannot do that."""
+
+    progress: Progress | None = None
+    ask_user: AskUser | None = None
+
+
+NO_CALLBACKS = Callbacks()

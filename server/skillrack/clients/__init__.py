@@ -1,0 +1,1 @@
+"""The MCP clients that skillrack can set up, and their config files."""

@@ -1,0 +1,129 @@
+"""Reads the servers in a client's config file, and works out the file's text with one entry changed."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable
+
+from skillrack.clients import jsonc
+from skillrack.clients.known import FILE_BYTES, Client
+from skillrack.problems import Problem, ProblemError, line_of_keys, lookalike_hint, read_text
+
+_SYNTAX_NAMES = {"json": "plain JSON", "jsonc": "valid JSON", "toml": "valid TOML"}
+
+Entry = Mapping[str, Any]
+
+
+class ClientFile:
+    """A client's config file as it was read. A missing file is an empty one. Every fault is a `ProblemError`."""
+
+    def __init__(self, client: Client, path: str) -> None:
+        self.client = client
+        self.path = path
+        text = read_text(path, FILE_BYTES) if os.path.exists(path) else ""
+        self._newline = "\r\n" if "\r\n" in text else "\n"
+        self._text = text.replace("\r\n", "\n")
+        try:
+            document = self._parse(self._text)
+        except ValueError as error:
+            raise self._syntax_error(error) from None
+        except RecursionError:
+            raise ProblemError(Problem(path, None, "the file is nested too deeply.")) from None
+        self._document = self._as_table(document)
+        self.servers = self._as_table(document.get(client.servers_key, {}), client.servers_key)
+
+    def entry(self, name: str) -> Entry:
+        """The entry of that name, which is empty if there is none."""
+        return self._as_table(self.servers.get(name, {}), self.client.servers_key, name)
+
+    def text_with(self, name: str, entry: Entry) -> str:
+        """The file's text with this entry under `name`.
+
+        The new text is parsed again, and refused unless all else in it still means the same.
+        """
+        expected = {**self._document, self.client.servers_key: {**self.servers, name: entry}}
+        try:
+            if self.client.syntax == "toml":
+                text = self._edit_toml(name, entry)
+            elif self.client.syntax == "jsonc":
+                text = self._edit_jsonc(name, entry)
+            else:
+                text = json.dumps(expected, ensure_ascii=False, indent=2) + "\n"
+            text = text.encode("utf-8", "backslashreplace").decode()  # A lone surrogate goes back as its escape.
+            is_intact = self._parse(text) == expected
+        except (ValueError, TOMLKitError, RecursionError) as error:
+            raise ProblemError(Problem(self.path, None, f"the entry cannot be added ({error}).")) from None
+        if not is_intact:
+            raise ProblemError(Problem(self.path, None, "adding the entry would change other settings."))
+        return text.replace("\n", self._newline)
+
+    def _edit_toml(self, name: str, entry: Entry) -> str:
+        document = tomlkit.parse(self._text)
+        servers: Any = document.get(self.client.servers_key)
+        if name not in self.servers:
+            if not isinstance(servers, InlineTable):
+                # tomlkit would put the table beside a dotted key, where it takes in the keys that follow.
+                return f"{self._text.rstrip()}\n\n{snippet(self.client, name, entry)}\n".lstrip()
+            servers[name] = tomlkit.inline_table()
+        present = self.entry(name)
+        for key, value in entry.items():
+            if present.get(key) != value:
+                servers[name][key] = value
+        for key in present.keys() - entry.keys():
+            del servers[name][key]
+        return tomlkit.dumps(document)
+
+    def _edit_jsonc(self, name: str, entry: Entry) -> str:
+        servers_key = self.client.servers_key
+        if servers_key not in self._document:
+            return jsonc.set_member(self._text, [servers_key], {name: entry})
+        if name not in self.servers:
+            return jsonc.set_member(self._text, [servers_key, name], entry)
+        # Key by key, so that comments inside the entry stay too.
+        text = self._text
+        present = self.entry(name)
+        for key, value in entry.items():
+            if present.get(key) != value:
+                text = jsonc.set_member(text, [servers_key, name, key], value)
+        for key in present.keys() - entry.keys():
+            text = jsonc.remove_member(text, [servers_key, name, key])
+        return text
+
+    def _parse(self, text: str) -> Any:
+        if self.client.syntax == "toml":
+            return tomllib.loads(text)
+        if self.client.syntax == "jsonc":
+            return jsonc.loads(text)
+        return json.loads(text) if text.strip() else {}
+
+    def _syntax_error(self, error: ValueError) -> ProblemError:
+        reason = f"not {_SYNTAX_NAMES[self.client.syntax]} ({error})."
+        position = re.search(r"line (\d+)", str(error))  # tomllib gives the line only in its message.
+        if position is None:
+            return ProblemError(Problem(self.path, None, reason))
+        line = int(position[1])
+        hint = lookalike_hint(self._text, line)
+        if not hint and self.client.syntax == "json":
+            hint = " It may have comments or a trailing comma."
+        return ProblemError(Problem(self.path, line, reason + hint))
+
+    def _as_table(self, value: object, *keys: str) -> dict[str, Any]:
+        if isinstance(value, dict):
+            return value
+        subject = ".".join(keys) or "the whole file"
+        kind = "a table" if self.client.syntax == "toml" else "an object"
+        raise ProblemError(Problem(self.path, line_of_keys(self._text, keys), f"{subject} must be {kind}."))
+
+
+def snippet(client: Client, name: str, entry: Entry) -> str:
+    """One entry in the client's syntax, for the user to paste."""
+    document = {client.servers_key: {name: entry}}
+    if client.syntax == "toml":
+        return tomlkit.dumps(document).rstrip()
+    return json.dumps(document, ensure_ascii=False, indent=2)

@@ -1,1 +1,0 @@
-"""Workflows: their steps, expressions and graph. Running one is part of the call path."""

@@ -1,0 +1,1 @@
+"""The kinds of skill. Each one reads its files, probes an edit and runs a call."""

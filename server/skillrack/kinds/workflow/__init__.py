@@ -1,0 +1,1 @@
+"""The kind of skill whose manifest lists steps that call other skills."""

@@ -1,1 +1,0 @@
-"""From folders to a catalog, and from edits to the next catalog."""

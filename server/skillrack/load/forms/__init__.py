@@ -1,1 +1,0 @@
-"""One reader for each form that a skill can be written in. No skill code runs here."""

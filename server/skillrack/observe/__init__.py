@@ -1,1 +1,0 @@
-"""What the call log says about skills and rollouts."""

@@ -1,0 +1,1 @@
+"""The figures and statuses that commands and the dashboard show."""

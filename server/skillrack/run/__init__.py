@@ -1,1 +1,0 @@
-"""Worker processes, seen from the server."""

@@ -1,0 +1,1 @@
+"""The call log: its tables, migrations, writer and queries."""

@@ -1,1 +1,0 @@
-"""The program inside a worker process. Standard library only."""

@@ -1,0 +1,99 @@
+import os
+import subprocess
+import sys
+import tomllib
+
+from harness import params
+
+
+def test_new_makes_a_skill_that_lists_and_runs(home):
+    home.cli("new", "count", "--category", "文本")
+    [entry] = home.cli_json("list")["skills"]
+    assert (entry["name"], entry["category"], entry["status"]) == ("count", "文本", "ready")
+    assert home.cli("call", "count", "--args", '{"text": "a b"}').stdout == '[skill:count@0.1.0]\n{"words": 2}\n'
+    assert "exists" in home.cli("new", "count", status=1).stderr
+    home.cli("new", "../out", status=2)
+
+
+def test_exit_codes_tell_failure_from_wrong_usage(home):
+    home.skill("echo", "def run(text): return text", parameters=params(text="string"))
+    home.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    home.write("arguments.json", '\ufeff{"text": "界\\u001b[2J"}')
+    assert home.cli("call", "echo", "--args", "@arguments.json").stdout.endswith("界\\x1b[2J\n")
+    assert home.cli_json("call", "echo", status=1)["error"]["fields"] == ["text"]
+    assert home.cli_json("call", "ehco", status=1)["error"]["code"] == "unknown_skill"
+    assert "not valid JSON" in home.cli("call", "echo", "--args", "{text: 1}", status=2).stderr
+    assert "no file" in home.cli("list", "--config", "missing.toml", status=2).stderr
+    home.write(home.config_file, 'skills = ["C:\\Users\\me"]')
+    for command in ("list", "serve"):
+        assert "skillrack.toml:1: not valid TOML" in home.cli(command, status=1).stderr
+
+
+def test_no_config_is_fine_and_flags_override_one(home):
+    home.skill("../other/where", "def run(ctx): return ctx.workspace")
+    flags = ("--skills", "other", "--workspace", "files")
+    assert home.cli_json("call", "where", *flags)["data"] == str(home.path / "files")
+    home.config_file.unlink()
+    assert home.cli_json("call", "where", *flags)["data"] == str(home.path / "files")
+    assert [home.cli_json("list")[key] for key in ("skills", "problems", "warnings")] == [[], [], []]
+
+
+def test_init_overwrites_nothing(home):
+    home.cli("init", "fresh")
+    edited = home.write("fresh/skills/time/time_convert/handler.py", "def run(**_): return 'mine'")
+    assert "made" not in home.cli("init", "fresh").stdout
+    assert "mine" in edited.read_text()
+    listed = home.cli_json("list", "--config", "fresh/skillrack.toml")
+    assert [entry["status"] for entry in listed["skills"]] == ["ready"] * 3
+
+
+def test_grant_shows_asks_confirms_and_keeps_comments(home):
+    home.skill("shop/a", permissions={"secrets": ["TOKEN"], "read": ["${workspace}", "../data"]})
+    before = '# My notes\r\nstate = "state"  # here\r\n\r\n[grants.other]\r\n# why\r\nsecrets = ["X"]\r\n'
+    home.write(home.config_file, before)
+    for answer in ("n\n", ""):
+        declined = home.cli("grant", "a", stdin=answer, status=1)
+        assert "TOKEN" in declined.stdout
+        assert str(home.work) in declined.stdout
+        assert home.config_file.read_bytes().decode() == before
+    home.cli("grant", "a", stdin="y\n")
+    after = home.config_file.read_bytes().decode()
+    assert after.startswith(before)
+    granted = {"path": "skills/shop/a", "secrets": ["TOKEN"], "read": ["${workspace}", "skills/shop/data"]}
+    assert tomllib.loads(after)["grants"]["a"] == granted
+    assert home.cli_json("list", "a")["skills"][0]["status"] == "ready"
+
+
+KEYRING = """
+    import json, pathlib
+    from keyring.backend import KeyringBackend
+    FILE = pathlib.Path(__file__).with_suffix(".json")
+    if not FILE.exists(): FILE.write_text("{}")
+    class Ring(KeyringBackend):
+        priority = 1
+        def set_password(self, service, name, value): FILE.write_text(json.dumps({f"{service}/{name}": value}))
+        def get_password(self, service, name): return json.loads(FILE.read_text()).get(f"{service}/{name}")
+"""
+
+
+def test_secret_set_uses_the_keyring_or_a_private_file(home):
+    home.config(grants={"a": {"secrets": ["TOKEN"]}})
+    home.skill("a", "def run(ctx): return len(ctx.secret('TOKEN'))", permissions={"secrets": ["TOKEN"]})
+    assert "--file" in home.cli("secret", "set", "TOKEN", stdin="dummy", status=1).stderr
+    home.write("ring.py", KEYRING)
+    home.env["PYTHON_KEYRING_BACKEND"] = "ring.Ring"
+    home.cli("secret", "set", "TOKEN", stdin="dummy\n")
+    assert home.cli_json("call", "a")["data"] == 5
+    for value, flags in (("dummy-2", ["--file"]), ("dummy-two", []), ("dummy-three", ["--file"])):
+        home.cli("secret", "set", "TOKEN", *flags, stdin=value)
+        assert home.cli_json("call", "a")["data"] == len(value)
+    [file] = (home.state / "secrets").iterdir()
+    assert os.name == "nt" or file.stat().st_mode & 0o077 == 0
+    assert "dummy" not in home.config_file.read_text()
+    assert "empty" in home.cli("secret", "set", "TOKEN", status=1).stderr
+
+
+def test_importing_skillrack_loads_only_the_standard_library():
+    loaded = "{name.partition('.')[0] for name in sys.modules}"
+    code = f"import sys; had = {loaded} | sys.stdlib_module_names; import skillrack.runtime.main; print({loaded} - had)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "{'skillrack'}"
