@@ -34,11 +34,16 @@ _HINTS = {
 class Document:
     data: Any
     line_of: Callable[[KeyPath], int | None]
+    text: str
 
 
 def read_document(path: str, text_keys: Collection[str] = ()) -> Document:
     """Under the top-level `text_keys`, what looks like a number stays as it was typed: 1.10 is not 1.1."""
-    text = read_text(path, limits.MANIFEST_BYTES)
+    return parse_document(read_text(path, limits.MANIFEST_BYTES), path, text_keys)
+
+
+def parse_document(text: str, path: str, text_keys: Collection[str] = ()) -> Document:
+    """Like `read_document`, for a file whose text has been read already."""
     return (_json if path.lower().endswith(".json") else parse_yaml)(text, path, text_keys)
 
 
@@ -62,7 +67,7 @@ def parse_yaml(text: str, path: str, text_keys: Collection[str] = ()) -> Documen
         raise ProblemError(Problem(path, line, reason)) from None
     except ValueError as error:
         raise ProblemError(Problem(path, builder.line, str(error))) from None
-    return Document(builder.root, builder.line_of)
+    return Document(builder.root, builder.line_of, text)
 
 
 @dataclass(slots=True)
@@ -207,4 +212,4 @@ def _json(text: str, path: str, text_keys: Collection[str]) -> Document:
         raise ProblemError(Problem(path, None, f"is nested more than {limits.MANIFEST_DEPTH} levels deep.")) from None
     except ValueError as error:
         raise ProblemError(Problem(path, None, f"not valid JSON: {error}.")) from None
-    return Document(data, lambda location: line_of_keys(text, location))
+    return Document(data, lambda location: line_of_keys(text, location), text)
