@@ -18,19 +18,13 @@ from skillrack.catalog.snapshot import take_snapshot
 from skillrack.catalog.watcher import watch
 from skillrack.config.source import ConfigSource
 from skillrack.kinds.decorated import Description, Descriptions
-from skillrack.platforms.reaper import Reaper
 from skillrack.platforms.support import support
 from skillrack.policy.exposure import workspace_problem
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import Problem
-from skillrack.runtime.typed import DESCRIBE
 from skillrack.skills.code import Code
 from skillrack.skills.skill import Skill
 from skillrack.store.writer import CallLog
-from skillrack.workers.job import Program
-from skillrack.workers.packages import Installer
-from skillrack.workers.plan import Planner
-from skillrack.workers.pool import Pool
 from skillrack.workers.runner import Runner
 
 logger = logging.getLogger(__name__)
@@ -44,17 +38,14 @@ class Rack:
         """
         self.reloader = Reloader(source, self._probe, self._describe)
         config, vault = self.reloader.catalog.config, IssuedSecrets()
-        self._reaper = Reaper()
-        self.pool = Pool(self._reaper, config.settings.limits.max_workers, config.settings.limits.idle_timeout)
-        self._installer = Installer(self._reaper)
+        self._runner = Runner(config, vault, self.reloader.note_import, data_root)
+        self.pool = self._runner.pool
         self.log = CallLog(config, after_write=self._judge_canaries)
         self._tracing = tracing.from_environment()
         self.draining = asyncio.Event()
         """Set when the server should finish the calls in flight and leave."""
-        self._planner = Planner(vault, self.reloader.note_import, data_root)
-        self._runner = Runner(self.pool, self._installer, vault)
         self.dispatcher = Dispatcher(
-            self.reloader, self._planner, self._runner, Validator(self.pool), vault, self.log, self._tracing
+            self.reloader, self._runner.planner, self._runner, Validator(self._runner), vault, self.log, self._tracing
         )
         self.index = self.dispatcher.index
         self.reloader.listeners.append(self._follow)
@@ -65,9 +56,8 @@ class Rack:
         _warn_of_gaps(None, self.reloader.catalog)
         self.reloader.listeners.append(_warn_of_gaps)
         try:
-            async with anyio.create_task_group() as tasks:
+            async with self._runner.running(), anyio.create_task_group() as tasks:
                 tasks.start_soon(self.reloader.run)
-                tasks.start_soon(self.pool.watch_memory)
                 if serving:
                     for listener in (_report, _keep_names, self._install_ahead):
                         listener(None, self.reloader.catalog)
@@ -77,12 +67,8 @@ class Rack:
                 yield
                 tasks.cancel_scope.cancel()
         finally:
-            with anyio.CancelScope(shield=True):
-                await self.pool.close()
-                await self._installer.close()
             self.index.close()
             self.log.close()
-            self._reaper.close()
             if self._tracing:
                 self._tracing.close()
 
@@ -103,31 +89,22 @@ class Rack:
             await swapped.wait()
 
     async def _probe(self, skill: Skill, draft: Catalog) -> Problem | None:
-        return await self._runner.probe(self._planner.plan(skill, draft))
+        if skill.kind in ("markdown", "workflow"):
+            return None  # It has no code to import.
+        return await self._runner.probe(skill, draft)
 
     async def _describe(self, code: Code, draft: Catalog) -> Description | Problem:
-        return await self._runner.describe(self._planner.reader(code, draft), draft.config)
+        return await self._runner.describe(code, draft)
 
     def _follow(self, old: Catalog, new: Catalog) -> None:
-        """A worker whose code or grants are out of date ends as soon as its calls have."""
-        limits = new.config.settings.limits
-        self.pool.max_workers, self.pool.idle_timeout = limits.max_workers, limits.idle_timeout
-
-        def is_current(program: Program) -> bool:
-            if not program.is_skill or program.code.function == DESCRIBE:
-                return True
-            reading = new.snapshot.results.get(program.code.location)
-            skills = filter(None, (*new.versions(program.name), reading.skill if reading else None))
-            return any(self._planner.plan(skill, new).program.key == program.key for skill in skills)
-
-        self.pool.retire_unless(is_current)
+        self._runner.follow(new)
 
     def _install_ahead(self, old: Catalog | None, new: Catalog) -> None:
         for skill in (*new.skills.values(), *new.canaries.values()):
             if not (skill.code.requirements and skill.needs_worker):
                 continue
             if not (old and skill in old.versions(skill.name) and old.config == new.config):
-                self._runner.install(self._planner.plan(skill, new).program, new.config)
+                self._runner.install_ahead(skill, new)
 
 
 def _keep_names(old: Catalog | None, new: Catalog) -> None:

@@ -21,7 +21,6 @@ from skillrack.calls.validate import Validator
 from skillrack.catalog.catalog import Catalog
 from skillrack.kinds.markdown import run as guide
 from skillrack.kinds.workflow.run import Run
-from skillrack.platforms.support import kernel_hint
 from skillrack.policy.chain import Budget, Chain, Effect, Ending, Link
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import printable
@@ -86,9 +85,9 @@ class Executor:
                     call, skill, await anyio.to_thread.run_sync(guide.read, skill, arguments, catalog)
                 )
             variant, for_worker = await anyio.to_thread.run_sync(guide.script_run, skill, arguments, catalog)
-            plan, text = self._planner.for_script(plan, variant), json.dumps(for_worker)
+            plan, text = plan.with_code(variant.code), json.dumps(for_worker)
         progress = None if call.chain else call.callbacks.progress
-        await self._runner.prepare(
+        await self._runner.wait_until_ready(
             plan, math.inf if call.chain else anyio.current_time() + call.origin.install_wait_seconds, progress
         )
         own, nested = Effect(skill, len(call.chain.links) if call.chain else 0), list[Effect]()
@@ -96,15 +95,23 @@ class Executor:
             witness.append(own)
         below = _below(call, plan.skill, nested)
         report = partial(self._progress, skill, progress) if progress else None
-        request = Request(call.record.call_id, text, below.links[-1].timer, report, partial(self._ask, call, below))
+        request = Request(
+            call.record.call_id,
+            text,
+            below.links[-1].timer,
+            call.origin.principal.name,
+            report,
+            partial(self._ask, call, below),
+        )
         try:
-            frame = await self._runner.run(plan, request)
+            result = await self._runner.run(plan, request)
         except SkillError as error:
             own.ending = _ENDINGS.get(error.code, "refused")
-            call.record.traceback = request.detail or None
+            call.record.traceback = request.traceback or None
             call.is_repeatable = skill.manifest.read_only or (request.failed_in_check and not nested)
             raise
         own.ending = "completed"
+        frame: Frame = {"data": result.data} if result.parts is None else {"parts": result.parts}
         if skill.kind == "markdown" and isinstance(frame.get("data"), dict):
             _judge_script(call, plan, frame["data"])
         return await self._checked(call, skill, frame)
@@ -141,15 +148,17 @@ class Executor:
             await self._validator.result(skill.name, returns, frame["data"], text)
         return outcome
 
-    async def _progress(self, skill: Skill, report: Progress, frame: Frame) -> None:
-        message = frame["message"] and printable(self._vault.redactor(skill.name).text(frame["message"]))[:1000]
-        await report(frame["done"], frame["total"], message)
+    async def _progress(
+        self, skill: Skill, report: Progress, done: float, total: float | None, message: str | None
+    ) -> None:
+        message = message and printable(self._vault.redactor(skill.name).text(message))[:1000]
+        await report(done, total, message)
 
-    async def _ask(self, call: Call, chain: Chain, frame: Frame) -> Frame:
-        redactor, arguments = self._vault.redactor(chain.links[-1].skill.name), frame["arguments"]
+    async def _ask(self, call: Call, chain: Chain, name: str, arguments: Any) -> Frame:
+        redactor = self._vault.redactor(chain.links[-1].skill.name)
         with contextlib.suppress(ValueError):  # The call refuses such arguments, and says why.
             arguments, _ = redactor.json(arguments, jsontext.encode(arguments))
-        return (await self._nested(redactor.text(frame["name"]), arguments, call, chain, None)).members()
+        return (await self._nested(redactor.text(name), arguments, call, chain, None)).members()
 
 
 def _judge_script(call: Call, plan: Plan, result: dict[str, Any]) -> None:
@@ -157,8 +166,8 @@ def _judge_script(call: Call, plan: Plan, result: dict[str, Any]) -> None:
     if result.get("exit_code") in (0, 2):  # Status 2 is how scripts say that they were misused.
         return
     call.record.failure = "execution"
-    if plan.program.confinement and isinstance(result.get("stderr"), str):
-        result["stderr"] += kernel_hint(result["stderr"])
+    if isinstance(result.get("stderr"), str):
+        result["stderr"] += plan.explain_failure(result["stderr"])
 
 
 def _below(call: Call, skill: Skill, *witnesses: list[Effect]) -> Chain:

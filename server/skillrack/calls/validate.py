@@ -1,6 +1,5 @@
 """Holds arguments and results to their schemas, without ever letting a schema stall the server."""
 
-import os
 from typing import Any
 
 import anyio
@@ -12,14 +11,8 @@ from skillrack.problems import show_value
 from skillrack.schema.faults import Fault, find_faults
 from skillrack.schema.mend import Effort, TooMuchWork
 from skillrack.schema.schema import Schema
-from skillrack.skills.code import Code
-from skillrack.workers.job import ImportFault, Job, Program
-from skillrack.workers.pool import Pool
+from skillrack.workers.runner import Runner
 
-_CHECKER = Code(
-    __file__, os.path.dirname(__file__), "checker.py", "run", {"checker.py": b"from skillrack.schema.faults import run"}
-)
-_START_SECONDS = 20
 _STEPS_ON_THE_LOOP = 10_000
 _FAULTS_TOLD = 50
 
@@ -49,8 +42,8 @@ def encode_arguments(arguments: Any) -> str:
 
 
 class Validator:
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
 
     async def arguments(self, name: str, schema: Schema, given: Any) -> tuple[dict[str, Any], str]:
         """The mended arguments and their JSON text."""
@@ -83,19 +76,7 @@ class Validator:
                 return []
             if schema.is_cheap(text, explaining=True):
                 return find_faults(schema, value)
-        # Each skill has a checker of its own, so that killing one costs no other skill a call.
-        program = Program(f"{name} (validation)", _CHECKER, redact=lambda line: "", is_skill=False)
-        job = Job(f'"call_id":"","arguments":{{"schema":{jsontext.encode(schema.json, max_depth=999)},"value":{text}}}')
-        try:
-            with anyio.fail_after(_START_SECONDS):
-                await self._pool.run(program, Job(""))
-            with anyio.move_on_after(limits.VALIDATION_SECONDS):
-                if "data" in (frame := await self._pool.run(program, job)):
-                    return [(path, fault) for path, fault in frame["data"]]
-        except (TimeoutError, ImportFault):
-            raise SkillError(f"No worker was free to check a value for {name}. Try again.", code="busy") from None
-        message = f"Checking a value against the schema of {name} takes over {limits.VALIDATION_SECONDS:g} s."
-        raise SkillError(f"{message} Send a shorter or simpler one.", code="too_large")
+        return await self._runner.find_schema_faults(name, jsontext.encode(schema.json, max_depth=999), text)
 
 
 def _told(faults: list[Fault]) -> str:

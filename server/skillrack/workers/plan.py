@@ -10,7 +10,7 @@ from skillrack import limits
 from skillrack.catalog.catalog import Catalog
 from skillrack.config.source import Config
 from skillrack.models import Permissions
-from skillrack.platforms.support import support
+from skillrack.platforms.support import kernel_hint, support
 from skillrack.policy.confinement import confinement_for, without_smuggled
 from skillrack.policy.data_folders import data_dir_of
 from skillrack.policy.grants import Access, access_of
@@ -31,6 +31,19 @@ class Plan:
     places: str
     """The members of the `call` frame that never change."""
 
+    def with_code(self, code: Code) -> "Plan":
+        """The same plan for other code, such as the skill's code with the dependencies that one script adds."""
+        if code is self.skill.code:
+            return self
+        program = replace(self.program, code=code, packages=_packages(code, self.config), on_import=lambda _: None)
+        return replace(self, program=program)
+
+    def explain_failure(self, text: str) -> str:
+        """A sentence to add to a failure's text if the sandbox may have caused it, and otherwise nothing."""
+        if self.program.confinement is None:
+            return ""
+        return kernel_hint(text)
+
 
 class Planner:
     def __init__(
@@ -50,14 +63,6 @@ class Planner:
         if plan is None or plan.access.refused or (confinement and not confinement.is_current()):
             plan = self._plans[skill] = self._make(skill, catalog)
         return plan
-
-    def for_script(self, plan: Plan, variant: Skill) -> Plan:
-        """The same plan, with the dependencies that one script adds."""
-        if variant is plan.skill:
-            return plan
-        packages = _packages(variant.code, plan.config)
-        program = replace(plan.program, code=variant.code, packages=packages, on_import=lambda _: None)
-        return replace(plan, skill=variant, program=program)
 
     def reader(self, code: Code, catalog: Catalog) -> Program:
         """For reading a *.skill.py file: no grants, and no data folder."""

@@ -3,57 +3,135 @@
 import asyncio
 import itertools
 import json
+import os
 import random
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import anyio
 
+from skillrack import limits
 from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
+from skillrack.catalog.catalog import Catalog
 from skillrack.config.secrets import SecretError, read_secret
 from skillrack.config.source import Config
-from skillrack.kinds.decorated import Description
+from skillrack.platforms.reaper import Reaper
 from skillrack.platforms.support import support
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import Problem, printable
+from skillrack.runtime.typed import DESCRIBE
+from skillrack.skills.code import Code
 from skillrack.skills.skill import Skill
 from skillrack.workers.frames import is_description
 from skillrack.workers.job import ImportFault, Job, Program
 from skillrack.workers.packages import Install, Installer
-from skillrack.workers.plan import Plan
+from skillrack.workers.plan import Plan, Planner
 from skillrack.workers.pool import Pool
+from skillrack.workers.result import Result
 
 Progress = Callable[[float, float | None, str | None], Awaitable[None]]
+NestedCall = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
+Description = list[dict[str, Any]]
 
 _FIRST_BACKOFF = 0.1
 _LONGEST_BACKOFF = 5.0
 _SHORTEST_IMPORT_LIMIT = 10.0
 _DESCRIBE_SECONDS = 20.0
 _PROBES_AT_ONCE = 8
+_CHECKER_START_SECONDS = 20
+_CHECKER = Code(
+    __file__, os.path.dirname(__file__), "checker.py", "run", {"checker.py": b"from skillrack.schema.faults import run"}
+)
 
 
 @dataclass(slots=True)
 class Request:
+    """One call to run. The runner fills in the last two fields when the call fails."""
+
     call_id: str
-    arguments: str
+    arguments_json: str
     timer: anyio.CancelScope
-    on_progress: Callable[[Frame], Awaitable[None]] | None
-    on_ask: Callable[[Frame], Coroutine[Any, Any, Frame]]
-    detail: str = ""
+    """The call's deadline, not yet entered."""
+    principal: str | None
+    on_progress: Progress | None
+    on_nested_call: NestedCall
+    traceback: str = ""
     """The last traceback, for the log."""
     failed_in_check: bool = False
+    """Whether the skill's `check` function refused the call, so that the handler never ran."""
 
 
 class Runner:
-    def __init__(self, pool: Pool, installer: Installer, vault: IssuedSecrets) -> None:
-        self._pool = pool
-        self._installer = installer
-        self._vault = vault
+    def __init__(
+        self,
+        config: Config,
+        issued_secrets: IssuedSecrets,
+        note_import: Callable[[Code, Problem | None], None],
+        data_root: str | None,
+    ) -> None:
+        self._reaper = Reaper()
+        self.planner = Planner(issued_secrets, note_import, data_root)
+        self.pool = Pool(self._reaper, config.settings.limits.max_workers, config.settings.limits.idle_timeout)
+        self._installer = Installer(self._reaper)
+        self._vault = issued_secrets
         self._probe_turns = asyncio.Semaphore(_PROBES_AT_ONCE)
 
-    def install(self, program: Program, config: Config) -> Install | None:
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        watching = asyncio.create_task(self.pool.watch_memory())
+        try:
+            yield
+        finally:
+            watching.cancel()
+            with anyio.CancelScope(shield=True):
+                await self.pool.close()
+                await self._installer.close()
+            self._reaper.close()
+
+    @property
+    def worker_count(self) -> int:
+        return self.pool.size
+
+    def plan(self, skill: Skill, catalog: Catalog) -> Plan:
+        return self.planner.plan(skill, catalog)
+
+    def follow(self, catalog: Catalog) -> None:
+        """A worker whose code or grants are out of date ends as soon as its calls have."""
+        limits = catalog.config.settings.limits
+        self.pool.max_workers, self.pool.idle_timeout = limits.max_workers, limits.idle_timeout
+
+        def is_current(program: Program) -> bool:
+            if not program.is_skill or program.code.function == DESCRIBE:
+                return True
+            reading = catalog.snapshot.results.get(program.code.location)
+            skills = filter(None, (*catalog.versions(program.name), reading.skill if reading else None))
+            return any(self.plan(skill, catalog).program.key == program.key for skill in skills)
+
+        self.pool.retire_unless(is_current)
+
+    def install_ahead(self, skill: Skill, catalog: Catalog) -> None:
+        self._install(self.plan(skill, catalog).program, catalog.config)
+
+    async def find_schema_faults(self, name: str, schema_json: str, value_json: str) -> list[tuple[str, str]]:
+        # Each skill has a checker of its own, so that killing one costs no other skill a call.
+        program = Program(f"{name} (validation)", _CHECKER, redact=lambda line: "", is_skill=False)
+        job = Job(f'"call_id":"","arguments":{{"schema":{schema_json},"value":{value_json}}}')
+        try:
+            with anyio.fail_after(_CHECKER_START_SECONDS):
+                await self.pool.run(program, Job(""))
+            with anyio.move_on_after(limits.VALIDATION_SECONDS):
+                if "data" in (frame := await self.pool.run(program, job)):
+                    return [(path, fault) for path, fault in frame["data"]]
+        except (TimeoutError, ImportFault):
+            raise SkillError(f"No worker was free to check a value for {name}. Try again.", code="busy") from None
+        message = f"Checking a value against the schema of {name} takes over {limits.VALIDATION_SECONDS:g} s."
+        raise SkillError(f"{message} Send a shorter or simpler one.", code="too_large")
+
+    def _install(self, program: Program, config: Config) -> Install | None:
         """Start installing the program's dependencies, unless they are there."""
         requirements, folder = program.code.requirements, program.packages
         if requirements is None or folder is None:
@@ -62,13 +140,13 @@ class Runner:
             install.waiting[program.key] = lambda failure: program.on_import(_install_fault(program, failure))
         return install
 
-    async def prepare(self, plan: Plan, until: float, progress: Progress | None) -> None:
+    async def wait_until_ready(self, plan: Plan, deadline: float, progress: Progress | None) -> None:
         """Raises `SkillError` unless the skill can be started by then."""
         if unmet := _unmet_sandbox(plan.config):
             raise unmet
-        if (install := self.install(plan.program, plan.config)) is None:
+        if (install := self._install(plan.program, plan.config)) is None:
             return
-        with anyio.CancelScope(deadline=until):
+        with anyio.CancelScope(deadline=deadline):
             for beat in itertools.count(1):
                 if progress:  # Progress must rise, so these stay below whatever the handler will report.
                     await progress(beat / 1e6, None, f"Installing dependencies: {install.latest}")
@@ -79,23 +157,23 @@ class Runner:
         message = f"The dependencies of {plan.skill.name} are still being installed ({install.latest}). Try again soon."
         raise SkillError(message, code="unavailable")
 
-    async def probe(self, plan: Plan) -> Problem | None:
+    async def probe(self, skill: Skill, catalog: Catalog) -> Problem | None:
         """Why the skill's code does not import, if it does not. The worker stays warm for the next call."""
-        if plan.skill.kind in ("markdown", "workflow"):
-            return None  # It has none to import.
+        plan = self.plan(skill, catalog)
         if _unmet_sandbox(plan.config) or plan.access.lacks or plan.access.refused:
             return None  # Its code may not run.
         limit = max(plan.skill.manifest.timeout, _SHORTEST_IMPORT_LIMIT)
         ending = await self._start(plan.program, plan.config, Job(""), limit)
         return ending if isinstance(ending, Problem) else None
 
-    async def describe(self, program: Program, config: Config) -> Description | Problem:
+    async def describe(self, code: Code, catalog: Catalog) -> Description | Problem:
         """What a worker says of the functions in a *.skill.py file."""
+        program, config = self.planner.reader(code, catalog), catalog.config
         file = program.code.path(program.code.entry)
         if unmet := _unmet_sandbox(config):
             return Problem(file, 1, unmet.message)
         ending = await self._start(program, config, Job('"call_id":"","arguments":{}'), _DESCRIBE_SECONDS)
-        self._pool.retire_unless(lambda other: other.key != program.key)
+        self.pool.retire_unless(lambda other: other.key != program.key)
         if isinstance(ending, Problem):
             return ending
         if "error" in ending or not is_description(ending.get("data")):
@@ -106,11 +184,11 @@ class Runner:
         return description
 
     async def _start(self, program: Program, config: Config, job: Job, limit: float) -> Frame | Problem:
-        if (install := self.install(program, config)) and (failure := await asyncio.shield(install.task)):
+        if (install := self._install(program, config)) and (failure := await asyncio.shield(install.task)):
             return _install_fault(program, failure)
         file = program.code.path(program.code.entry)
         async with self._probe_turns:
-            task = asyncio.ensure_future(self._pool.run(program, job))
+            task = asyncio.ensure_future(self.pool.run(program, job))
             try:
                 while not (await asyncio.wait([task], timeout=limit))[0]:
                     if job.stage != "queued":  # Waiting for a free worker is no fault of the code.
@@ -125,19 +203,22 @@ class Runner:
             finally:
                 task.cancel()
 
-    async def run(self, plan: Plan, request: Request) -> Frame:
-        """The worker's `done` frame. Every other ending raises `SkillError`."""
+    async def run(self, plan: Plan, request: Request) -> Result:
+        """What the skill returned. Every other ending raises `SkillError`."""
         skill, job = plan.skill, None
         with request.timer:
             secrets = await self._secrets(plan) if plan.access.held.secrets else "{}"
-            members = f'"call_id":"{request.call_id}","arguments":{request.arguments},"secrets":{secrets},{plan.places}'
+            members = (
+                f'"call_id":"{request.call_id}","arguments":{request.arguments_json},"secrets":{secrets},{plan.places}'
+            )
             for attempt in range(skill.manifest.retries + 1):
-                job = Job(members, request.on_progress, request.on_ask)
+                report = partial(_report, request.on_progress) if request.on_progress else None
+                job = Job(members, report, partial(_ask, request.on_nested_call))
                 try:
-                    frame = await self._pool.run(plan.program, job)
+                    frame = await self.pool.run(plan.program, job)
                     if frame["type"] == "done":
-                        return frame
-                    error, may_pass, request.detail = SkillError(**frame["error"]), frame["retry"], frame["detail"]
+                        return Result(frame.get("data"), frame.get("parts"))
+                    error, may_pass, request.traceback = SkillError(**frame["error"]), frame["retry"], frame["detail"]
                     request.failed_in_check = attempt == 0 and frame.get("in_check") is True
                 except ImportFault as fault:
                     raise _cannot_start(fault.problem, "crashed" if fault.crashed else "unavailable") from None
@@ -163,6 +244,14 @@ class Runner:
                 raise SkillError(message, code="unavailable") from None
         self._vault.remember(plan.skill.name, secrets.values())
         return json.dumps(secrets)
+
+
+async def _report(progress: Progress, frame: Frame) -> None:
+    await progress(frame["done"], frame["total"], frame["message"])
+
+
+async def _ask(call: NestedCall, frame: Frame) -> Frame:
+    return await call(frame["name"], frame["arguments"])
 
 
 def _unmet_sandbox(config: Config) -> SkillError | None:
