@@ -1,50 +1,99 @@
-"""The fixed limits. docs/limits.md states them for users; the adjustable ones are in the config."""
+"""The fixed limits on sizes and counts. The adjustable ones are in the config, under [limits].
+
+The string below a limit is its row in docs/reference.md, so run `python docs/generate.py` after changing one.
+The last word of its name, such as BYTES, gives the unit that is shown there.
+"""
 
 KIB = 1024
 MIB = 1024 * KIB
 
+# Loading skills and the config
+
 FOLDER_DEPTH = 6
+"""Folders between a skills root and a skill."""
 SCANNED_FOLDERS = 200_000
+"""Folders in one scan."""
 SKILL_FILES = 20_000
+"""Files in a skill's folder."""
 CODE_BYTES = 32 * MIB
-MANIFEST_BYTES = 1 * MIB
-MANIFEST_DEPTH = 100
-MANIFEST_VALUES = 100_000
-STEPS = 200
-FOR_EACH_ITEMS = 10_000
+"""A skill's Python source."""
 DEPENDENCIES = 500
-CONFIG_BYTES = 4 * MIB
-SECRET_BYTES = 64 * KIB
-CASES_BYTES = 32 * MIB
-
-QUERY_CHARS = 4000
-EXAMPLES = 200
-REPLY_BYTES = 1 * MIB
-
+"""A skill's dependencies."""
+MANIFEST_BYTES = 1 * MIB
+"""A manifest or a `SKILL.md`."""
+MANIFEST_DEPTH = 100
+"""Levels of nesting in a manifest."""
+MANIFEST_VALUES = 100_000
+"""Values in a manifest, with YAML aliases written out. Each 100 characters that an alias repeats count as one."""
 SCHEMA_DEPTH = 32
+"""Levels of nesting in a schema, with `$ref` written out."""
 SCHEMA_NODES = 5_000
+"""Subschemas in a schema, with `$ref` written out."""
 SCHEMA_PATTERNS = 256
+"""Patterns in a schema."""
 SCHEMA_COSTLY_PATTERNS = 16
-VALIDATION_SECONDS = 2.0
+"""Patterns in a schema that need backtracking."""
+STEPS = 200
+"""Steps in a workflow."""
+CONFIG_BYTES = 4 * MIB
+"""The config file."""
 
+# Making a call
+
+REQUEST_BYTES = 16 * MIB  # Well above ARGUMENT_BYTES, because escaping can triple the size of text on the wire.
+"""A request. A larger one gets JSON-RPC error -32600 or HTTP 413."""
 ARGUMENT_BYTES = 4 * MIB
+"""Arguments as JSON, also once defaults are filled in (`too_large`)."""
 ARGUMENT_VALUES = 250_000
+"""Values in the arguments (`too_large`)."""
 RESULT_BYTES = 8 * MIB
+"""A result as JSON, with media in base64 (`too_large`)."""
 VALUE_DEPTH = 64
+"""Levels of nesting in arguments or a result (`too_large`)."""
+VALIDATION_SECONDS = 2.0
+"""A costly schema check (`too_large`)."""
+FOR_EACH_ITEMS = 10_000
+"""Items for a `for_each` to filter (`too_large`)."""
+SECRET_BYTES = 64 * KIB
+"""A secret's file (`unavailable`)."""
 MESSAGE_CHARS = 8_000
-# Escaping can triple the size of text on the wire.
-REQUEST_BYTES = 16 * MIB
+"""An error message. A longer one is cut."""
+
+# Workers
+
+# One message from a worker: the largest result, and room for the members around it.
 FRAME_BYTES = RESULT_BYTES + 64 * KIB
 
 UNREAD_BYTES = 256 * MIB
-
+"""Input that a worker has been sent and has not read (`crashed`)."""
 CALLS_PER_SKILL = 256
+"""Calls in flight to one skill (`busy`)."""
 WAITING_CALLS = 1024
-# Kept for skills with no call in flight, so that a flood of some does not shut out the rest.
+"""Calls waiting for a worker, over all skills (`busy`)."""
 SPARE_WAITING_CALLS = 256
+"""More waiting calls, kept for skills with none in flight, so that a flood of some does not shut out the rest."""
+
+# The call log
+
 RECORD_BYTES = 64 * KIB
+"""Logged arguments, or a logged result. A larger one is left out of its row."""
 LOG_BUFFER_BYTES = 128 * MIB
+"""Rows waiting for the log, which is some 200,000 small calls. More are dropped and counted."""
+
+# Searching
+
+QUERY_CHARS = 4000
+"""A search query. A longer one is cut, and `skillrack ask` refuses it."""
+EXAMPLES = 200
+"""Written examples indexed for a skill, and as many learned ones."""
+CASES_BYTES = 32 * MIB
+"""A file of routing cases or feedback."""
+REPLY_BYTES = 1 * MIB
+"""A model's reply to `skillrack ask`. Past this, the rules are used instead."""
 
 
 def size(count: int) -> str:
-    return f"{count / MIB:.3g} MiB" if count >= MIB else f"{count / KIB:.4g} KiB"
+    """Write a number of bytes for a message, such as "64 KiB" or "1.5 MiB"."""
+    if count >= MIB:
+        return f"{count / MIB:.3g} MiB"
+    return f"{count / KIB:.4g} KiB"

@@ -1,4 +1,8 @@
-"""The keys of skillrack.toml."""
+"""The keys of skillrack.toml, with their types and defaults.
+
+The string below each field is its entry in docs/reference.md, so run `python docs/generate.py` after changing one.
+Only that script reads them, which keeps them off the launch time.
+"""
 
 import re
 from typing import Annotated, Literal, Self
@@ -8,34 +12,50 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from skillrack.models import Listed, Model, PathText, Permissions, SkillName, Tag
 
-_AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_SECRET_STORES = ("env", "file", "keyring")
+_LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
+
+
+def _lowercase(value: object) -> object:
+    """Let a choice such as "auto" be written in any letter case."""
+    if isinstance(value, str):
+        return value.strip().lower()
+    return value
 
 
 def _secret_source(text: str) -> str:
-    kind, _, place = (part.strip() for part in text.partition(":"))
-    if kind.lower() not in ("env", "file", "keyring") or not place:
-        # The text is not repeated: it may well be the secret itself.
+    """Check that the text says where a secret is kept, and return it as `store:name`."""
+    store, _, name = text.partition(":")
+    store = store.strip().lower()
+    name = name.strip()
+    if store not in _SECRET_STORES or not name:
+        # The message does not repeat the text, because that may be the secret itself.
         raise ValueError('must say where the secret is, not hold it: "env:NAME", "file:PATH" or "keyring:NAME"')
-    return f"{kind.lower()}:{place}"
+    return f"{store}:{name}"
 
 
-def _url(text: str) -> str:
+def _web_url(text: str) -> str:
+    """Check that the text is an HTTP or HTTPS URL with no query and no fragment."""
     parts = urlsplit(text)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"[\s?#]", text):
+    names_a_host = parts.scheme in ("http", "https") and bool(parts.hostname)
+    if not names_a_host or parts.port == 0 or re.search(r"[\s?#]", text):
         raise ValueError("must be a URL that starts with https://")
     return text
 
 
-def _trusted_url(text: str) -> str:
-    parts = urlsplit(_url(text))
-    if parts.scheme == "http" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+def _signing_keys_url(text: str) -> str:
+    """Check a URL that signing keys are fetched from. Plain HTTP is allowed only on this machine."""
+    parts = urlsplit(_web_url(text))
+    if parts.scheme == "http" and parts.hostname not in _LOOPBACK_HOSTS:
         raise ValueError("must use https, or anyone on the way could replace the keys")
     return text
 
 
-def _url_or_source(scheme: str, example: str) -> AfterValidator:
+def _url_or_secret_source(*, scheme_pattern: str, example: str) -> AfterValidator:
+    """Make a validator for a service's URL. As it may hold a password, it can also be kept like a secret."""
+
     def check(text: str) -> str:
-        if re.match(f"{scheme}://", text):
+        if re.match(f"{scheme_pattern}://", text):
             return text
         if re.match(r"(?i)(env|file|keyring):(?!//)", text):
             return _secret_source(text)
@@ -46,87 +66,156 @@ def _url_or_source(scheme: str, example: str) -> AfterValidator:
 
 SecretSource = Annotated[str, AfterValidator(_secret_source)]
 Texts = Annotated[tuple[str, ...], Listed]
+_AnyCase = BeforeValidator(_lowercase)
+_WebUrl = Annotated[str, AfterValidator(_web_url)]
+_PostgresUrl = Annotated[
+    str, _url_or_secret_source(scheme_pattern=r"postgres(ql)?(\+\w+)?", example="postgresql://user@host/database")
+]
+_RedisUrl = Annotated[str, _url_or_secret_source(scheme_pattern=r"rediss?(\+\w+)?", example="redis://host:6379")]
 
 
 class Limits(Model):
+    """The limits that an operator can adjust. The fixed ones are in `skillrack.limits`."""
+
     max_depth: int = Field(8, ge=1)
+    """Skills in one chain of calls."""
     max_calls: int = Field(100, ge=0)
+    """Nested calls below one top-level call."""
     max_workers: int = Field(32, ge=1)
+    """Worker processes at once."""
     idle_timeout: float = Field(300, gt=0)
+    """Seconds until an idle worker is stopped."""
     max_questions: int = Field(9, ge=0)
+    """Questions to the user in one top-level call. The Python client gives up after ten."""
     max_memory_mb: int = Field(2048, ge=32, le=2**30)
+    """Memory for each worker, with its children."""
     drain_timeout: float = Field(30, ge=0, le=86_400)
+    """Seconds for calls in flight to finish after SIGTERM."""
 
 
 class Grant(Permissions):
+    """What the operator allows one skill: the permissions that a manifest can ask for, and two more keys."""
+
     path: PathText | None = None
+    """The only folder in which the grant holds."""
     scripts: bool = False
+    """Whether a `SKILL.md` folder may run its scripts."""
 
 
 class Rollout(Model):
+    """Which versions of a skill serve, when several folders have its name."""
+
     stable: str
+    """The version that serves."""
     canary: str | None = None
+    """A version that takes a share of the calls."""
     percent: float = Field(0, ge=0, le=100)
+    """The canary's share."""
     min_calls: int = Field(20, ge=1, le=100_000)
+    """Calls that a canary runs before it can be rolled back automatically."""
 
 
 class Log(Model):
+    """What the call log keeps, and where."""
+
     record: Annotated[Literal["full", "hash"], _AnyCase] = "full"
+    """`"hash"` stores no arguments, results or messages."""
     keep_days: float = Field(30, gt=0, le=36_500)
-    url: Annotated[str, _url_or_source(r"postgres(ql)?(\+\w+)?", "postgresql://user@host/database")] | None = None
+    """Days until that content is erased."""
+    url: _PostgresUrl | None = None
+    """A PostgreSQL URL, or its source, to use in place of SQLite."""
 
 
 class Replicas(Model):
+    """What several servers behind one load balancer share, besides the log."""
+
     keys: Annotated[tuple[SecretSource, ...], Listed] = ()
-    redis: Annotated[str, _url_or_source(r"rediss?(\+\w+)?", "redis://host:6379")] | None = None
+    """Sources of the keys that let any replica take a user's answer. Read at launch."""
+    redis: _RedisUrl | None = None
+    """A Redis URL, or its source, for shared rate limits."""
 
 
 class Search(Model):
+    """How `find_skills` ranks skills."""
+
     semantic: bool = False
+    """Whether to match by meaning as well as by keywords."""
     model: PathText = "Xenova/all-MiniLM-L6-v2"
+    """The embedding model: a Hugging Face name or a folder."""
     feedback: PathText = "feedback.jsonl"
+    """The file that `skillrack feedback` writes."""
 
 
 class Tiered(Model):
+    """Which skills are listed as tools when `catalog` is "tiered"."""
+
     pinned: Annotated[tuple[SkillName, ...], Listed] = ()
+    """Skills to list first."""
     budget: int = Field(5000, ge=500)
+    """Tokens for the whole tool list."""
     max_tools: int = Field(30, ge=2)
+    """Tools in the list."""
 
 
 class Endpoint(Model):
-    url: Annotated[str, AfterValidator(_url)]
+    """The language model that `skillrack ask` uses."""
+
+    url: _WebUrl
+    """An OpenAI-compatible endpoint."""
     model: str
+    """The model's name there."""
     key: SecretSource | None = None
+    """The source of its API key."""
     timeout: float = Field(60, gt=0, le=3600)
+    """Seconds to wait for a reply."""
 
 
 class Dependencies(Model):
+    """Where skills' packages come from."""
+
     index: str | None = None
+    """The only package index to install from."""
 
 
 class SkillFilter(Model):
-    """The skills that a principal may use: those with one of these names or tags or, with neither key, all."""
+    """The skills that a principal may use: those with one of these names or tags. With neither key, it may use all."""
 
     skills: Texts | None = None
+    """Name patterns of the skills that it may use."""
     tags: Annotated[tuple[Tag, ...], Listed] | None = None
+    """Tags of the skills that it may use."""
 
 
 class Token(SkillFilter):
+    """A named bearer token, and the skills that its holder may use."""
+
     source: SecretSource
+    """The source of the bearer token."""
 
 
 class OAuth(Model):
-    issuer: Annotated[str, AfterValidator(_url)]
-    jwks_url: Annotated[str, AfterValidator(_trusted_url)]
+    """The identity provider whose JWTs the server accepts."""
+
+    issuer: _WebUrl
+    """The issuer that a JWT must name."""
+    jwks_url: Annotated[str, AfterValidator(_signing_keys_url)]
+    """Where its signing keys are published."""
     audience: str | None = None
+    """The audience that a JWT must name. By default, `auth.url`."""
     scopes: Texts = ()
+    """Scopes that a JWT must all have."""
     subjects: dict[str, SkillFilter] = Field(default_factory=dict)
 
 
 class Auth(Model):
-    url: Annotated[str, AfterValidator(_url)] | None = None
+    """Who may call the server over HTTP."""
+
+    url: _WebUrl | None = None
+    """The address that clients use. OAuth needs it."""
     hosts: Texts = ()
+    """More names that a request's `Host` may have. Read at launch."""
     origins: Texts = ()
+    """Browser origins to accept. Read at launch."""
     tokens: dict[SkillName, Token] = Field(default_factory=dict)
     oauth: OAuth | None = None
 
@@ -138,16 +227,25 @@ class Auth(Model):
 
     @property
     def is_on(self) -> bool:
+        """Whether requests need a bearer token."""
         return bool(self.tokens or self.oauth)
 
 
 class Settings(Model):
+    """The whole of skillrack.toml, as it is written. Relative paths are not yet resolved."""
+
     skills: Annotated[tuple[PathText, ...], Listed] = ("skills",)
+    """The folders to scan for skills."""
     workspace: PathText = "work"
+    """The folder that `${workspace}` stands for."""
     state: PathText | None = None
+    """The folder for the call log and skills' data. By default, the user's state folder."""
     sandbox: Annotated[Literal["auto", "require", "off"], _AnyCase] = "auto"
+    """How strictly skills are confined."""
     catalog: Annotated[Literal["all", "tiered", "search"], _AnyCase] = "all"
+    """Which skills are listed as tools."""
     confirm: Annotated[Literal["ask", "require", "off"], _AnyCase] = "ask"
+    """Whether the user confirms a destructive skill."""
     limits: Limits = Limits()
     log: Log = Log()
     replicas: Replicas = Replicas()
@@ -157,6 +255,8 @@ class Settings(Model):
     dependencies: Dependencies = Dependencies()
     auth: Auth = Auth()
     glossary: dict[str, Texts] = Field(default_factory=dict)
+    """Parameter names that `skillrack check` asks to have replaced by NAME."""
     secrets: dict[str, SecretSource] = Field(default_factory=dict)
+    """The source of a secret."""
     grants: dict[str, Grant] = Field(default_factory=dict)
     rollout: dict[str, Rollout] = Field(default_factory=dict)

@@ -1,4 +1,8 @@
-"""A JSON Schema of skill.yaml, for editors. It is made from the manifest's own model, so it has every key."""
+"""Builds the JSON Schema of skill.yaml that editors use for completion and checks.
+
+Its keys come from the manifest's own model, so a new key cannot be forgotten here. The descriptions are also the
+manifest's table in docs/reference.md. After changing one, run `python docs/generate.py`.
+"""
 
 from typing import Any
 
@@ -6,63 +10,83 @@ from skillrack.kinds.workflow.steps import StepSpec
 from skillrack.models import NAME, Permissions
 from skillrack.skills.manifest import Manifest
 
+# An unquoted 1.10 is a number to an editor, though skillrack reads it as text.
 _TEXT = {"type": ["string", "number"]}
-_TEXTS = {"type": ["array", "string"], "items": _TEXT}
+# One item may stand for a list of one.
+_TEXT_LIST = {"type": ["array", "string"], "items": _TEXT}
+# A list of sentences may stand for a paragraph.
 _PROSE = {"type": ["string", "array"], "items": {"type": "string"}}
-_SCHEMA = {"type": "object"}
-_PERMISSIONS = {
+
+_PERMISSION_DESCRIPTIONS = {
     "secrets": "Names of secrets, read with ctx.secret().",
     "network": "host:port, such as api.example.com:443 or *.example.com:443.",
     "read": "Paths to read. They may start with ${workspace} or ~.",
     "write": "Paths to read and change.",
     "calls": "The skills that this one may call.",
 }
-_STEP = {
-    "type": "object",
-    "properties": {field.alias or key: {} for key, field in StepSpec.model_fields.items()},
-    "required": ["skill"],
-    "additionalProperties": False,
-}
-_KEYS: dict[str, tuple[dict[str, Any], str]] = {
-    "name": ({**_TEXT, "pattern": f"^{NAME.pattern}$"}, "The tool's name. Default: the folder's."),
-    "version": (_TEXT, "Such as 1.2.0."),
-    "title": (_TEXT, "A display name, in any language."),
-    "description": (_PROSE, "What the skill does. Required, unless a SKILL.md beside it has one."),
-    "use_when": (_PROSE, "The requests that it is for."),
-    "avoid_when": (_PROSE, "The requests that look alike, and what to use for them."),
-    "boundaries": (_PROSE, "What it cannot do."),
-    "examples": (_TEXTS, "Requests in a user's words."),
-    "category": (_TEXT, "Default: the parent folder's name."),
-    "tags": (_TEXTS, "Such as read_only, idempotent, destructive or data_domain:NAME."),
-    "priority": ({"type": "number"}, "The higher wins a tie in search."),
-    "owner": (_TEXT, "Who looks after it."),
-    "enabled": ({"type": "boolean"}, "false switches it off."),
-    "parameters": (_SCHEMA, "A JSON Schema of the arguments."),
-    "returns": (_SCHEMA, "A JSON Schema of the result."),
-    "execute": ({"type": "string"}, "FILE.py:FUNCTION. Default: handler.py:run."),
-    "steps": ({"type": "array", "items": _STEP}, "For a workflow, in place of a handler."),
-    "output": ({}, "A workflow's result. Default: the last step's."),
-    "dependencies": (_TEXTS, "Packages, such as httpx>=0.28."),
-    "timeout": ({"type": "number", "exclusiveMinimum": 0, "maximum": 86_400}, "Seconds. Default: 30."),
-    "retries": ({"type": "integer", "minimum": 0, "maximum": 10}, "For read_only or idempotent skills."),
-    "rate_limit": ({"type": "string"}, "Such as 60/minute."),
-    "permissions": (
-        {
-            "type": "object",
-            "properties": {kind: {**_TEXTS, "description": _PERMISSIONS[kind]} for kind in Permissions.model_fields},
-            "additionalProperties": False,
-        },
-        "What it asks for. The operator grants it with `skillrack grant`.",
-    ),
-    "lint_ignore": (_TEXTS, "Ids of the warnings that `skillrack check` should not give."),
-}
 
 
 def editor_schema() -> dict[str, Any]:
+    """Return the JSON Schema of a whole manifest."""
+    key_schemas = _key_schemas()
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "skillrack skill.yaml",
         "type": "object",
-        "properties": {key: {**_KEYS[key][0], "description": _KEYS[key][1]} for key in Manifest.model_fields},
+        "properties": {key: key_schemas[key] for key in Manifest.model_fields},
         "additionalProperties": False,
     }
+
+
+def _key_schemas() -> dict[str, dict[str, Any]]:
+    """Return the schema of each top-level key, with its description."""
+    return {
+        "name": {**_TEXT, "pattern": f"^{NAME.pattern}$", "description": "The tool's name. Default: the folder's."},
+        "version": {**_TEXT, "description": "Such as 1.2.0."},
+        "title": {**_TEXT, "description": "A display name, in any language."},
+        "description": {**_PROSE, "description": "What the skill does. Required, unless a SKILL.md beside it has one."},
+        "use_when": {**_PROSE, "description": "The requests that it is for."},
+        "avoid_when": {**_PROSE, "description": "The requests that look alike, and what to use for them."},
+        "boundaries": {**_PROSE, "description": "What it cannot do."},
+        "examples": {**_TEXT_LIST, "description": "Requests in a user's words."},
+        "category": {**_TEXT, "description": "Default: the parent folder's name."},
+        "tags": {**_TEXT_LIST, "description": "Such as read_only, idempotent, destructive or data_domain:NAME."},
+        "priority": {"type": "number", "description": "The higher wins a tie in search."},
+        "owner": {**_TEXT, "description": "Who looks after it."},
+        "enabled": {"type": "boolean", "description": "false switches it off."},
+        "parameters": {"type": "object", "description": "A JSON Schema of the arguments."},
+        "returns": {"type": "object", "description": "A JSON Schema of the result."},
+        "execute": {"type": "string", "description": "FILE.py:FUNCTION. Default: handler.py:run."},
+        "steps": {"type": "array", "items": _step_schema(), "description": "For a workflow, in place of a handler."},
+        "output": {"description": "A workflow's result. Default: the last step's."},
+        "dependencies": {**_TEXT_LIST, "description": "Packages, such as httpx>=0.28."},
+        "timeout": {"type": "number", "exclusiveMinimum": 0, "maximum": 86_400, "description": "Seconds. Default: 30."},
+        "retries": {
+            "type": "integer",
+            "minimum": 0,
+            "maximum": 10,
+            "description": "For read_only or idempotent skills.",
+        },
+        "rate_limit": {"type": "string", "description": "Such as 60/minute."},
+        "permissions": {
+            **_permissions_schema(),
+            "description": "What it asks for. The operator grants it with `skillrack grant`.",
+        },
+        "lint_ignore": {**_TEXT_LIST, "description": "Ids of the warnings that `skillrack check` should not give."},
+    }
+
+
+def _step_schema() -> dict[str, Any]:
+    """Return the schema of one workflow step. It checks the names of the keys, and not their values."""
+    properties: dict[str, Any] = {}
+    for name, field in StepSpec.model_fields.items():
+        written_name = field.alias or name
+        properties[written_name] = {}
+    return {"type": "object", "properties": properties, "required": ["skill"], "additionalProperties": False}
+
+
+def _permissions_schema() -> dict[str, Any]:
+    properties = {}
+    for kind in Permissions.model_fields:
+        properties[kind] = {**_TEXT_LIST, "description": _PERMISSION_DESCRIPTIONS[kind]}
+    return {"type": "object", "properties": properties, "additionalProperties": False}
