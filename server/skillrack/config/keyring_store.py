@@ -1,4 +1,8 @@
-"""Keeps secrets in the OS keyring, in parts where it takes only short values."""
+"""Keeps secrets in the OS keyring.
+
+Windows takes only short values. There a long one is stored in parts, each under a service name of its own, and an
+index that names the parts is stored in the value's place. `keyring` is imported late, since few launches need it.
+"""
 
 import contextlib
 import os
@@ -9,8 +13,8 @@ _SERVICE = "skillrack"
 # The Windows Credential Manager takes 2,560 bytes of UTF-16, in which a character has up to four.
 _CREDENTIAL_BYTES = 2560
 _PART_CHARACTERS = _CREDENTIAL_BYTES // 4
-# Stored in place of a long value. Each writing has a mark of its own, so a reader never joins old parts with new.
-_INDEX = re.compile(r"skillrack-parts:(?P<mark>[0-9a-f]{16}):(?P<count>[0-9]{1,6})")
+# Each write has an id of its own, so that a reader never joins old parts with new.
+_INDEX = re.compile(r"skillrack-parts:(?P<write_id>[0-9a-f]{16}):(?P<count>[0-9]{1,6})")
 
 
 class KeyringError(Exception):
@@ -31,12 +35,16 @@ def get_value(name: str) -> str | None:
         raise KeyringError(str(error)) from None
     if not services:
         return stored
-    if not all(parts):
-        raise KeyringError("a part of this long value is missing")
-    return "".join(filter(None, parts))
+    value = ""
+    for part in parts:
+        if not part:
+            raise KeyringError("a part of this long value is missing")
+        value += part
+    return value
 
 
 def set_value(name: str, value: str) -> None:
+    """Store a value, in place of any earlier one of that name."""
     import keyring
 
     try:
@@ -52,11 +60,11 @@ def _set_credential(name: str, value: str) -> None:
     """Store a value in the Credential Manager, in parts if it is long. The earlier one stays until this is whole."""
     import keyring
 
-    earlier = _services_of_parts(keyring.get_password(_SERVICE, name))
+    earlier_services = _services_of_parts(keyring.get_password(_SERVICE, name))
     parts: list[str] = []
     stored = value
     if len(value.encode("utf-16-le")) > _CREDENTIAL_BYTES:
-        parts = [value[at : at + _PART_CHARACTERS] for at in range(0, len(value), _PART_CHARACTERS)]
+        parts = [value[start : start + _PART_CHARACTERS] for start in range(0, len(value), _PART_CHARACTERS)]
         stored = f"skillrack-parts:{os.urandom(8).hex()}:{len(parts)}"
     services = _services_of_parts(stored)
     try:
@@ -64,19 +72,20 @@ def _set_credential(name: str, value: str) -> None:
             keyring.set_password(service, name, part)
         keyring.set_password(_SERVICE, name, stored)
     except Exception:
-        _delete(services, name)
+        _delete_parts(services, name)
         raise
-    _delete(earlier, name)
+    _delete_parts(earlier_services, name)
 
 
 def _services_of_parts(stored: str | None) -> list[str]:
+    """The service names of the parts that an index stands for. There are none if `stored` is a plain value."""
     index = _INDEX.fullmatch(stored or "")
     if not index:
         return []
-    return [f"{_SERVICE}-part-{index['mark']}-{number}" for number in range(int(index["count"]))]
+    return [f"{_SERVICE}-part-{index['write_id']}-{number}" for number in range(int(index["count"]))]
 
 
-def _delete(services: list[str], name: str) -> None:
+def _delete_parts(services: list[str], name: str) -> None:
     import keyring
 
     for service in services:

@@ -1,4 +1,7 @@
-"""Reads and stores secrets where the config says that they are."""
+"""Reads and stores secrets where the config says that they are.
+
+The config never holds a secret. It holds the secret's source: "env:NAME", "file:PATH" or "keyring:NAME".
+"""
 
 import os
 
@@ -11,86 +14,121 @@ from skillrack.files import write_private
 from skillrack.paths import absolute_path
 from skillrack.problems import ProblemError, read_text
 
-_SHORTEST_TOKEN = 16
+_MIN_TOKEN_CHARS = 16
+_NOT_IN_KEYRING = "it is not in the OS keyring"
 
 
 class SecretError(Exception):
     """A secret cannot be read or stored. The message never holds its value."""
 
 
-def _split(config: Config, source: str) -> tuple[str, str]:
-    """The kind and place: ("env", NAME), ("file", PATH) or ("keyring", NAME)."""
-    kind, _, place = source.partition(":")
-    return kind, absolute_path(place, config.base) if kind == "file" else place
-
-
-def secret_files(config: Config) -> list[str]:
-    settings = config.settings
-    tokens = (token.source for token in settings.auth.tokens.values())
-    others = settings.ask.key if settings.ask else None, settings.log.url, settings.replicas.redis
-    sources = filter(None, [*settings.secrets.values(), *tokens, *others, *settings.replicas.keys])
-    return [place for kind, place in (_split(config, source) for source in sources) if kind == "file"]
-
-
 async def read_secret(config: Config, name: str) -> str:
+    """Read a secret that a skill asks for by name.
+
+    One that is not under `[secrets]` is looked for in the environment, and then in the keyring.
+    """
     if name in config.settings.secrets:
         return await read_source(config, config.settings.secrets[name])
-    return os.environ.get(name) or await read_source(config, f"keyring:{name}", " or the environment")
+    value = os.environ.get(name)
+    if value:
+        return value
+    return await _read_keyring_in_thread(name, if_missing=f"{_NOT_IN_KEYRING} or the environment")
 
 
 async def read_token(config: Config, principal: str) -> str:
+    """Read the bearer token of a name under `[auth.tokens]`. One that is short enough to guess is refused."""
     token = await read_source(config, config.settings.auth.tokens[principal].source)
-    if len(token) < _SHORTEST_TOKEN:
-        raise SecretError(f"it is shorter than {_SHORTEST_TOKEN} characters")
+    if len(token) < _MIN_TOKEN_CHARS:
+        raise SecretError(f"it is shorter than {_MIN_TOKEN_CHARS} characters")
     return token
 
 
-async def read_source(config: Config, source: str, also_tried: str = "") -> str:
-    if source.startswith("keyring:"):  # A locked keyring can wait on a dialog for as long as it likes.
-        return await anyio.to_thread.run_sync(read_now, config, source, also_tried, abandon_on_cancel=True)
+async def read_source(config: Config, source: str) -> str:
+    """Read the secret at a source, without holding up the event loop on the keyring."""
+    if source.startswith("keyring:"):
+        return await _read_keyring_in_thread(source.removeprefix("keyring:"))
     return read_now(config, source)
 
 
 def read_url(config: Config, text: str) -> str:
-    """A URL may hold a password, so the config can say where it is instead."""
-    return read_now(config, text) if text.startswith(("env:", "file:", "keyring:")) else text
+    """The URL that a setting gives. Since a URL may hold a password, the setting can be a source instead."""
+    if text.startswith(("env:", "file:", "keyring:")):
+        return read_now(config, text)
+    return text
 
 
-def read_now(config: Config, source: str, also_tried: str = "") -> str:
-    kind, place = _split(config, source)
+def read_now(config: Config, source: str) -> str:
+    """Read the secret at a source, blocking if need be. Raises `SecretError` if it is missing or empty."""
+    kind, _, name = source.partition(":")
     if kind == "env":
-        value, absent = os.environ.get(place), f"the environment variable {place} is not set"
-    elif kind == "file":
-        try:
-            value, absent = read_text(place, limits.SECRET_BYTES).strip(), f"{place} is empty"
-        except ProblemError as error:
-            raise SecretError(str(error).rstrip(".")) from None
-    else:
-        value, absent = _from_keyring(place), f"it is not in the OS keyring{also_tried}"
-    if not value:
-        raise SecretError(absent)
-    return value
-
-
-def _from_keyring(name: str) -> str | None:
-    try:
-        return get_value(name)
-    except KeyringError as error:
-        raise SecretError(f"the OS keyring refused ({error})") from None
+        return _read_variable(name)
+    if kind == "file":
+        return _read_file(absolute_path(name, config.base))
+    return _read_keyring(name)
 
 
 def store_secret(config: Config, name: str, value: str) -> str:
-    """Put the value where `read_secret` will look, and say where that is."""
-    kind, place = _split(config, config.settings.secrets.get(name, f"keyring:{name}"))
+    """Put a value where `read_secret` will look, and return where that is, in words for the user."""
+    source = config.settings.secrets.get(name, f"keyring:{name}")
+    kind, _, target = source.partition(":")
     if kind == "env":
-        raise SecretError(f"{config.file} takes {name} from the environment variable {place}. Set that instead.")
+        raise SecretError(f"{config.file} takes {name} from the environment variable {target}. Set that instead.")
     if kind == "file":
-        write_private(place, value)
-        return place
+        path = absolute_path(target, config.base)
+        write_private(path, value)
+        return path
     try:
-        set_value(place, value)
+        set_value(target, value)
     except KeyringError as error:
         raise SecretError(
             f"The OS keyring is not usable here ({error}). Add --file to keep {name} in a file that only you can read."
         ) from None
     return "the OS keyring"
+
+
+def secret_files(config: Config) -> list[str]:
+    """Every file that the config names as a secret's source, so that skills can be kept from reading it."""
+    settings = config.settings
+    sources: list[str | None] = list(settings.secrets.values())
+    sources += [token.source for token in settings.auth.tokens.values()]
+    if settings.ask:
+        sources.append(settings.ask.key)
+    sources += [settings.log.url, settings.replicas.redis, *settings.replicas.keys]
+
+    files = []
+    for source in sources:
+        if source and source.startswith("file:"):
+            files.append(absolute_path(source.removeprefix("file:"), config.base))
+    return files
+
+
+def _read_variable(name: str) -> str:
+    value = os.environ.get(name)
+    if not value:
+        raise SecretError(f"the environment variable {name} is not set")
+    return value
+
+
+def _read_file(path: str) -> str:
+    try:
+        value = read_text(path, limits.SECRET_BYTES).strip()
+    except ProblemError as error:
+        raise SecretError(str(error).rstrip(".")) from None
+    if not value:
+        raise SecretError(f"{path} is empty")
+    return value
+
+
+async def _read_keyring_in_thread(name: str, if_missing: str = _NOT_IN_KEYRING) -> str:
+    """Read in a thread that cancellation abandons, since a locked keyring can wait on a dialog for ever."""
+    return await anyio.to_thread.run_sync(_read_keyring, name, if_missing, abandon_on_cancel=True)
+
+
+def _read_keyring(name: str, if_missing: str = _NOT_IN_KEYRING) -> str:
+    try:
+        value = get_value(name)
+    except KeyringError as error:
+        raise SecretError(f"the OS keyring refused ({error})") from None
+    if not value:
+        raise SecretError(if_missing)
+    return value

@@ -1,4 +1,4 @@
-"""Finds and reads the config file."""
+"""Finds and reads the config file, and makes the paths in it absolute."""
 
 import os
 import re
@@ -31,28 +31,35 @@ class ConfigSource:
 
     cwd: str
     file: str | None = None
+    """From --config."""
     skills: tuple[str, ...] = ()
+    """From --skills. They replace the config's own folders."""
     workspace: str | None = None
+    """From --workspace. It replaces the config's own."""
     candidate: str | None = None
     """A skill's folder or file that stands in for the skill of its name, with that one's grants."""
 
     @cached_property
     def candidates(self) -> tuple[str, ...]:
+        """The files that could be the config, in order. The first that exists is read."""
         if self.file:
             return (self.file,)
         user_folder = platformdirs.user_config_dir("skillrack", appauthor=False)
         return os.path.join(self.cwd, FILE_NAME), os.path.join(user_folder, FILE_NAME)
 
     def load(self) -> "Config":
-        """Raises `ProblemError` for a broken file. No file at all gives the defaults."""
+        """Read the config, or give the defaults if there is no file. Raises `ProblemError` for a broken one."""
         for file in self.candidates:
             if os.path.exists(file):
-                return Config(self, file, parse(read_text(file, limits.CONFIG_BYTES), file))
+                text = read_text(file, limits.CONFIG_BYTES)
+                return Config(self, file, parse(text, file))
         return Config(self, self.candidates[0], Settings())
 
 
 @dataclass(frozen=True)
 class Config:
+    """The settings as they were read once, and the absolute paths that follow from them and the flags."""
+
     source: ConfigSource
     file: str
     """The file that was read or, with none, the one that an edit would create."""
@@ -60,18 +67,24 @@ class Config:
 
     @cached_property
     def base(self) -> str:
+        """The config file's folder, from which its relative paths start."""
         return os.path.dirname(self.file)
 
     @cached_property
     def roots(self) -> tuple[str, ...]:
-        return self.source.skills or tuple(absolute_path(root, self.base) for root in self.settings.skills)
+        """The folders that are searched for skills."""
+        if self.source.skills:
+            return self.source.skills
+        return tuple(absolute_path(root, self.base) for root in self.settings.skills)
 
     @cached_property
     def workspace(self) -> str:
+        """The folder that `${workspace}` stands for in permissions and grants."""
         return self.source.workspace or absolute_path(self.settings.workspace, self.base)
 
     @cached_property
     def state(self) -> str:
+        """The folder in which skillrack keeps the call log, its caches and the skills' data."""
         return absolute_path(self.settings.state or default_state(), self.base)
 
     @cached_property
@@ -83,10 +96,12 @@ class Config:
         return absolute_path(self.settings.search.feedback, self.base)
 
     def locate(self, path: str, base: str | None = None) -> str:
-        """A grant's or a manifest's path, made absolute."""
-        return absolute_path(path.replace("${workspace}", self.workspace, 1), base or self.base)
+        """Make a grant's or a manifest's path absolute. A relative one starts at `base`, or the config's folder."""
+        expanded = path.replace("${workspace}", self.workspace, 1)
+        return absolute_path(expanded, base or self.base)
 
     def resolve(self, path: str, base: str | None = None) -> str:
+        """Like `locate`, but with symbolic links followed."""
         return os.path.realpath(self.locate(path, base))
 
     def flags(self) -> list[str]:
@@ -94,20 +109,29 @@ class Config:
         flags = ["--config", self.file]
         for root in self.source.skills:
             flags += ["--skills", root]
-        return [*flags, "--workspace", self.source.workspace] if self.source.workspace else flags
+        if self.source.workspace:
+            flags += ["--workspace", self.source.workspace]
+        return flags
 
 
 def parse(text: str, file: str) -> Settings:
+    """Check a config's text and return its settings. Raises `ProblemError`, which names `file` and the line."""
     try:
         return Settings.checked(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        at = re.search(r"at line (\d+)", str(error))
-        line = int(at[1]) if at else len(text.splitlines())
-        hint = " Put Windows paths in 'single quotes'." if "\\" in text.split("\n")[line - 1] else ""
-        raise ProblemError(
-            Problem(file, line, f"not valid TOML: {error}.{hint or lookalike_hint(text, line)}")
-        ) from None
+        raise ProblemError(_syntax_problem(error, text, file)) from None
     except RecursionError:
         raise ProblemError(Problem(file, None, "the file is nested too deeply.")) from None
     except BadValue as bad:
         raise ProblemError(Problem(file, line_of_keys(text, bad.key_path), bad.reason)) from None
+
+
+def _syntax_problem(error: tomllib.TOMLDecodeError, text: str, file: str) -> Problem:
+    """The parser's error as a problem, with its line and a guess at the cause."""
+    position = re.search(r"at line (\d+)", str(error))  # Its message names no line for an error at the very end.
+    line = int(position[1]) if position else len(text.splitlines())
+    line_text = text.split("\n")[line - 1]
+    hint = lookalike_hint(text, line)
+    if "\\" in line_text:
+        hint = " Put Windows paths in 'single quotes'."
+    return Problem(file, line, f"not valid TOML: {error}.{hint}")

@@ -13,17 +13,21 @@ _DATA_VOLUME = "/system/volumes/data"
 
 
 def fold(path: str) -> str:
-    """The one spelling that stands for all those of a real path."""
+    """Normalize a real path, so that all its spellings compare equal.
+
+    Windows ignores letter case. macOS also ignores how an accented letter is composed.
+    """
     if sys.platform != "darwin":
         return os.path.normcase(path)
-    folded = unicodedata.normalize("NFC", unicodedata.normalize("NFD", path).casefold())
+    decomposed = unicodedata.normalize("NFD", path)
+    folded = unicodedata.normalize("NFC", decomposed.casefold())
     if folded == _DATA_VOLUME or folded.startswith(f"{_DATA_VOLUME}/"):
         return folded.removeprefix(_DATA_VOLUME) or "/"
     return folded
 
 
 class PathSet(Set[str]):
-    """A set of real paths that knows each by any of its spellings."""
+    """A set of real paths, in which `in` finds a path by any of its spellings."""
 
     def __init__(self, paths: Iterable[str]) -> None:
         self._paths = {fold(path): path for path in paths}
