@@ -8,7 +8,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-_MOST_SEARCHES = 10
+_MAX_SEARCHES = 10
 
 
 class MockModel(ThreadingHTTPServer):
@@ -64,7 +64,7 @@ def _messages(model, request):
     call = None
     if tool and "skill" not in results:
         call = ("skill", tool["name"], model.arguments)
-    elif not tool and "ToolSearch" in model.offered and len(results) < _MOST_SEARCHES:
+    elif not tool and "ToolSearch" in model.offered and len(results) < _MAX_SEARCHES:
         # Claude Code lists a server's tools only after a search, which finds none while the server is starting.
         call = (f"search_{len(results)}", "ToolSearch", {"query": "skillrack"})
     if call:

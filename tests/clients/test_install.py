@@ -14,7 +14,8 @@ from mcp.client.stdio import get_default_environment
 
 from harness import Session
 from skillrack.authoring.doctor.clients import check_clients
-from skillrack.clients.known import CLIENTS, CLIENTS_BY_NAME, UserFolders, client_file, servers_key
+from skillrack.clients.known import CLIENTS, CLIENTS_BY_NAME, client_file
+from skillrack.clients.user_folders import UserFolders
 
 DESKTOP = "Claude/claude_desktop_config.json"
 MAC_SETTINGS = "Library/Application Support"
@@ -173,7 +174,7 @@ def test_install_adds_one_entry_and_keeps_the_rest(home, client, key):
     file = home.write(usual_file(home, client), "\ufeff" + dumps(others))
     before = file.read_bytes()
     entry = expected_entry(home, client)
-    assert (client_file(client), servers_key(client)) == (str(file), key)
+    assert (client_file(client), CLIENTS_BY_NAME[client].servers_key) == (str(file), key)
 
     assert loads(home.cli("install", client, "--print").stdout) == {key: {"skillrack": entry}}
     assert file.read_bytes() == before

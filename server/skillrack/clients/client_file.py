@@ -11,13 +11,17 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
+from skillrack import limits
 from skillrack.clients import jsonc
-from skillrack.clients.known import FILE_BYTES, Client
+from skillrack.clients.known import Client
 from skillrack.problems import Problem, ProblemError, line_of_keys, lookalike_hint, read_text
 
+# So much because Claude Code keeps its history in the same file.
+_MAX_FILE_BYTES = 256 * limits.MIB
 _SYNTAX_NAMES = {"json": "plain JSON", "jsonc": "valid JSON", "toml": "valid TOML"}
 
 Entry = Mapping[str, Any]
+"""One server's settings in a client's file."""
 
 
 class ClientFile:
@@ -26,7 +30,9 @@ class ClientFile:
     def __init__(self, client: Client, path: str) -> None:
         self.client = client
         self.path = path
-        text = read_text(path, FILE_BYTES) if os.path.exists(path) else ""
+        text = ""
+        if os.path.exists(path):
+            text = read_text(path, _MAX_FILE_BYTES)
         self._newline = "\r\n" if "\r\n" in text else "\n"
         self._text = text.replace("\r\n", "\n")
         try:
@@ -64,6 +70,7 @@ class ClientFile:
         return text.replace("\n", self._newline)
 
     def _edit_toml(self, name: str, entry: Entry) -> str:
+        """Set the entry key by key, so that comments and layout stay."""
         document = tomlkit.parse(self._text)
         servers: Any = document.get(self.client.servers_key)
         if name not in self.servers:
@@ -80,6 +87,7 @@ class ClientFile:
         return tomlkit.dumps(document)
 
     def _edit_jsonc(self, name: str, entry: Entry) -> str:
+        """Set the entry by replacing as little of the text as will do."""
         servers_key = self.client.servers_key
         if servers_key not in self._document:
             return jsonc.set_member(self._text, [servers_key], {name: entry})
@@ -100,9 +108,12 @@ class ClientFile:
             return tomllib.loads(text)
         if self.client.syntax == "jsonc":
             return jsonc.loads(text)
-        return json.loads(text) if text.strip() else {}
+        if not text.strip():
+            return {}
+        return json.loads(text)
 
     def _syntax_error(self, error: ValueError) -> ProblemError:
+        """A parser's error as a problem, with its line and a guess at the cause."""
         reason = f"not {_SYNTAX_NAMES[self.client.syntax]} ({error})."
         position = re.search(r"line (\d+)", str(error))  # tomllib gives the line only in its message.
         if position is None:
@@ -113,12 +124,13 @@ class ClientFile:
             hint = " It may have comments or a trailing comma."
         return ProblemError(Problem(self.path, line, reason + hint))
 
-    def _as_table(self, value: object, *keys: str) -> dict[str, Any]:
+    def _as_table(self, value: object, *key_path: str) -> dict[str, Any]:
+        """Return the value that was found at `key_path`, or raise if it is not a table."""
         if isinstance(value, dict):
             return value
-        subject = ".".join(keys) or "the whole file"
+        subject = ".".join(key_path) or "the whole file"
         kind = "a table" if self.client.syntax == "toml" else "an object"
-        raise ProblemError(Problem(self.path, line_of_keys(self._text, keys), f"{subject} must be {kind}."))
+        raise ProblemError(Problem(self.path, line_of_keys(self._text, key_path), f"{subject} must be {kind}."))
 
 
 def snippet(client: Client, name: str, entry: Entry) -> str:

@@ -24,6 +24,7 @@ class _Member:
     value_start: int
     value_end: int
     comma: int | None
+    """The comma that follows the value, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -50,27 +51,28 @@ def loads(text: str) -> Any:
     return value
 
 
-def set_member(text: str, path: Sequence[str], value: object) -> str:
-    """Add or replace the member at `path`. The object that holds it must exist."""
+def set_member(text: str, key_path: Sequence[str], value: object) -> str:
+    """Add or replace the member at `key_path`. The object that holds it must exist."""
     text = _with_object(text)
-    parent = _find_object(text, path[:-1])
-    member = parent.member(path[-1])
+    parent = _find_object(text, key_path[:-1])
+    member = parent.member(key_path[-1])
     if member is None:
-        return _append(text, parent, path[-1], value)
+        return _append(text, parent, key_path[-1], value)
     written = _format(value, _indent_at(text, member.start), _indent_step(text))
     return text[: member.value_start] + written + text[member.value_end :]
 
 
-def remove_member(text: str, path: Sequence[str]) -> str:
-    """Remove the member at `path`, with the comma that it needed."""
-    parent = _find_object(text, path[:-1])
-    member = parent.member(path[-1])
+def remove_member(text: str, key_path: Sequence[str]) -> str:
+    """Remove the member at `key_path`, with the comma that it needed."""
+    parent = _find_object(text, key_path[:-1])
+    member = parent.member(key_path[-1])
     if member is None:
         return text
-    before, after = text[: member.start], text[member.value_end :]
+    before = text[: member.start]
+    after = text[member.value_end :]
     if member.comma is not None:
         after = text[member.value_end : member.comma] + text[member.comma + 1 :]
-    elif len(parent.members) > 1:
+    elif len(parent.members) > 1:  # It is the last member, so the comma before it goes.
         comma = parent.members[-2].comma
         assert comma is not None
         before = text[:comma] + text[comma + 1 : member.start]
@@ -80,6 +82,7 @@ def remove_member(text: str, path: Sequence[str]) -> str:
 
 
 def _append(text: str, parent: _Object, key: str, value: object) -> str:
+    """Add a member at the end of an object, in the file's own style."""
     step = _indent_step(text)
     outer_indent = _indent_at(text, parent.opening)
     indent = outer_indent + step
@@ -94,9 +97,10 @@ def _append(text: str, parent: _Object, key: str, value: object) -> str:
     return f"{before}\n{indent}{added}\n{outer_indent}{text[parent.closing :]}"
 
 
-def _find_object(text: str, path: Sequence[str]) -> _Object:
-    found = _read_object(text, _skip(text, 0))
-    for key in path:
+def _find_object(text: str, key_path: Sequence[str]) -> _Object:
+    """The object at `key_path`. An empty path means the whole document."""
+    found = _read_object(text, _skip_space(text, 0))
+    for key in key_path:
         member = found.member(key)
         if member is None:
             raise KeyError(key)
@@ -105,19 +109,20 @@ def _find_object(text: str, path: Sequence[str]) -> _Object:
 
 
 def _read_object(text: str, opening: int) -> _Object:
+    """Locate the members of the object whose opening brace is at `opening`."""
     members = []
-    position = _skip(text, opening + 1)
+    position = _skip_space(text, opening + 1)
     while text[position] != "}":
         start = position
         key, key_end = _read_value(text, start)
-        colon = _skip(text, key_end)
-        value_start = _skip(text, colon + 1)
+        colon = _skip_space(text, key_end)
+        value_start = _skip_space(text, colon + 1)
         _, value_end = _read_value(text, value_start)
-        position = _skip(text, value_end)
+        position = _skip_space(text, value_end)
         comma = None
         if text[position] == ",":
             comma = position
-            position = _skip(text, comma + 1)
+            position = _skip_space(text, comma + 1)
         members.append(_Member(key, start, value_start, value_end, comma))
     return _Object(opening, position, members)
 
@@ -130,7 +135,7 @@ def _read_value(text: str, start: int) -> tuple[Any, int]:
     return value, end
 
 
-def _skip(text: str, position: int) -> int:
+def _skip_space(text: str, position: int) -> int:
     """The first position from here on that is neither white space nor a comment."""
     skipped = _SPACE_AND_COMMENTS.match(text, position)
     assert skipped
@@ -138,12 +143,14 @@ def _skip(text: str, position: int) -> int:
 
 
 def _with_object(text: str) -> str:
-    if _skip(text, 0) < len(text):
+    """The text, with an empty object added if it has nothing but comments."""
+    if _skip_space(text, 0) < len(text):
         return text
     return f"{text.rstrip()}\n{{}}\n".lstrip()
 
 
 def _indent_at(text: str, position: int) -> str:
+    """The indent of the line that holds `position`."""
     line_start = text.rfind("\n", 0, position) + 1
     indent = _INDENT.match(text, line_start)
     assert indent
@@ -152,9 +159,11 @@ def _indent_at(text: str, position: int) -> str:
 
 def _indent_step(text: str) -> str:
     """The indent of the document's first key, or two spaces."""
-    first_key = _skip(text, _skip(text, 0) + 1)
+    opening = _skip_space(text, 0)
+    first_key = _skip_space(text, opening + 1)
     return _indent_at(text, first_key) or "  "
 
 
 def _format(value: object, indent: str, step: str) -> str:
+    """A value as JSON, for a line that begins with `indent`."""
     return json.dumps(value, ensure_ascii=False, indent=step).replace("\n", "\n" + indent)

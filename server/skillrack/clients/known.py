@@ -1,65 +1,29 @@
-"""The MCP clients that skillrack can set up: where each lists its servers, and what an entry looks like there."""
+"""The MCP clients that skillrack can set up: where each lists its servers, and what an entry looks like there.
+
+To add a client, add one entry to `CLIENTS_BY_NAME`. `skillrack install` and `skillrack doctor` take it from there.
+"""
 
 import glob
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from skillrack import limits
-
-# Claude Code keeps its history in the same file.
-FILE_BYTES = 256 * limits.MIB
+from skillrack.clients.user_folders import UserFolders
 
 Syntax = Literal["json", "jsonc", "toml"]
 """`jsonc` is JSON with comments and trailing commas."""
 
 
-@dataclass(frozen=True)
-class UserFolders:
-    """The folders in which one user's programs keep their settings."""
-
-    platform: str
-    home: str
-    environ: Mapping[str, str]
-
-    @classmethod
-    def current(cls) -> Self:
-        return cls(sys.platform, os.path.expanduser("~"), os.environ)
-
-    def in_home(self, *parts: str) -> str:
-        return os.path.join(self.home, *parts)
-
-    def variable(self, name: str, default: str) -> str:
-        """The path in an environment variable, or `default` if the variable is unset or blank."""
-        value = self.environ.get(name, "")
-        return value if value.strip() else default
-
-    @property
-    def xdg_config(self) -> str:
-        return self.variable("XDG_CONFIG_HOME", self.in_home(".config"))
-
-    @property
-    def settings(self) -> str:
-        """The platform's own folder for settings.
-
-        platformdirs would honour XDG_CONFIG_HOME on macOS, which desktop applications do not.
-        """
-        if self.platform == "win32":
-            return self.variable("APPDATA", self.in_home("AppData", "Roaming"))
-        if self.platform == "darwin":
-            return self.in_home("Library", "Application Support")
-        return self.xdg_config
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Client:
     """One client's config file, and the shape of a server's entry in it."""
 
     find_file: Callable[[UserFolders], str]
+    """Gives the path of the file for one user."""
     syntax: Syntax = "json"
     servers_key: str = "mcpServers"
+    """The top-level key under which the file lists its servers."""
     entry_type: str | None = None
     """The entry's `type`, for a client that wants one."""
     has_args_key: bool = True
@@ -84,11 +48,17 @@ class Client:
         return {**entry, **self.defaults}
 
     def merged(self, present: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[str, Any]:
-        """`entry`, with the keys that the user added, such as `env`, and without those of a remote server."""
-        dropped = ("type", "url", "headers", *self.remote_keys)
-        kept = {key: value for key, value in present.items() if key not in dropped}
-        chosen = {key: value for key, value in present.items() if key in self.defaults}
-        return {**kept, **entry, **chosen}
+        """Lay our `entry` over the one that is `present` in the file.
+
+        Keys that the user added, such as `env`, stay. So do their own values for `defaults`. A remote server's keys go.
+        """
+        remote_keys = ("type", "url", "headers", *self.remote_keys)
+        merged = {key: value for key, value in present.items() if key not in remote_keys}
+        merged.update(entry)
+        for key in self.defaults:
+            if key in present:
+                merged[key] = present[key]
+        return merged
 
     def command_of(self, entry: object) -> list[str]:
         """The command line that an entry starts. It is empty for a remote or malformed entry."""
@@ -103,7 +73,7 @@ class Client:
         return []
 
 
-def _claude_desktop(user: UserFolders) -> str:
+def _claude_desktop_file(user: UserFolders) -> str:
     settings = user.settings
     if user.platform == "win32":
         # The Store's build reads a folder of its own.
@@ -113,27 +83,7 @@ def _claude_desktop(user: UserFolders) -> str:
     return os.path.join(settings, "Claude", "claude_desktop_config.json")
 
 
-def _claude_code(user: UserFolders) -> str:
-    return os.path.join(user.variable("CLAUDE_CONFIG_DIR", user.home), ".claude.json")
-
-
-def _cursor(user: UserFolders) -> str:
-    return user.in_home(".cursor", "mcp.json")
-
-
-def _vscode(user: UserFolders) -> str:
-    return os.path.join(user.settings, "Code", "User", "mcp.json")
-
-
-def _codex(user: UserFolders) -> str:
-    return os.path.join(user.variable("CODEX_HOME", user.in_home(".codex")), "config.toml")
-
-
-def _gemini(user: UserFolders) -> str:
-    return os.path.join(user.variable("GEMINI_CLI_HOME", user.home), ".gemini", "settings.json")
-
-
-def _opencode(user: UserFolders) -> str:
+def _opencode_file(user: UserFolders) -> str:
     # It follows XDG on every platform. It merges both files, and opencode.jsonc wins.
     file = os.path.join(user.xdg_config, "opencode", "opencode.jsonc")
     if not os.path.exists(file):
@@ -141,11 +91,7 @@ def _opencode(user: UserFolders) -> str:
     return user.variable("OPENCODE_CONFIG", file)
 
 
-def _windsurf(user: UserFolders) -> str:
-    return user.in_home(".codeium", "windsurf", "mcp_config.json")
-
-
-def _zed(user: UserFolders) -> str:
+def _zed_file(user: UserFolders) -> str:
     if user.platform == "win32":
         return os.path.join(user.settings, "Zed", "settings.json")
     if user.platform == "darwin":
@@ -153,37 +99,65 @@ def _zed(user: UserFolders) -> str:
     return os.path.join(user.variable("FLATPAK_XDG_CONFIG_HOME", user.xdg_config), "zed", "settings.json")
 
 
-_CODEX = Client(
-    _codex,
-    "toml",
-    "mcp_servers",
-    # Codex refuses its whole config if a local server has one of these.
-    remote_keys=(
-        "auth",
-        "bearer_token",
-        "bearer_token_env_var",
-        "env_http_headers",
-        "http_headers",
-        "http_headers_helper",
-        "http_headers_helper_env_vars",
-        "oauth",
-        "oauth_resource",
-    ),
-    # Codex waits only a second for an optional server, and then asks the model without its tools.
-    defaults={"required": True},
-    note="With `required = true` in the entry, Codex waits for skillrack, and stops if skillrack cannot start.",
-)
-
 CLIENTS_BY_NAME: Mapping[str, Client] = {
-    "claude-desktop": Client(_claude_desktop),
-    "claude-code": Client(_claude_code, entry_type="stdio"),
-    "cursor": Client(_cursor),
-    "vscode": Client(_vscode, servers_key="servers", entry_type="stdio"),
-    "codex": _CODEX,
-    "gemini": Client(_gemini, "jsonc", remote_keys=("httpUrl", "oauth")),
-    "opencode": Client(_opencode, "jsonc", "mcp", entry_type="local", has_args_key=False, remote_keys=("oauth",)),
-    "windsurf": Client(_windsurf, remote_keys=("serverUrl",)),
-    "zed": Client(_zed, "jsonc", "context_servers", remote_keys=("oauth",)),
+    "claude-desktop": Client(
+        find_file=_claude_desktop_file,
+    ),
+    "claude-code": Client(
+        find_file=lambda user: os.path.join(user.variable("CLAUDE_CONFIG_DIR", user.home), ".claude.json"),
+        entry_type="stdio",
+    ),
+    "cursor": Client(
+        find_file=lambda user: user.in_home(".cursor", "mcp.json"),
+    ),
+    "vscode": Client(
+        find_file=lambda user: os.path.join(user.settings, "Code", "User", "mcp.json"),
+        servers_key="servers",
+        entry_type="stdio",
+    ),
+    "codex": Client(
+        find_file=lambda user: os.path.join(user.variable("CODEX_HOME", user.in_home(".codex")), "config.toml"),
+        syntax="toml",
+        servers_key="mcp_servers",
+        # Codex refuses its whole config if a local server has one of these.
+        remote_keys=(
+            "auth",
+            "bearer_token",
+            "bearer_token_env_var",
+            "env_http_headers",
+            "http_headers",
+            "http_headers_helper",
+            "http_headers_helper_env_vars",
+            "oauth",
+            "oauth_resource",
+        ),
+        # Codex waits only a second for an optional server, and then asks the model without its tools.
+        defaults={"required": True},
+        note="With `required = true` in the entry, Codex waits for skillrack, and stops if skillrack cannot start.",
+    ),
+    "gemini": Client(
+        find_file=lambda user: os.path.join(user.variable("GEMINI_CLI_HOME", user.home), ".gemini", "settings.json"),
+        syntax="jsonc",
+        remote_keys=("httpUrl", "oauth"),
+    ),
+    "opencode": Client(
+        find_file=_opencode_file,
+        syntax="jsonc",
+        servers_key="mcp",
+        entry_type="local",
+        has_args_key=False,
+        remote_keys=("oauth",),
+    ),
+    "windsurf": Client(
+        find_file=lambda user: user.in_home(".codeium", "windsurf", "mcp_config.json"),
+        remote_keys=("serverUrl",),
+    ),
+    "zed": Client(
+        find_file=_zed_file,
+        syntax="jsonc",
+        servers_key="context_servers",
+        remote_keys=("oauth",),
+    ),
 }
 CLIENTS = tuple(CLIENTS_BY_NAME)
 
@@ -191,8 +165,3 @@ CLIENTS = tuple(CLIENTS_BY_NAME)
 def client_file(client: str) -> str:
     """The path of the named client's config file, for the current user."""
     return CLIENTS_BY_NAME[client].find_file(UserFolders.current())
-
-
-def servers_key(client: str) -> str:
-    """The key under which the named client lists its servers."""
-    return CLIENTS_BY_NAME[client].servers_key
