@@ -1,4 +1,4 @@
-"""The web server: the page's files, and its data as JSON."""
+"""The dashboard's web server. It serves the page's files from static/, and the page's data as JSON under /api/."""
 
 import json
 import signal
@@ -15,46 +15,70 @@ from starlette.routing import Route
 
 from skillrack.dashboard.folders import Folders
 from skillrack.dashboard.guard import Guard
-from skillrack.dashboard.views import VIEWS, BadQuery, View
+from skillrack.dashboard.views import VIEWS, BadQuery, Query, View
 from skillrack.problems import ProblemError
 from skillrack.store.store import StoreError
 
 # Not from `mimetypes`: on Windows the registry can call a script plain text.
-_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
 def serve(folders: Folders, listener: socket.socket, token: str, on_ready: Callable[[], None]) -> None:
-    """Returns after Ctrl-C or SIGTERM."""
-    routes = [Route(f"/api/{name}", partial(_data, view, folders)) for name, view in VIEWS.items()]
-    for file in files("skillrack.dashboard").joinpath("static").iterdir():
-        if media_type := _TYPES.get(file.name.rpartition(".")[2]):
-            path = "/" + file.name.removesuffix("index.html")
-            routes.append(Route(path, partial(_file, file.read_bytes(), media_type)))
+    """Serve the dashboard at /TOKEN/ until Ctrl-C or SIGTERM."""
+    routes = _api_routes(folders) + _static_routes()
     app = Guard(Starlette(routes=routes), token)
     server = uvicorn.Server(
         uvicorn.Config(app, log_config=None, access_log=False, ws="none", lifespan="off", proxy_headers=False)
     )
-    for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has stopped.
-        signal.signal(number, server.handle_exit)
+    # uvicorn raises the signal again once it has stopped. With these handlers, that does not kill the process.
+    signal.signal(signal.SIGINT, server.handle_exit)
+    signal.signal(signal.SIGTERM, server.handle_exit)
     on_ready()
     server.run([listener])
 
 
-async def _file(content: bytes, media_type: str, request: Request) -> Response:
+def _api_routes(folders: Folders) -> list[Route]:
+    return [Route(f"/api/{name}", partial(_answer_view, view, folders)) for name, view in VIEWS.items()]
+
+
+def _static_routes() -> list[Route]:
+    """One route for each of the page's files, so that no request ever names a path on the disk."""
+    routes = []
+    for file in files("skillrack.dashboard").joinpath("static").iterdir():
+        extension = file.name.rpartition(".")[2]
+        if extension not in _MEDIA_TYPES:
+            continue
+        path = "/" + file.name.removesuffix("index.html")
+        routes.append(Route(path, partial(_answer_file, file.read_bytes(), _MEDIA_TYPES[extension])))
+    return routes
+
+
+async def _answer_file(content: bytes, media_type: str, request: Request) -> Response:
     return Response(content, media_type=media_type)
 
 
-def _data(view: View, folders: Folders, request: Request) -> Response:
-    """Starlette runs this in a thread."""
-    query = {key: value.strip() for key, value in request.query_params.items() if value.strip()}
+def _answer_view(view: View, folders: Folders, request: Request) -> Response:
+    """A view's data or its error, along with any fault in the config. Starlette runs this in a thread."""
     try:
-        if any("\0" in value for value in query.values()):
-            raise BadQuery("A filter cannot hold a NUL character.")
-        status, body = 200, view(folders, query)
+        body = view(folders, _query_of(request))
+        status = 200
     except BadQuery as error:
-        status, body = 400, {"error": str(error)}
+        body = {"error": str(error)}
+        status = 400
     except (StoreError, ProblemError) as error:
-        status, body = 503, {"error": str(error)}
-    problem = folders.configured().config_problem
-    body["config_problem"] = problem and str(problem)
+        body = {"error": str(error)}
+        status = 503
+    problem = folders.config_problem()
+    body["config_problem"] = str(problem) if problem else None
     return Response(json.dumps(body), status, media_type="application/json")
+
+
+def _query_of(request: Request) -> Query:
+    """The request's parameters, trimmed, without those that are blank."""
+    query = {}
+    for key, value in request.query_params.items():
+        if "\0" in value:
+            raise BadQuery("A filter cannot hold a NUL character.")
+        if value.strip():
+            query[key] = value.strip()
+    return query

@@ -1,4 +1,4 @@
-"""What every request must pass, and the headers that every answer carries."""
+"""Keeps other users and other web pages out of the dashboard."""
 
 import hmac
 import re
@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 # Against DNS rebinding. Any port will do, so that a tunnel can use its own.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]{1,5})?", re.IGNORECASE)
-_HEADERS = {
+_SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types 'none'",
@@ -22,7 +22,10 @@ _HEADERS = {
 
 
 class Guard:
-    """The token is the path's first part. A cookie would be sent to every other port of this host too."""
+    """Middleware that lets in only a GET with the right host and token, and adds security headers to every response.
+
+    The token is the first part of the path. A cookie would be sent to every other port of this host too.
+    """
 
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app = app
@@ -31,16 +34,23 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(_SECURITY_HEADERS)
             await send(message)
 
-        await (self._refusal(scope) or self._app)({**scope, "root_path": f"/{self._token}"}, receive, send_with_headers)
+        refusal = self._refusal(scope)
+        if refusal:
+            await refusal(scope, receive, send_with_headers)
+            return
+        below_token = {**scope, "root_path": f"/{self._token}"}
+        await self._app(below_token, receive, send_with_headers)
 
     def _refusal(self, scope: Scope) -> Response | None:
-        if not _OWN_HOST.fullmatch(Headers(scope=scope).get("host", "")):
+        """The response that turns a request away, or None if it may pass."""
+        host = Headers(scope=scope).get("host", "")
+        if not _OWN_HOST.fullmatch(host):
             return PlainTextResponse("The dashboard answers only as 127.0.0.1 or localhost.", 421)
-        given = scope["path"].removeprefix("/").partition("/")[0]
-        if not hmac.compare_digest(given.encode(errors="replace"), self._token.encode()):
+        given_token = scope["path"].removeprefix("/").partition("/")[0]
+        if not hmac.compare_digest(given_token.encode(errors="replace"), self._token.encode()):
             return PlainTextResponse("Open the whole address that `skillrack dashboard` printed at its start.", 403)
         if scope["method"] != "GET":
             return PlainTextResponse("The dashboard is read-only.", 405, {"Allow": "GET"})

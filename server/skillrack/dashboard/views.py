@@ -1,9 +1,12 @@
-"""The data behind each page. Every list has a bound, and says how long it would be without one."""
+"""The data behind each page of the dashboard.
+
+A view takes the query of a request to /api/NAME, and returns what is sent as JSON. Every list in it has a bound.
+"""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,114 +21,164 @@ from skillrack.store.tables import PAYLOAD, calls
 Query = Mapping[str, str]
 View = Callable[[Folders, Query], dict[str, Any]]
 
-_PERIODS = {"5m": 300, "1h": 3600, "24h": 86_400, "7d": 604_800, "30d": 2_592_000, "all": None}
-_KINDS = {"live": IS_LIVE, "top": IS_LIVE & calls.c.parent_id.is_(None), "rehearsed": calls.c.origin.is_not(None)}
-_MOST_ROWS = 200
-_CALLS_A_PAGE = 50
-_MOST_IN_TREE = 1000
+_PERIOD_SECONDS = {"5m": 300, "1h": 3600, "24h": 86_400, "7d": 604_800, "30d": 2_592_000, "all": None}
+_CALL_STATUSES = ("ok", "error", "cancelled")
+_CALL_KINDS = {
+    "live": IS_LIVE,  # Made by a user, or by a skill that a user called.
+    "top": IS_LIVE & calls.c.parent_id.is_(None),  # Made by a user directly.
+    "rehearsed": calls.c.origin.is_not(None),  # Made by a replay or a test.
+}
+_MAX_ROWS = 200
+_MAX_TREE_ROWS = 1000
+_CALLS_PER_PAGE = 50
 
 
 class BadQuery(Exception):
-    pass
+    """A request's query cannot be answered. The page shows the message."""
 
 
 def overview(folders: Folders, query: Query) -> dict[str, Any]:
-    config, seconds = folders.configured().config, _PERIODS[_choice(query, "period", _PERIODS) or "24h"]
+    """The figures and charts for a `period`, of one `skill` or of all."""
+    config = folders.config()
+    period = _choice(query, "period", _PERIOD_SECONDS) or "24h"
     with reading(config) as log:
-        report = timeline(log, query.get("skill"), seconds, config)
+        report = timeline(log, query.get("skill"), _PERIOD_SECONDS[period], config)
         is_empty = not log.last_id()
-    busiest = sorted(report["skills"], key=lambda each: -each["calls"])
-    return {**report, "skills": _capped(busiest), "is_empty": is_empty}
+    busiest_first = sorted(report["skills"], key=lambda skill: -skill["calls"])
+    return {**report, "skills": _capped(busiest_first), "is_empty": is_empty}
 
 
 def skills(folders: Folders, query: Query) -> dict[str, Any]:
-    found, state = folders.inventory(), _choice(query, "state", STATES)
+    """The skills, problems and warnings that hold every word of `find`. A `state` narrows only the list of skills."""
+    inventory = folders.inventory()
+    wanted_state = _choice(query, "state", STATES)
     words = query.get("find", "").casefold().split()
 
-    def fits(*texts: object) -> bool:
-        text = " ".join(str(each) for each in texts if each).casefold()
-        return all(word in text for word in words)
-
-    fitting = [
-        each
-        for each in found["skills"]
-        if not words or fits(each["name"], each["title"], each["description"], each["category"], *each["tags"])
-    ]
-    counts = Counter(each["status"] for each in fitting)
+    matching = _skills_with_words(inventory["skills"], words)
+    counts = Counter(skill["status"] for skill in matching)
+    if wanted_state is not None:
+        matching = [skill for skill in matching if skill["status"] == wanted_state]
     return {
-        "states": {each: counts[each] for each in STATES if counts[each]},
-        "skills": _capped([each for each in fitting if state in (None, each["status"])]),
-        **{key: _capped([each for each in found[key] if fits(*each.values())]) for key in ("problems", "warnings")},
+        "states": {state: counts[state] for state in STATES if counts[state]},
+        "skills": _capped(matching),
+        "problems": _capped(_notices_with_words(inventory["problems"], words)),
+        "warnings": _capped(_notices_with_words(inventory["warnings"], words)),
     }
 
 
-def recent(folders: Folders, query: Query) -> dict[str, Any]:
-    status = _choice(query, "status", ("ok", "error", "cancelled"))
-    conditions = Where(query.get("skill"), query.get("version"), query.get("session"), status).conditions()
-    if kind := _choice(query, "kind", _KINDS):
-        conditions.append(_KINDS[kind])
-    if before := query.get("before"):
-        other = calls.alias()
-        at, row_id = (
-            sa.select(column).where(other.c.call_id == before).scalar_subquery()
-            for column in other.c["started_at", "id"]
-        )
-        conditions += [calls.c.started_at <= at, (calls.c.started_at < at) | (calls.c.id < row_id)]
+def _skills_with_words(rows: list[Row], words: list[str]) -> list[Row]:
+    if not words:
+        return rows
+    matching = []
+    for skill in rows:
+        texts = [skill["name"], skill["title"], skill["description"], skill["category"], *skill["tags"]]
+        if _has_words(texts, words):
+            matching.append(skill)
+    return matching
+
+
+def _notices_with_words(rows: list[Row], words: list[str]) -> list[Row]:
+    return [notice for notice in rows if _has_words(notice.values(), words)]
+
+
+def _has_words(values: Iterable[object], words: list[str]) -> bool:
+    """Whether each word occurs in one of the values, in any letter case."""
+    text = " ".join(str(value) for value in values if value).casefold()
+    return all(word in text for word in words)
+
+
+def recent_calls(folders: Folders, query: Query) -> dict[str, Any]:
+    """One page of the calls that match the query, newest first. `before` is the id of the previous page's last call."""
+    conditions = Where(
+        skill=query.get("skill"),
+        version=query.get("version"),
+        session_id=query.get("session"),
+        status=_choice(query, "status", _CALL_STATUSES),
+    ).conditions()
+    kind = _choice(query, "kind", _CALL_KINDS)
+    if kind:
+        conditions.append(_CALL_KINDS[kind])
+    if "before" in query:
+        conditions += _older_than(query["before"])
+
     # The ids come first, from an index: sorting a busy skill's whole rows takes several times as long.
     ids = sa.select(calls.c.id).where(*conditions).order_by(calls.c.started_at.desc(), calls.c.id.desc())
-    with reading(folders.configured().config) as log:
-        rows = log.latest(None, calls.c.id.in_(ids.limit(_CALLS_A_PAGE + 1).correlate(None)))[::-1]
-    return {"calls": [_brief(row) for row in rows[:_CALLS_A_PAGE]], "has_older": len(rows) > _CALLS_A_PAGE}
+    page_ids = ids.limit(_CALLS_PER_PAGE + 1).correlate(None)  # The extra one shows whether there is another page.
+    with reading(folders.config()) as log:
+        rows = log.latest(None, calls.c.id.in_(page_ids))
+    rows.reverse()
+    page = [_summary(row) for row in rows[:_CALLS_PER_PAGE]]
+    return {"calls": page, "has_older": len(rows) > _CALLS_PER_PAGE}
 
 
-def call(folders: Folders, query: Query) -> dict[str, Any]:
+def _older_than(call_id: str) -> list[sa.ColumnElement[bool]]:
+    """The conditions for calls that started before this one. Those that started together go by their row ids."""
+    other = calls.alias()
+    started_at = sa.select(other.c.started_at).where(other.c.call_id == call_id).scalar_subquery()
+    row_id = sa.select(other.c.id).where(other.c.call_id == call_id).scalar_subquery()
+    return [calls.c.started_at <= started_at, (calls.c.started_at < started_at) | (calls.c.id < row_id)]
+
+
+def one_call(folders: Folders, query: Query) -> dict[str, Any]:
+    """The call whose id starts with `id`, in full, and the tree of calls that it is part of."""
     prefix = query.get("id", "").lower()
-    with reading(folders.configured().config) as log:
-        found = log.starting(prefix) if re.fullmatch("[0-9a-f]{1,32}", prefix) else []
-        if len(found) != 1:
-            raise BadQuery(f'{"More than one call has" if found else "No call has"} an id that starts "{prefix}".')
-        [row] = found
-        tree = list(_flattened(log.tree(row), 0))
-    # As text, since a browser would round a long number.
-    texts = {
-        key: None if row[key] is None else json.dumps(row[key], ensure_ascii=False, indent=2)
-        for key in ("arguments", "result")
-    }
-    return {"call": row | texts, "tree": _capped(tree, _MOST_IN_TREE)}
+    with reading(folders.config()) as log:
+        matches = []
+        if re.fullmatch("[0-9a-f]{1,32}", prefix):
+            matches = log.starting(prefix)
+        if not matches:
+            raise BadQuery(f'No call has an id that starts "{prefix}".')
+        if len(matches) > 1:
+            raise BadQuery(f'More than one call has an id that starts "{prefix}".')
+        [row] = matches
+        tree = list(_flatten(log.tree(row), depth=0))
+
+    call = dict(row)
+    for key in ("arguments", "result"):
+        if row[key] is not None:  # These go as text, since a browser would round a long number.
+            call[key] = json.dumps(row[key], ensure_ascii=False, indent=2)
+    return {"call": call, "tree": _capped(tree, _MAX_TREE_ROWS)}
+
+
+def _flatten(row: Row, depth: int) -> Iterator[Row]:
+    """A call and all the calls below it, each followed by its own."""
+    yield {**_summary(row), "depth": depth}
+    for child in row["children"]:
+        yield from _flatten(child, depth + 1)
 
 
 def canaries(folders: Folders, query: Query) -> dict[str, Any]:
+    """The status of each rollout in the config, by name, with those that have a canary first."""
     catalog = folders.catalog()
-    settings = sorted(catalog.config.settings.rollout.items(), key=lambda each: (not each[1].canary, each[0]))
+    rollouts = catalog.config.settings.rollout
+    names = sorted(rollouts, key=lambda name: (not rollouts[name].canary, name))
     with reading(catalog.config) as log:
-        rows = [rollout_status(name, rollout, catalog, log) for name, rollout in settings[:_MOST_ROWS]]
-    return {"rollouts": {"rows": rows, "count": len(settings)}}
+        rows = [rollout_status(name, rollouts[name], catalog, log) for name in names[:_MAX_ROWS]]
+    return {"rollouts": {"rows": rows, "count": len(names)}}
 
 
 VIEWS: Mapping[str, View] = {
     "overview": overview,
     "skills": skills,
-    "calls": recent,
-    "call": call,
+    "calls": recent_calls,
+    "call": one_call,
     "canaries": canaries,
 }
 
 
-def _choice(query: Query, key: str, known: Mapping[str, object] | tuple[str, ...]) -> str | None:
-    if key in query and query[key] not in known:
-        raise BadQuery(f'{key} must be one of {", ".join(known)}, got "{query[key]}".')
-    return query.get(key)
+def _choice(query: Query, key: str, choices: Collection[str]) -> str | None:
+    """The value of a parameter that must be one of `choices`, or None if it is not given."""
+    value = query.get(key)
+    if value is not None and value not in choices:
+        raise BadQuery(f'{key} must be one of {", ".join(choices)}, got "{value}".')
+    return value
 
 
-def _capped(rows: list[Row], most: int = _MOST_ROWS) -> dict[str, Any]:
-    return {"rows": rows[:most], "count": len(rows)}
+def _capped(rows: list[Row], limit: int = _MAX_ROWS) -> dict[str, Any]:
+    """The first rows of a list, and how many there are in all."""
+    return {"rows": rows[:limit], "count": len(rows)}
 
 
-def _brief(row: Row) -> Row:
-    return {key: value for key, value in row.items() if key not in (*PAYLOAD, "children")}
-
-
-def _flattened(row: Row, depth: int) -> Iterator[Row]:
-    yield {**_brief(row), "depth": depth}
-    for child in row["children"]:
-        yield from _flattened(child, depth + 1)
+def _summary(row: Row) -> Row:
+    """A call's row without its large columns and its nested calls."""
+    return {key: value for key, value in row.items() if key not in PAYLOAD and key != "children"}
