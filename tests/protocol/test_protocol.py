@@ -213,6 +213,12 @@ async def test_stdio_works_when_it_cannot_be_polled(home):
     subprocess.run([*SKILLRACK, "serve"], stdin=subprocess.DEVNULL, cwd=home.path, env=home.env, check=True)
 
 
+async def test_stdio_sends_an_answer_that_is_larger_than_the_pipe(home):
+    home.skill("large", "def run(): return 'x' * 500_000")
+    async with home.connect() as session:
+        assert await session.data("large") == "x" * 500_000
+
+
 async def test_a_client_that_never_reads_stderr_is_still_served(home):
     home.skill("noisy", "def run():\n    for _ in range(50): print('x' * 7000)\n    return 'ok'")
     async with home.process(stderr=subprocess.PIPE) as server:

@@ -113,5 +113,5 @@ async def test_a_principal_is_shown_only_its_own_skills_at_each_stage(home):
             assert await reader.names() == ["order_status"]
             assert (await reader.data("find_skills", query="paid"))["confident"]
             for arguments in ({}, {"limit": 9}, {"category": "staf"}, {"query": "payroll"}, {"query": "salaries paid"}):
-                told = str(await reader.data("find_skills", **arguments))
-                assert "payroll" not in told and "staff" not in told
+                answer = str(await reader.data("find_skills", **arguments))
+                assert "payroll" not in answer and "staff" not in answer

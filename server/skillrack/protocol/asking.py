@@ -1,168 +1,204 @@
-"""Elicitation in both eras. An old client is asked during its request; a new one comes back with the answer."""
+"""Puts a call's questions to the user, by MCP's elicitation.
 
-import asyncio
-import hashlib
+A client from before the 2026-07-28 protocol is asked during its request. A later one gets an `input_required` result,
+and sends the request again with the answer. The protocol expects the call to start again at that point. Here the call
+is parked instead, and goes on from where it asked, so that nothing is done twice.
+"""
+
 import json
 import logging
 import os
-from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
 
+import anyio
 import mcp_types as types
-from mcp.server.context import ServerRequestContext
+from anyio.abc import TaskGroup
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from skillrack.calls.dialogue import ANSWER_SECONDS
-from skillrack.calls.origin import AskUser, Progress
+from skillrack.calls.origin import Callbacks
 from skillrack.calls.outcome import Outcome
 from skillrack.protocol.auth import principal_of
-from skillrack.protocol.tools import Wire
+from skillrack.protocol.conversation import Answer, Conversation, PastAnswer, Question, RunCall
+from skillrack.protocol.messages import Context, JsonObject, invalid_params
 from skillrack.schema.shape import Node
 
 logger = logging.getLogger(__name__)
 
-Context = ServerRequestContext[Any, Any]
-Start = Callable[[AskUser | None, Progress], Coroutine[Any, Any, Outcome]]
-Answer = dict[str, Any] | None
-Answered = list[tuple[str, Answer]]
-
-_MOST_PARKED = 256
-_KEY = "question"
-
-
-def _entered(result: object) -> Answer:
-    return (result.content or {}) if isinstance(result, types.ElicitResult) and result.action == "accept" else None
-
-
-@dataclass
-class _Question:
-    message: str
-    form: Node
-    mark: str | None
-    """Stands for the question and the skill's content. None if the call may have had an effect already."""
-    answer: asyncio.Future[Answer]
+_MAX_PARKED_CALLS = 256
+# The key of our one entry in `inputRequests`, and so of its answer in `inputResponses`.
+_QUESTION_KEY = "question"
+_EXPIRED = (
+    "That question has expired or was answered already. Whatever its call did before asking stands, so "
+    "check with the user before calling again."
+)
+_ON_ANOTHER_REPLICA = (
+    "That question came from the middle of a call on another replica. Whatever the call did before asking "
+    "stands, so check with the user before calling again. The operator can mend this with sticky routing."
+)
 
 
-class _Conversation:
-    """A call that outlives the request which began it."""
+@dataclass(frozen=True)
+class _ParkedCall:
+    """A call that waits for its client to come back with the answer to a question."""
 
-    def __init__(self, ctx: Context, start: Start, known: Answered) -> None:
-        """`known` is what the user has told another replica."""
-        self.ctx: Context | None = ctx
-        self.principal = principal_of(ctx.request).name
-        self.answered: Answered = []
-        self.questions: asyncio.Queue[_Question | None] = asyncio.Queue()
-        self._known = known
-        self.task = asyncio.create_task(start(self._ask, self._report))
-        self.task.add_done_callback(lambda _: self.questions.put_nowait(None))
-
-    async def _ask(self, message: str, form: Node, fingerprint: str | None) -> Answer:
-        mark = fingerprint and hashlib.sha256(json.dumps([fingerprint, message, form]).encode()).hexdigest()
-        if self._known and self._known[0][0] == mark:
-            answer = self._known.pop(0)[1]
-        else:
-            question = _Question(message, form, mark, asyncio.get_running_loop().create_future())
-            self.questions.put_nowait(question)
-            answer = await question.answer
-        if mark:
-            self.answered.append((mark, answer))
-        return answer
-
-    async def _report(self, done: float, total: float | None, message: str | None) -> None:
-        if self.ctx:
-            await self.ctx.session.report_progress(done, total, message)
+    conversation: Conversation
+    question: Question
+    unparked: anyio.Event = field(default_factory=anyio.Event)
 
 
 class Asking:
-    """The protocol expects a call to start again with its answer. Here it is parked instead, and goes on."""
+    """Runs each call with the best way to reach its user, and keeps the calls that wait for an answer."""
 
     def __init__(self) -> None:
-        self._parked: dict[str, tuple[_Conversation, _Question, asyncio.TimerHandle]] = {}
-        self._replica = os.urandom(8).hex()
+        self._replica_id = os.urandom(8).hex()
+        self._tasks: TaskGroup | None = None
+        self._conversations: set[Conversation] = set()
+        self._parked: dict[str, _ParkedCall] = {}
+        """By the ticket that the client brings back, oldest first."""
 
-    async def call(self, ctx: Context, params: types.CallToolRequestParams, start: Start) -> Outcome | Wire:
-        """The outcome, or an `input_required` result."""
-        if params.request_state is not None:
-            return await self._next(ctx, self._resume(ctx, params, json.loads(params.request_state), start))
-        declared = ctx.session.client_capabilities.elicitation if ctx.session.client_capabilities else None
-        if declared is None or (declared.url is not None and declared.form is None):
-            return await start(None, ctx.session.report_progress)
-        if ctx.protocol_version in MODERN_PROTOCOL_VERSIONS:
-            return await self._next(ctx, _Conversation(ctx, start, []))
-
-        async def ask(message: str, form: Node, fingerprint: str | None) -> Answer:
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Host the calls that outlive their requests. Leaving cancels them, and waits until they are logged."""
+        async with anyio.create_task_group() as self._tasks:
             try:
-                return _entered(await ctx.session.elicit_form(message, form, ctx.request_id))
-            except (MCPError, ValidationError) as error:
-                logger.warning("The client could not put a question to its user: %s", type(error).__name__)
-                return None
-
-        return await start(ask, ctx.session.report_progress)
+                yield
+            finally:
+                await self.close()
+                self._tasks.cancel_scope.cancel()  # This ends the parked calls' timers.
 
     async def close(self) -> None:
-        tasks = [conversation.task for conversation, _, _ in self._parked.values()]
-        for ticket in list(self._parked):
-            self._drop(ticket)
-        await asyncio.gather(*tasks, return_exceptions=True)
+        """Cancel every call that has a task of its own."""
+        self._parked.clear()
+        for conversation in self._conversations:
+            conversation.cancel()
 
-    def _resume(self, ctx: Context, params: types.CallToolRequestParams, state: Wire, start: Start) -> _Conversation:
-        """The SDK has checked that the state is ours, and was given for this tool and these arguments."""
-        # A request that brings no response is not a decline: the protocol has the question put again.
-        ticket, response = state["ticket"], (params.input_responses or {}).get(_KEY)
-        is_own_user = state["principal"] == principal_of(ctx.request).name
-        if is_own_user and state["replica"] != self._replica:
-            if state["mark"]:
-                latest = [] if response is None else [(state["mark"], _entered(response))]
-                return _Conversation(ctx, start, [*state["answered"], *latest])
-            message = (
-                "That question came from the middle of a call on another replica. Whatever the call did before asking "
-                "stands, so check with the user before calling again. The operator can mend this with sticky routing."
-            )
-            raise MCPError(code=types.INVALID_PARAMS, message=message)
-        if not is_own_user or ticket not in self._parked:
-            message = (
-                "That question has expired or was answered already. Whatever its call did before asking stands, so "
-                "check with the user before calling again."
-            )
-            raise MCPError(code=types.INVALID_PARAMS, message=message)
-        conversation, question, expiry = self._parked.pop(ticket)
-        expiry.cancel()
-        if response is None:
-            conversation.questions.put_nowait(question)
-        elif not question.answer.done():  # A sibling step may have failed meanwhile.
-            question.answer.set_result(_entered(response))
+    async def call(self, ctx: Context, params: types.CallToolRequestParams, run_call: RunCall) -> Outcome | JsonObject:
+        """Start or resume a call. Return its outcome, or an `input_required` result if it has a question."""
+        if params.request_state is not None:
+            # The SDK has checked that the state is ours, and was given for this tool and these arguments.
+            state = json.loads(params.request_state)
+            responses = params.input_responses or {}
+            conversation = self._resume(ctx, state, responses.get(_QUESTION_KEY), run_call)
+        elif not _can_show_forms(ctx):
+            return await run_call(Callbacks(progress=ctx.session.report_progress))
+        elif ctx.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            conversation = self._start(ctx, run_call, answered_elsewhere=[])
+        else:
+            ask_user = partial(_ask_during_request, ctx)
+            return await run_call(Callbacks(progress=ctx.session.report_progress, ask_user=ask_user))
+
+        question = await conversation.next_question(ctx.session.report_progress)
+        if question is None:
+            return conversation.outcome()
+        ticket = self._park(conversation, question)
+        return self._input_required(conversation, question, ticket)
+
+    def _start(self, ctx: Context, run_call: RunCall, answered_elsewhere: list[PastAnswer]) -> Conversation:
+        assert self._tasks, "running() has not been entered"
+        conversation = Conversation(principal_of(ctx.request).name, answered_elsewhere)
+        self._tasks.start_soon(self._run, conversation, run_call)
+        self._conversations.add(conversation)
         return conversation
 
-    async def _next(self, ctx: Context, conversation: _Conversation) -> Outcome | Wire:
-        conversation.ctx = ctx
+    async def _run(self, conversation: Conversation, run_call: RunCall) -> None:
         try:
-            while (question := await conversation.questions.get()) and question.answer.done():
-                pass
-        except asyncio.CancelledError:
-            conversation.task.cancel()
-            raise
+            await conversation.run(run_call)
         finally:
-            conversation.ctx = None
-        if question is None:
-            return conversation.task.result()
-        if len(self._parked) >= _MOST_PARKED:
-            self._drop(next(iter(self._parked)))
-        ticket = os.urandom(16).hex()
-        self._parked[ticket] = (
-            conversation,
-            question,
-            asyncio.get_running_loop().call_later(ANSWER_SECONDS, self._drop, ticket),
-        )
-        params = {"mode": "form", "message": question.message, "requestedSchema": question.form}
-        requests = {_KEY: {"method": "elicitation/create", "params": params}}
-        state = {"replica": self._replica, "ticket": ticket, "principal": conversation.principal}
-        sealed = json.dumps({**state, "mark": question.mark, "answered": conversation.answered})
-        return {"resultType": "input_required", "inputRequests": requests, "requestState": sealed}
+            self._conversations.discard(conversation)
 
-    def _drop(self, ticket: str) -> None:
-        conversation, _, expiry = self._parked.pop(ticket)
-        expiry.cancel()
-        conversation.task.cancel()
+    def _resume(self, ctx: Context, state: JsonObject, response: object, run_call: RunCall) -> Conversation:
+        """Hand the client's response to the call that asked for it.
+
+        A request that brings no response is not a decline: the protocol has the question put again.
+        """
+        if state["principal"] != principal_of(ctx.request).name:
+            raise invalid_params(_EXPIRED)
+        if state["replica"] != self._replica_id:
+            return self._take_over(ctx, state, response, run_call)
+        if state["ticket"] not in self._parked:
+            raise invalid_params(_EXPIRED)
+        parked = self._unpark(state["ticket"])
+        if response is None:
+            parked.conversation.add_question(parked.question)
+        else:
+            parked.question.reply(_answer_in(response))
+        return parked.conversation
+
+    def _take_over(self, ctx: Context, state: JsonObject, response: object, run_call: RunCall) -> Conversation:
+        """Start another replica's call again with the answers so far, unless it may have had an effect there."""
+        digest = state["mark"]
+        if not digest:
+            raise invalid_params(_ON_ANOTHER_REPLICA)
+        answers = [PastAnswer(*pair) for pair in state["answered"]]
+        if response is not None:
+            answers.append(PastAnswer(digest, _answer_in(response)))
+        return self._start(ctx, run_call, answered_elsewhere=answers)
+
+    def _input_required(self, conversation: Conversation, question: Question, ticket: str) -> JsonObject:
+        """The result that shows a question. The SDK seals its state, which the client sends back with the answer."""
+        params = {"mode": "form", "message": question.message, "requestedSchema": question.form}
+        state = {
+            "replica": self._replica_id,
+            "ticket": ticket,
+            "principal": conversation.principal_name,
+            "mark": question.digest,
+            "answered": conversation.answers,
+        }
+        return {
+            "resultType": "input_required",
+            "inputRequests": {_QUESTION_KEY: {"method": "elicitation/create", "params": params}},
+            "requestState": json.dumps(state),
+        }
+
+    def _park(self, conversation: Conversation, question: Question) -> str:
+        """Keep a call until its answer comes, and return its ticket. If there is no room, the oldest is cancelled."""
+        assert self._tasks
+        if len(self._parked) >= _MAX_PARKED_CALLS:
+            oldest = next(iter(self._parked))
+            self._unpark(oldest).conversation.cancel()
+        ticket = os.urandom(16).hex()
+        parked = _ParkedCall(conversation, question)
+        self._parked[ticket] = parked
+        self._tasks.start_soon(self._expire, ticket, parked)
+        return ticket
+
+    def _unpark(self, ticket: str) -> _ParkedCall:
+        parked = self._parked.pop(ticket)
+        parked.unparked.set()
+        return parked
+
+    async def _expire(self, ticket: str, parked: _ParkedCall) -> None:
+        """Cancel a parked call if its answer does not come in time."""
+        with anyio.move_on_after(ANSWER_SECONDS):
+            await parked.unparked.wait()
+        if ticket in self._parked:
+            self._unpark(ticket).conversation.cancel()
+
+
+def _can_show_forms(ctx: Context) -> bool:
+    """Whether the client declared elicitation by form. To declare it with no mode means forms."""
+    capabilities = ctx.session.client_capabilities
+    if not capabilities or capabilities.elicitation is None:
+        return False
+    return capabilities.elicitation.form is not None or capabilities.elicitation.url is None
+
+
+async def _ask_during_request(ctx: Context, message: str, form: Node, fingerprint: str | None) -> Answer:
+    try:
+        response = await ctx.session.elicit_form(message, form, ctx.request_id)
+    except (MCPError, ValidationError) as error:
+        logger.warning("The client could not put a question to its user: %s", type(error).__name__)
+        return None
+    return _answer_in(response)
+
+
+def _answer_in(response: object) -> Answer:
+    if isinstance(response, types.ElicitResult) and response.action == "accept":
+        return response.content or {}
+    return None

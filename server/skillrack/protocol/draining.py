@@ -1,6 +1,9 @@
-"""Lets an HTTP server leave without losing a request. A proxy retries a refused connection, but not a cut one."""
+"""Lets an HTTP server stop without losing a request.
 
-import asyncio
+A proxy retries a connection that was refused, but not one that was cut. So the server first stops taking
+connections, then asks clients to close those that they have, and waits until no more requests come.
+"""
+
 import contextlib
 import ctypes
 import socket
@@ -9,57 +12,82 @@ import sys
 import time
 
 import anyio
+import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from skillrack.rack import Rack
+
+# How long a request that is already on its way may take to arrive.
 _QUIET_SECONDS = 0.25
+
 _SO_ATTACH_FILTER = 26
-# Load the TCP flags; drop the packet if SYN is set, else keep it.
-_DROP_SYN = ((0x30, 0, 0, 13), (0x45, 0, 1, 2), (0x06, 0, 0, 0), (0x06, 0, 0, 0xFFFFFFFF))
+# A classic BPF program. Each instruction is an opcode, a jump if true, a jump if false and an operand.
+_DROP_SYN_PACKETS = (
+    (0x30, 0, 0, 13),  # Load the byte that holds the TCP flags.
+    (0x45, 0, 1, 2),  # If SYN is not set, skip the next instruction.
+    (0x06, 0, 0, 0),  # Drop the packet.
+    (0x06, 0, 0, 0xFFFFFFFF),  # Keep the packet.
+)
 
 
-class Draining:
-    def __init__(self, app: ASGIApp, draining: asyncio.Event) -> None:
+class DrainingMiddleware:
+    """Counts the POST requests in progress and, once the rack is draining, has each response close its connection."""
+
+    def __init__(self, app: ASGIApp, rack: Rack) -> None:
         self._app = app
-        self._draining = draining
-        self._posts = 0
-        self._last_post = 0.0
+        self._rack = rack
+        self._open_posts = 0
+        self._last_post_ended_at = 0.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("method") != "POST":
             await self._app(scope, receive, send)
             return
 
-        async def send_and_close(message: Message) -> None:
-            if self._draining.is_set() and message["type"] == "http.response.start":
-                message = {**message, "headers": [*message.get("headers", ()), (b"connection", b"close")]}
+        async def send_and_close_if_draining(message: Message) -> None:
+            if self._rack.draining.is_set() and message["type"] == "http.response.start":
+                headers = [*message.get("headers", ()), (b"connection", b"close")]
+                message = {**message, "headers": headers}
             await send(message)
 
-        self._posts += 1
+        self._open_posts += 1
         try:
-            await self._app(scope, receive, send_and_close)
+            await self._app(scope, receive, send_and_close_if_draining)
         finally:
-            self._posts -= 1
-            self._last_post = time.monotonic()
+            self._open_posts -= 1
+            self._last_post_ended_at = time.monotonic()
 
     @property
     def is_quiet(self) -> bool:
-        return not self._posts and time.monotonic() - self._last_post > _QUIET_SECONDS
+        """Whether no POST is in progress, and none has been for a moment."""
+        if self._open_posts:
+            return False
+        return time.monotonic() - self._last_post_ended_at > _QUIET_SECONDS
 
 
-async def stop_listening(listener: socket.socket, servers: list[asyncio.Server]) -> None:
-    """Closing a port resets the connections that wait to be accepted. On Linux, no more are let into that queue."""
+async def stop_listening(listener: socket.socket, web_server: uvicorn.Server) -> None:
+    """Close the port, and give the connections that were accepted time to send their requests."""
+    await _empty_accept_queue(listener)
+    for acceptor in web_server.servers:
+        acceptor.close()
+    await _let_requests_arrive()
+
+
+async def _empty_accept_queue(listener: socket.socket) -> None:
+    """On Linux, let no more connections into the port's queue, and wait for those in it to be accepted.
+
+    Closing the port would reset them.
+    """
     if sys.platform == "linux":
-        program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in _DROP_SYN))
+        instructions = b"".join(struct.pack("HBBI", *instruction) for instruction in _DROP_SYN_PACKETS)
+        buffer = ctypes.create_string_buffer(instructions)
+        program = struct.pack("HP", len(_DROP_SYN_PACKETS), ctypes.addressof(buffer))
         with contextlib.suppress(OSError):
-            listener.setsockopt(
-                socket.SOL_SOCKET, _SO_ATTACH_FILTER, struct.pack("HP", len(_DROP_SYN), ctypes.addressof(program))
-            )
-        await _settle()
-    for server in servers:
-        server.close()
-    await _settle()  # A connection that was just accepted has yet to send its request.
+            listener.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
+        await _let_requests_arrive()
 
 
-async def _settle() -> None:
-    for _ in range(10):  # In turns, so that a busy event loop gets to its sockets.
+async def _let_requests_arrive() -> None:
+    """Wait a moment in several short sleeps, so that even a busy event loop gets to its sockets."""
+    for _ in range(10):
         await anyio.sleep(_QUIET_SECONDS / 10)

@@ -1,4 +1,7 @@
-"""MCP over HTTP: Streamable HTTP at /mcp, and the older SSE transport at /sse and /messages/."""
+"""Serves MCP over HTTP: Streamable HTTP at /mcp, and the older SSE transport at /sse and /messages/.
+
+A request passes through draining, the health checks, CORS and auth, in that order, before it reaches its route.
+"""
 
 import contextlib
 import ipaddress
@@ -6,12 +9,9 @@ import logging
 import signal
 import socket
 from collections.abc import Iterator
-from urllib.parse import urlsplit
 
 import anyio
-import psutil
 import uvicorn
-from mcp.server.runner import serve_dual_era_loop
 from mcp.server.sse import SseServerTransport
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.middleware.cors import CORSMiddleware
@@ -22,27 +22,28 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skillrack import limits
 from skillrack.config.settings import Auth
-from skillrack.protocol.auth import Guarded
-from skillrack.protocol.draining import Draining, stop_listening
-from skillrack.protocol.health import Health
+from skillrack.protocol.auth import AuthMiddleware
+from skillrack.protocol.draining import DrainingMiddleware, stop_listening
+from skillrack.protocol.health import HealthMiddleware
+from skillrack.protocol.hosts import allowed_hosts_and_origins, host_in_url
 from skillrack.protocol.metrics import Metrics
-from skillrack.protocol.server import RackServer, new_session_id
+from skillrack.protocol.server import RackServer
 from skillrack.rack import Rack
 
 logger = logging.getLogger(__name__)
 
+# How long uvicorn waits for the connections that are still open when it is told to stop.
 _SHUTDOWN_SECONDS = 2
+_POLL_SECONDS = 0.02
 
 
 class ListenError(Exception):
-    pass
+    """The server cannot listen where it was told to. The message is for the user."""
 
 
 def listen(host: str, port: int, auth: Auth) -> socket.socket:
-    try:
-        address = ipaddress.ip_address("127.0.0.1" if host.lower() == "localhost" else host.strip("[]"))
-    except ValueError:
-        raise ListenError(f"--host takes an IP address, such as 127.0.0.1 or 0.0.0.0, got {host}.") from None
+    """Open the server's port. Any address but a loopback one is refused unless auth is on."""
+    address = _parse_host(host)
     if not address.is_loopback and not auth.is_on:
         raise ListenError(
             f"--host {host} is not a loopback address, and the config has no auth, so anyone who reached it could run "
@@ -53,105 +54,124 @@ def listen(host: str, port: int, auth: Auth) -> socket.socket:
         listener = socket.create_server((str(address), port), family=family, backlog=1024)
     except OSError as error:
         raise ListenError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port.") from None
-    # asyncio turns Nagle's 40 ms delay off only on sockets that say they are TCP.
+    # The event loop turns Nagle's 40 ms delay off only on sockets that say they are TCP.
     return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, listener.detach())
 
 
-class _Sse:
+def _parse_host(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    if host.lower() == "localhost":
+        return ipaddress.ip_address("127.0.0.1")
+    try:
+        return ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        raise ListenError(f"--host takes an IP address, such as 127.0.0.1 or 0.0.0.0, got {host}.") from None
+
+
+async def serve_http(server: RackServer, rack: Rack, listener: socket.socket, path: str) -> None:
+    """Serve until the rack has drained or this is cancelled, and then close the connections in order.
+
+    `path` is only shown to the user. Both transports are always served.
+    """
+    host, port = listener.getsockname()[:2]
+    app = DrainingMiddleware(_build_app(server, rack, host), rack)
+    web_server = _WebServer(
+        uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
+    )
+
+    async with server.running(), anyio.create_task_group() as tasks:
+
+        async def run_web_server() -> None:
+            with anyio.CancelScope(shield=True):  # `handle_exit` stops it, in good order.
+                await web_server.serve([listener])
+            tasks.cancel_scope.cancel()
+
+        tasks.start_soon(run_web_server)
+        logger.info("Listening on http://%s:%d%s", host_in_url(host), port, path)
+        try:
+            await rack.draining.wait()
+            with anyio.move_on_after(rack.reloader.catalog.config.settings.limits.drain_timeout):
+                await _drain(server, app, web_server, listener)
+        finally:
+            server.list_changes.listen.close()
+            web_server.handle_exit(signal.SIGTERM, None)
+
+
+async def _drain(
+    server: RackServer, app: DrainingMiddleware, web_server: uvicorn.Server, listener: socket.socket
+) -> None:
+    """Take no more connections, and wait until every request has been answered."""
+    while not web_server.started:
+        await anyio.sleep(_POLL_SECONDS)
+    await stop_listening(listener, web_server)
+    server.list_changes.listen.close()  # A `subscriptions/listen` stream is a POST that would never finish.
+    while server.in_flight or not app.is_quiet:
+        await anyio.sleep(_POLL_SECONDS)
+    await anyio.sleep(0.05)  # An answer on the SSE transport is sent after its call has ended.
+
+
+def _build_app(server: RackServer, rack: Rack, host: str) -> ASGIApp:
+    """The routes, wrapped in their middleware from the inside out."""
+    auth = rack.reloader.catalog.config.settings.auth
+    is_reachable_by_others = not ipaddress.ip_address(host).is_loopback
+    app = _build_routes(server, rack, allowed_hosts_and_origins(host, auth))
+    app = AuthMiddleware(app, rack.reloader, always_on=is_reachable_by_others)
+    if auth.origins:  # Outside auth, since a browser's preflight request carries no token.
+        app = CORSMiddleware(
+            app,
+            allow_origins=auth.origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Mcp-Session-Id", "WWW-Authenticate"],
+        )
+    return HealthMiddleware(app, rack)
+
+
+def _build_routes(server: RackServer, rack: Rack, security: TransportSecuritySettings) -> ASGIApp:
+    """The SDK's app for /mcp, with our routes beside it. Each route checks `Host` and `Origin` itself."""
+    sse = _SseEndpoint(server, security)
+    metrics = Metrics(rack)
+    host_check = TransportSecurityMiddleware(security)
+
+    async def metrics_page(request: Request) -> Response:
+        refusal = await host_check.validate_request(request)
+        if refusal:
+            return refusal
+        return metrics.page(request)
+
+    return server.streamable_http_app(
+        max_request_body_size=limits.REQUEST_BYTES,
+        transport_security=security,
+        custom_starlette_routes=[
+            Route("/sse", sse, methods=["GET"]),
+            Route("/messages/", sse, methods=["POST"]),
+            Route("/metrics", metrics_page),
+        ],
+    )
+
+
+class _SseEndpoint:
+    """The older transport: a client holds a GET open for our messages, and sends each of its own in a POST."""
+
     def __init__(self, server: RackServer, security: TransportSecuritySettings) -> None:
         self._server = server
-        self._guard = TransportSecurityMiddleware(security)
+        self._host_check = TransportSecurityMiddleware(security)
         self._transport = SseServerTransport("/messages/", security, limits.REQUEST_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] == "POST":
             await self._transport.handle_post_message(scope, receive, send)
-        elif refusal := await self._guard.validate_request(Request(scope)):
+            return
+        refusal = await self._host_check.validate_request(Request(scope))
+        if refusal:
             await refusal(scope, receive, send)
-        else:
-            async with self._transport.connect_sse(scope, receive, send) as (read, write):
-                options = self._server.create_initialization_options()
-                await serve_dual_era_loop(
-                    self._server, read, write, lifespan_state=new_session_id(), init_options=options
-                )
+            return
+        async with self._transport.connect_sse(scope, receive, send) as (read_stream, write_stream):
+            await self._server.serve_connection(read_stream, write_stream)
 
 
-def _security(bound: str, auth: Auth) -> TransportSecuritySettings:
-    """Against DNS rebinding: a request must call the server by a name that is its own."""
-    address, names = ipaddress.ip_address(bound), [bound, "127.0.0.1", "::1", "localhost"]
-    if not address.is_loopback:
-        names.append(socket.gethostname())
-    if address.is_unspecified:
-        interfaces = (each for its in psutil.net_if_addrs().values() for each in its)
-        names += [each.address for each in interfaces if each.family in (socket.AF_INET, socket.AF_INET6)]
-    hosts = [_in_url(name) + port for name in names for port in ("", ":*")]
-    origins = [*(f"http://{host}" for host in hosts), *auth.origins]
-    hosts += [host + port for host in auth.hosts for port in ("", ":*")]
-    if auth.url:
-        public = urlsplit(auth.url)
-        hosts += [public.netloc, f"{_in_url(public.hostname or '')}:*"]
-        origins.append(f"{public.scheme}://{public.netloc}")
-    return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
+class _WebServer(uvicorn.Server):
+    """A uvicorn server that leaves signals to us, since workers and the call log must be closed after it."""
 
-
-def _in_url(host: str) -> str:
-    return f"[{host}]" if ":" in host else host
-
-
-def _app(server: RackServer, rack: Rack, security: TransportSecuritySettings) -> ASGIApp:
-    sse, metrics, guard = _Sse(server, security), Metrics(rack), TransportSecurityMiddleware(security)
-
-    async def metrics_page(request: Request) -> Response:
-        return await guard.validate_request(request) or metrics.page(request)
-
-    routes = [Route("/sse", sse, methods=["GET"]), Route("/messages/", sse, methods=["POST"])]
-    return server.streamable_http_app(
-        max_request_body_size=limits.REQUEST_BYTES,
-        transport_security=security,
-        custom_starlette_routes=[*routes, Route("/metrics", metrics_page)],
-    )
-
-
-class _Uvicorn(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # They are ours: workers and the call log must be closed after it.
-
-
-async def serve_http(server: RackServer, rack: Rack, listener: socket.socket, path: str) -> None:
-    """Runs until it has drained or is cancelled, and then closes its connections in order."""
-    host, port = listener.getsockname()[:2]
-    auth = rack.reloader.catalog.config.settings.auth
-    app: ASGIApp = Guarded(
-        _app(server, rack, _security(host, auth)), rack.reloader, always=not ipaddress.ip_address(host).is_loopback
-    )
-    if auth.origins:  # Outermost, since a browser's preflight carries no token.
-        exposed = ["Mcp-Session-Id", "WWW-Authenticate"]
-        app = CORSMiddleware(app, auth.origins, allow_methods=["*"], allow_headers=["*"], expose_headers=exposed)
-    requests = Draining(Health(app, rack), rack.draining)
-    config = uvicorn.Config(
-        requests, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
-    )
-    web = _Uvicorn(config)
-
-    async def run() -> None:
-        with anyio.CancelScope(shield=True):
-            await web.serve([listener])
-        tasks.cancel_scope.cancel()
-
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(run)
-        logger.info("Listening on http://%s:%d%s", _in_url(host), port, path)
-        try:
-            await rack.draining.wait()
-            with anyio.move_on_after(rack.reloader.catalog.config.settings.limits.drain_timeout):
-                while not web.started:
-                    await anyio.sleep(0.02)
-                await stop_listening(listener, web.servers)
-                server.listen.close()  # A listen stream is a POST that would never finish.
-                while server.in_flight or not requests.is_quiet:
-                    await anyio.sleep(0.02)
-                await anyio.sleep(0.05)  # An answer on the SSE transport is sent after its call has ended.
-        finally:
-            server.listen.close()
-            web.handle_exit(signal.SIGTERM, None)
+        yield

@@ -1,6 +1,8 @@
-"""What Prometheus reads at /metrics."""
+"""Counts calls and reports the rack's state, for Prometheus to read at /metrics."""
 
 import contextlib
+from collections.abc import Callable
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.exposition import choose_encoder
@@ -13,61 +15,94 @@ from skillrack.protocol.auth import principal_of
 from skillrack.rack import Rack
 from skillrack.store.record import CallRecord
 
-_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
-# The last few stay, so that their final counts can still be scraped.
-_RETIRED_VERSIONS = 32
+_BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+# So many versions keep their series after they have left the catalog, so that their final counts can be scraped.
+_MAX_RETIRED_VERSIONS = 32
+
+
+class _Labels(NamedTuple):
+    """The labels that the series of one version of a skill share."""
+
+    skill: str
+    version: str
+
+
+# An unknown name is the caller's own text, and each would make a new series. So all of them share these labels.
+_UNKNOWN_SKILL = _Labels(skill="", version="")
 
 
 class Metrics:
+    """One rack's metrics, which follow its calls and reloads from the moment this is made."""
+
     def __init__(self, rack: Rack) -> None:
-        self._registry = registry = CollectorRegistry()
-        labels = ["skill", "version"]
-        self._calls = Counter("skillrack_calls", "Calls that have ended.", [*labels, "outcome"], registry=registry)
-        self._times = Histogram(
-            "skillrack_call_seconds", "Time of calls that ran.", labels, registry=registry, buckets=_SECONDS
+        self._registry = CollectorRegistry()
+        self._calls = Counter(
+            "skillrack_calls", "Calls that have ended.", ["skill", "version", "outcome"], registry=self._registry
         )
-        gauges = {
-            "skills": ("Skills served.", lambda: len(rack.reloader.catalog.skills)),
-            "load_problems": ("Things that failed to load.", lambda: len(rack.reloader.problems())),
-            "calls_in_flight": ("Calls that have not ended.", lambda: rack.dispatcher.in_flight),
-            "workers": ("Worker processes.", lambda: rack.pool.size),
-            "log_rows_waiting": ("Calls not yet in the log.", lambda: rack.log.waiting),
-            "log_rows_dropped": ("Calls that the log had no room for.", lambda: rack.log.dropped),
-            "log_up": ("Whether the log is being written.", lambda: not rack.log.trouble),
-        }
-        for name, (about, read) in gauges.items():
-            Gauge(f"skillrack_{name}", about, registry=registry).set_function(read)
-        ProcessCollector(registry=registry)
-        self._outcomes: dict[tuple[str, str], set[str]] = {}
-        self._retired: list[tuple[str, str]] = []
-        rack.dispatcher.listeners.append(self._count)
-        rack.reloader.listeners.append(self._forget)
+        self._durations = Histogram(
+            "skillrack_call_seconds",
+            "Time of calls that ran.",
+            ["skill", "version"],
+            registry=self._registry,
+            buckets=_BUCKET_SECONDS,
+        )
+        self._add_gauge("skills", "Skills served.", lambda: len(rack.reloader.catalog.skills))
+        self._add_gauge("load_problems", "Things that failed to load.", lambda: len(rack.reloader.problems()))
+        self._add_gauge("calls_in_flight", "Calls that have not ended.", lambda: rack.dispatcher.in_flight)
+        self._add_gauge("workers", "Worker processes.", lambda: rack.pool.size)
+        self._add_gauge("log_rows_waiting", "Calls not yet in the log.", lambda: rack.log.waiting)
+        self._add_gauge("log_rows_dropped", "Calls that the log had no room for.", lambda: rack.log.dropped)
+        self._add_gauge("log_up", "Whether the log is being written.", lambda: not rack.log.trouble)
+        ProcessCollector(registry=self._registry)
 
-    def _count(self, record: CallRecord) -> None:
-        # Unknown names are the caller's text, and each would make a new series.
-        labels = (record.skill, record.version) if record.version else ("", "")
-        self._calls.labels(*labels, outcome := record.error_code or record.status).inc()
-        self._outcomes.setdefault(labels, set()).add(outcome)
-        if record.status == "ok" or record.failure == "execution":
-            self._times.labels(*labels).observe(record.duration_ms / 1000)
-
-    def _forget(self, old: Catalog, new: Catalog) -> None:
-        """Or each version that was ever called would keep its series for as long as the server runs."""
-        gone = {
-            (name, version)
-            for name, version in self._outcomes
-            if name and name not in BUILT_INS and all(skill.version != version for skill in new.versions(name))
-        }
-        retired = [labels for labels in self._retired if labels in gone] + sorted(gone.difference(self._retired))
-        self._retired = retired[-_RETIRED_VERSIONS:]
-        for labels in retired[:-_RETIRED_VERSIONS]:
-            with contextlib.suppress(KeyError):  # It has no times if no call ran.
-                self._times.remove(*labels)
-            for outcome in self._outcomes.pop(labels):
-                self._calls.remove(*labels, outcome)
+        self._outcomes_seen: dict[_Labels, set[str]] = {}
+        self._retired: list[_Labels] = []
+        """The versions that have left the catalog and still have series, oldest first."""
+        rack.dispatcher.listeners.append(self._count_call)
+        rack.reloader.listeners.append(self._drop_old_versions)
 
     def page(self, request: Request) -> Response:
+        """The answer to GET /metrics, in the format that the scraper asks for."""
         if principal_of(request).is_limited:
-            return PlainTextResponse("Metrics name every skill. Use a token with no `skills` or `tags` limit.\n", 403)
+            message = "Metrics name every skill. Use a token with no `skills` or `tags` limit.\n"
+            return PlainTextResponse(message, status_code=403)
         encode, media_type = choose_encoder(request.headers.get("accept", ""))
         return Response(encode(self._registry), headers={"Content-Type": media_type})
+
+    def _add_gauge(self, name: str, description: str, read: Callable[[], float]) -> None:
+        gauge = Gauge(f"skillrack_{name}", description, registry=self._registry)
+        gauge.set_function(read)
+
+    def _count_call(self, record: CallRecord) -> None:
+        labels = _Labels(record.skill, record.version) if record.version else _UNKNOWN_SKILL
+        outcome = record.error_code or record.status
+        self._calls.labels(*labels, outcome).inc()
+        self._outcomes_seen.setdefault(labels, set()).add(outcome)
+        has_run = record.status == "ok" or record.failure == "execution"
+        if has_run:
+            self._durations.labels(*labels).observe(record.duration_ms / 1000)
+
+    def _drop_old_versions(self, old: Catalog, new: Catalog) -> None:
+        """Remove the series of all but the last few versions that have left the catalog.
+
+        Otherwise each version that was ever called would keep its series for as long as the server runs.
+        """
+        gone = {labels for labels in self._outcomes_seen if _has_left(labels, new)}
+        still_retired = [labels for labels in self._retired if labels in gone]
+        newly_retired = sorted(gone.difference(self._retired))
+        self._retired = still_retired + newly_retired
+        while len(self._retired) > _MAX_RETIRED_VERSIONS:
+            self._remove_series(self._retired.pop(0))
+
+    def _remove_series(self, labels: _Labels) -> None:
+        with contextlib.suppress(KeyError):  # It has no durations if no call ran.
+            self._durations.remove(*labels)
+        for outcome in self._outcomes_seen.pop(labels):
+            self._calls.remove(*labels, outcome)
+
+
+def _has_left(labels: _Labels, catalog: Catalog) -> bool:
+    """Whether the labels are those of a skill's version that the catalog no longer has."""
+    if not labels.skill or labels.skill in BUILT_INS:
+        return False
+    return all(skill.version != labels.version for skill in catalog.versions(labels.skill))

@@ -1,10 +1,15 @@
-"""Which skills `tools/list` shows in each catalog mode, and what that costs a model's context."""
+"""Chooses the skills that `tools/list` shows in each catalog mode, and estimates what they cost a model's context.
+
+The mode "all" lists every skill, and "search" none. "tiered" lists the pinned and the often-called ones that fit a
+budget. A skill that is not listed can still be found and called through the built-in tools.
+"""
 
 import json
 import logging
 import math
+import string
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import anyio
@@ -13,101 +18,158 @@ import anyio.to_thread
 from skillrack.catalog.catalog import Catalog
 from skillrack.config.source import Config
 from skillrack.problems import did_you_mean
-from skillrack.protocol.tools import FIXED_TOOLS, Wire, tool_of
+from skillrack.protocol.messages import JsonObject
+from skillrack.protocol.tools import BUILT_IN_TOOLS, tool_definition
 from skillrack.skills.skill import Skill
 
 logger = logging.getLogger(__name__)
 
 MODES = ("all", "tiered", "search")
-_DAY = 86_400
+
+_DAY_SECONDS = 86_400
 _DAYS_COUNTED = 14
 _RETRY_SECONDS = 60
-_OFTEN = 3
-_CURSOR_TOOLS, _VSCODE_TOOLS = 40, 128
+# A skill with so many successful calls in the days counted is "often called".
+_MIN_CALLS = 3
+_CURSOR_MAX_TOOLS = 40
+_VSCODE_MAX_TOOLS = 128
 
 
 def tokens(value: object) -> int:
-    """An estimate: four ASCII characters of compact JSON make a token, and any other character makes one."""
+    """Estimate the tokens in a value's compact JSON. Four ASCII characters make one, and so does any other one."""
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    plain = len(text.encode("ascii", "ignore"))
-    return math.ceil(plain / 4) + len(text) - plain
+    ascii_characters = len(text.encode("ascii", "ignore"))
+    other_characters = len(text) - ascii_characters
+    return math.ceil(ascii_characters / 4) + other_characters
 
 
 @dataclass(frozen=True)
 class Listing:
+    """The skills that one mode lists, and what the operator should know about the choice."""
+
     skills: list[Skill]
     warnings: list[str]
 
-    def tools(self) -> list[Wire]:
-        return [*FIXED_TOOLS, *map(tool_of, self.skills)]
+    def tools(self) -> list[JsonObject]:
+        """The definitions of all that is listed, with the built-in tools first."""
+        return BUILT_IN_TOOLS + [tool_definition(skill) for skill in self.skills]
 
 
 def listing(catalog: Catalog, mode: str, calls: Mapping[str, int]) -> Listing:
+    """What a mode lists. `calls` is how often each skill has been called, as `call_counts` gives it."""
     if mode == "search":
-        return Listing([], [])
+        return Listing(skills=[], warnings=[])
     if mode == "tiered":
-        return _tiered(catalog, calls)
-    count = len(catalog.skills) + len(FIXED_TOOLS)
-    warning = (
-        f"{count} tools are listed. Models choose badly among so many, and clients have limits: {_CURSOR_TOOLS} to 80 "
-        f'in Cursor, {_VSCODE_TOOLS} in VS Code. Set catalog = "tiered" or "search" in the config.'
-    )
-    return Listing(list(catalog.skills.values()), [warning] if count > _CURSOR_TOOLS else [])
+        return _tiered_listing(catalog, calls)
+    return _full_listing(catalog)
 
 
-def _tiered(catalog: Catalog, calls: Mapping[str, int]) -> Listing:
+def _full_listing(catalog: Catalog) -> Listing:
+    skills = list(catalog.skills.values())
+    tool_count = len(skills) + len(BUILT_IN_TOOLS)
+    warnings = []
+    if tool_count > _CURSOR_MAX_TOOLS:
+        warnings.append(
+            f"{tool_count} tools are listed. Models choose badly among so many, and clients have limits: "
+            f"{_CURSOR_MAX_TOOLS} to 80 in Cursor, {_VSCODE_MAX_TOOLS} in VS Code. "
+            'Set catalog = "tiered" or "search" in the config.'
+        )
+    return Listing(skills, warnings)
+
+
+def _tiered_listing(catalog: Catalog, calls: Mapping[str, int]) -> Listing:
+    """Fill the budget with the pinned skills in their order, and then with the most called."""
     settings = catalog.config.settings.tiered
-    often = sorted((name for name, count in calls.items() if count >= _OFTEN), key=lambda name: (-calls[name], name))
-    room, chosen, warnings = settings.budget - tokens(FIXED_TOOLS), list[Skill](), []
-    for name in dict.fromkeys([*settings.pinned, *often]):
+    tokens_left = settings.budget - tokens(BUILT_IN_TOOLS)
+    max_skills = settings.max_tools - len(BUILT_IN_TOOLS)
+    candidates = dict.fromkeys([*settings.pinned, *_often_called(calls)])
+    chosen: list[Skill] = []
+    warnings = []
+    for name in candidates:
         skill = catalog.skills.get(name)
-        cost = tokens(tool_of(skill)) + 1 if skill else 0
-        if skill and cost <= room and len(chosen) + len(FIXED_TOOLS) < settings.max_tools:
+        if skill is None:
+            if name in settings.pinned:
+                warnings.append(f"{name} is pinned, but there is no such skill. {did_you_mean(name, catalog.skills)}")
+            continue
+        cost = tokens(tool_definition(skill)) + 1  # One more for the comma before it.
+        if cost <= tokens_left and len(chosen) < max_skills:
             chosen.append(skill)
-            room -= cost
-        elif name in settings.pinned and skill:
-            warnings.append(f"{name} is pinned, but does not fit. Raise `budget` or `max_tools` under [tiered].")
+            tokens_left -= cost
         elif name in settings.pinned:
-            warnings.append(f"{name} is pinned, but there is no such skill. {did_you_mean(name, catalog.skills)}")
-    return Listing(sorted(chosen, key=lambda skill: skill.name), warnings)
+            warnings.append(f"{name} is pinned, but does not fit. Raise `budget` or `max_tools` under [tiered].")
+    chosen.sort(key=lambda skill: skill.name)
+    return Listing(chosen, warnings)
+
+
+def _often_called(calls: Mapping[str, int]) -> list[str]:
+    """The names of the skills that are called often, the most called first."""
+    names = [name for name, count in calls.items() if count >= _MIN_CALLS]
+    return sorted(names, key=lambda name: (-calls[name], name))
 
 
 def call_counts(config: Config) -> dict[str, int] | None:
-    """Up to midnight UTC, so that all the servers on one log agree; on its first day, up to now. None if unreadable."""
+    """Count each skill's successful calls of the last two weeks. Return None if the log cannot be read.
+
+    The count stops at midnight UTC, so that all the servers on one log agree. On a log's first day it goes up to now.
+    """
     from skillrack.store.reader import reading
     from skillrack.store.store import StoreError
 
     now = time.time()
-    midnight = now - now % _DAY
+    midnight = _last_midnight(now)
     try:
         with reading(config) as log:
-            return log.successes(midnight - _DAYS_COUNTED * _DAY, midnight) or log.successes(midnight, now)
+            counts = log.successes(midnight - _DAYS_COUNTED * _DAY_SECONDS, midnight)
+            if not counts:
+                counts = log.successes(midnight, now)
+            return counts
     except StoreError as error:
         if config.settings.catalog == "tiered":
             logger.warning("%s Often-called skills may be missing from the list.", error)
         return None
 
 
+def _last_midnight(now: float) -> float:
+    return now - now % _DAY_SECONDS
+
+
 class Tiers:
-    """A server's listing. The counts are read once a day."""
+    """Keeps a running server's listing steady: the call counts are read once a day, and warnings are logged once."""
 
     def __init__(self) -> None:
-        self._turn = anyio.Lock()
-        self._due = 0.0
+        self._lock = anyio.Lock()
         self._calls: Mapping[str, int] = {}
-        self._warned: Iterable[str] = ()
+        self._next_count_at = 0.0
+        self._logged_warnings: set[str] = set()
 
     async def current(self, catalog: Catalog) -> Listing:
+        """What the catalog's mode lists now."""
         mode = catalog.config.settings.catalog
-        async with self._turn:
-            if mode == "tiered" and (now := time.time()) >= self._due:
-                counts = await anyio.to_thread.run_sync(call_counts, catalog.config)
-                self._calls = self._calls if counts is None else counts
-                self._due = now + _RETRY_SECONDS if counts is None else now - now % _DAY + _DAY
-        found = listing(catalog, mode, self._calls)
-        # Counts aside, or each added skill would bring the warning again.
-        kinds = {warning.lstrip("0123456789"): warning for warning in found.warnings}
-        for kind in kinds.keys() - self._warned:
-            logger.warning("%s", kinds[kind])
-        self._warned = kinds
-        return found
+        async with self._lock:
+            if mode == "tiered":
+                await self._count_calls_if_due(catalog.config)
+        current = listing(catalog, mode, self._calls)
+        self._log_new_warnings(current.warnings)
+        return current
+
+    async def _count_calls_if_due(self, config: Config) -> None:
+        now = time.time()
+        if now < self._next_count_at:
+            return
+        counts = await anyio.to_thread.run_sync(call_counts, config)
+        if counts is None:
+            self._next_count_at = now + _RETRY_SECONDS
+        else:
+            self._calls = counts
+            self._next_count_at = _last_midnight(now) + _DAY_SECONDS
+
+    def _log_new_warnings(self, warnings: list[str]) -> None:
+        """Log the warnings that the previous listing did not have.
+
+        A number at the start is ignored, or each added skill would bring the warning of too many tools again.
+        """
+        by_wording = {warning.lstrip(string.digits): warning for warning in warnings}
+        for wording, warning in by_wording.items():
+            if wording not in self._logged_warnings:
+                logger.warning("%s", warning)
+        self._logged_warnings = set(by_wording)

@@ -1,97 +1,85 @@
-"""Skills as MCP tools, and outcomes as MCP results. Plain dicts: the SDK checks them on the way out."""
+"""Describes skills as MCP tools. The definitions are plain dicts, which the SDK checks on the way out."""
 
-import base64
-from typing import Any
-from urllib.parse import quote
-
-from skillrack import jsontext
-from skillrack.api.context import Frame
-from skillrack.calls.builtin import BUILT_INS, FIND_SKILLS
-from skillrack.calls.outcome import Outcome
+from skillrack.calls.builtin import BUILT_INS, FIND_SKILLS, BuiltIn
+from skillrack.protocol.messages import JsonObject
 from skillrack.schema.patterns import is_portable
 from skillrack.schema.schema import patterns_of
 from skillrack.schema.shape import Node, walk
 from skillrack.skills.skill import Skill
 
-Wire = dict[str, Any]
+_HINTS_BY_TAG = {"read_only": "readOnlyHint", "idempotent": "idempotentHint", "destructive": "destructiveHint"}
+# Clients' validators refuse these keywords, or read them differently.
+_UNPORTABLE_KEYWORDS = {"id", "nullable", "discriminator", "$async", "minContains"}
 
-_HINTS = {"read_only": "readOnlyHint", "idempotent": "idempotentHint", "destructive": "destructiveHint"}
-_TEXT = {"type": "string"}
-_TEXTS = {"type": "array", "items": _TEXT}
-_ERROR = {
+_STRING = {"type": "string"}
+_STRINGS = {"type": "array", "items": _STRING}
+_ERROR_SCHEMA = {
     "type": "object",
-    "properties": {"code": _TEXT, "message": _TEXT, "fields": _TEXTS, "chain": _TEXTS},
+    "properties": {"code": _STRING, "message": _STRING, "fields": _STRINGS, "chain": _STRINGS},
     "required": ["code", "message"],
 }
 
 
-FIXED_TOOLS: list[Wire] = [
-    {"name": tool.name, "description": tool.description, "inputSchema": tool.parameters.json}
-    | ({"annotations": {"readOnlyHint": True}} if tool is FIND_SKILLS else {})
-    for tool in BUILT_INS.values()
-]
+def _built_in_definition(built_in: BuiltIn) -> JsonObject:
+    tool: JsonObject = {
+        "name": built_in.name,
+        "description": built_in.description,
+        "inputSchema": built_in.parameters.json,
+    }
+    if built_in is FIND_SKILLS:
+        tool["annotations"] = {"readOnlyHint": True}
+    return tool
 
 
-def tool_of(skill: Skill) -> Wire:
+BUILT_IN_TOOLS = [_built_in_definition(built_in) for built_in in BUILT_INS.values()]
+"""The tools that are listed in every catalog mode."""
+
+
+def tool_definition(skill: Skill) -> JsonObject:
+    """A skill's entry in `tools/list`."""
     manifest = skill.manifest
-    tool: Wire = {
+    tool: JsonObject = {
         "name": skill.name,
         "description": manifest.published_description,
         "inputSchema": skill.parameters.json,
     }
     if manifest.title:
         tool["title"] = manifest.title
-    if hints := {_HINTS[tag]: True for tag in manifest.tags if tag in _HINTS}:
+    hints = {_HINTS_BY_TAG[tag]: True for tag in manifest.tags if tag in _HINTS_BY_TAG}
+    if hints:
         tool["annotations"] = hints
     if skill.returns:
-        data = skill.returns.json if all(_clients_agree(node) for _, node in walk(skill.returns.json)) else {}
-        members = {"status": {**_TEXT, "enum": ["ok", "error"]}, "skill": _TEXT, "version": _TEXT}
-        tool["outputSchema"] = {
-            "type": "object",
-            "properties": {**members, "data": data, "error": _ERROR},
-            "required": list(members),
-        }
+        tool["outputSchema"] = _output_schema(skill.returns.json)
     return tool
 
 
-def _clients_agree(node: Node) -> bool:
-    """Clients compile an output schema, some as draft 7, and one that fails costs them the whole list.
+def _output_schema(returns: Node) -> JsonObject:
+    """The schema of a result's envelope, with the skill's `returns` schema as its `data`.
 
-    What they could trip on is enforced here all the same, and only left unpublished.
+    Clients compile an output schema, some as draft 7, and one that fails costs them the whole list. So a `returns`
+    that they could trip on is left unpublished. The server enforces it all the same.
     """
-    return (
-        all(map(is_portable, patterns_of(node)))
-        and not node.keys() & {"id", "nullable", "discriminator", "$async", "minContains"}
-        and not ("prefixItems" in node and node.get("items"))
-        and node.get("enum") != []
-    )
-
-
-def result(outcome: Outcome) -> Wire:
-    if outcome.parts is not None:
-        content = [{"type": "text", "text": outcome.header}, *(_block(outcome, part) for part in outcome.parts)]
-        return {"content": content, "isError": False, "resultType": "complete"}
+    is_publishable = all(_is_portable_node(node) for _, node in walk(returns))
     return {
-        "content": [{"type": "text", "text": outcome.text()}],
-        "structuredContent": outcome.envelope(),
-        "isError": outcome.error is not None,
-        "resultType": "complete",
+        "type": "object",
+        "properties": {
+            "status": {"type": "string", "enum": ["ok", "error"]},
+            "skill": _STRING,
+            "version": _STRING,
+            "data": returns if is_publishable else {},
+            "error": _ERROR_SCHEMA,
+        },
+        "required": ["status", "skill", "version"],
     }
 
 
-def _block(outcome: Outcome, part: Frame) -> Wire:
-    kind, data = part["kind"], part["data"]
-    if kind == "data":
-        return {"type": "text", "text": data if isinstance(data, str) else jsontext.encode(data)}
-    if kind != "file":
-        return {"type": kind, "data": data, "mimeType": part["mime_type"]}
-    resource = {
-        "uri": f"skillrack://results/{outcome.skill}/{quote(part['name'], safe='')}",
-        "mimeType": part["mime_type"],
-    }
-    if part["mime_type"].startswith("text/") or part["mime_type"] == "application/json":
-        try:  # A model can read text, and nothing in a blob.
-            return {"type": "resource", "resource": {**resource, "text": base64.b64decode(data).decode()}}
-        except UnicodeDecodeError:
-            pass
-    return {"type": "resource", "resource": {**resource, "blob": data}}
+def _is_portable_node(node: Node) -> bool:
+    """Whether every client reads this part of a schema as we do, leaving aside the schemas inside it."""
+    for pattern in patterns_of(node):
+        if not is_portable(pattern):
+            return False
+    if node.keys() & _UNPORTABLE_KEYWORDS:
+        return False
+    if "prefixItems" in node and node.get("items"):  # Draft 7 would apply `items` to the prefix too.
+        return False
+    return node.get("enum") != []

@@ -1,0 +1,54 @@
+"""Turns a call's outcome into an MCP tool result. That is a plain dict, which the SDK checks on the way out."""
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from skillrack import jsontext
+from skillrack.calls.outcome import Outcome
+from skillrack.protocol.messages import JsonObject
+
+
+def tool_result(outcome: Outcome) -> JsonObject:
+    """The result of `tools/call`.
+
+    Data and errors go both as text and as structured content, since some clients read only one of the two.
+    A result with media has one block of content for each of its parts.
+    """
+    if outcome.parts is None:
+        return {
+            "content": [{"type": "text", "text": outcome.text()}],
+            "structuredContent": outcome.envelope(),
+            "isError": outcome.error is not None,
+            "resultType": "complete",
+        }
+    content: list[JsonObject] = [{"type": "text", "text": outcome.header}]
+    for part in outcome.parts:
+        content.append(_content_block(outcome.skill, part))
+    return {"content": content, "isError": False, "resultType": "complete"}
+
+
+def _content_block(skill_name: str, part: Mapping[str, Any]) -> JsonObject:
+    """One part as MCP content. The part's `kind` is "data", "file", "image" or "audio"."""
+    kind = part["kind"]
+    data = part["data"]
+    if kind == "data":
+        text = data if isinstance(data, str) else jsontext.encode(data)
+        return {"type": "text", "text": text}
+    if kind == "file":
+        return {"type": "resource", "resource": _embedded_file(skill_name, part)}
+    return {"type": kind, "data": data, "mimeType": part["mime_type"]}
+
+
+def _embedded_file(skill_name: str, part: Mapping[str, Any]) -> JsonObject:
+    """A file as text if it is text, since a model can read nothing in a blob."""
+    mime_type = part["mime_type"]
+    file_name = quote(part["name"], safe="")
+    resource = {"uri": f"skillrack://results/{skill_name}/{file_name}", "mimeType": mime_type}
+    if mime_type.startswith("text/") or mime_type == "application/json":
+        try:
+            return {**resource, "text": base64.b64decode(part["data"]).decode()}
+        except UnicodeDecodeError:
+            pass
+    return {**resource, "blob": part["data"]}

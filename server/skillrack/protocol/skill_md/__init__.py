@@ -1,0 +1,1 @@
+"""Offers SKILL.md skills in the ways that MCP has besides tools: the Skills extension, resources and prompts."""

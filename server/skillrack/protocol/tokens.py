@@ -1,0 +1,151 @@
+"""Finds the principal behind a bearer token: one of the config's own tokens, or an OAuth access token."""
+
+import hmac
+import logging
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import anyio
+import anyio.to_thread
+import jwt
+from mcp.server.auth.provider import AccessToken
+from starlette.authentication import AuthenticationError
+
+from skillrack.config.secrets import SecretError, read_token
+from skillrack.config.settings import OAuth, SkillFilter
+from skillrack.config.source import Config
+from skillrack.policy.principal import Principal
+
+logger = logging.getLogger(__name__)
+
+KEYS_RETRY_SECONDS = 10
+"""How long an identity provider is left alone after its keys could not be fetched."""
+
+# No HMAC: its key would be the public one, which anybody has.
+_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
+_CLOCK_SKEW_SECONDS = 5
+
+
+class VerifiedToken(AccessToken):
+    """A good token as the SDK wants it, with the `Principal` that it stands for."""
+
+    principal: Any
+
+
+class _SigningKeys(jwt.PyJWKClient):
+    """The identity provider's public keys, which are not asked for again right after a failure.
+
+    Otherwise strangers' tokens would queue up behind a provider that is down.
+    """
+
+    _retry_at = 0.0
+
+    def fetch_data(self) -> Any:
+        if time.monotonic() < self._retry_at:
+            raise jwt.PyJWKClientConnectionError("it failed a moment ago")
+        try:
+            return super().fetch_data()
+        except (jwt.PyJWTError, ValueError, OSError) as error:
+            self._retry_at = time.monotonic() + KEYS_RETRY_SECONDS
+            logger.error("The keys at %s cannot be fetched: %s", self.uri, error)
+            raise jwt.PyJWKClientConnectionError(str(error)) from None
+
+
+class TokenVerifier:
+    """Checks bearer tokens against one config."""
+
+    def __init__(self, config: Config, required_scopes: Sequence[str]) -> None:
+        """The config's own tokens are taken to have the `required_scopes`."""
+        self._config = config
+        self._auth = config.settings.auth
+        self._required_scopes = required_scopes
+        self._logged_warnings: set[str] = set()
+        self._key_lookups = anyio.CapacityLimiter(2)
+        self._signing_keys: _SigningKeys | None = None
+        if self._auth.oauth:
+            self._signing_keys = _SigningKeys(self._auth.oauth.jwks_url, timeout=5)
+
+    async def verify_token(self, token: str) -> AccessToken | None:
+        """Return None for a bad token. Raises `AuthenticationError` if the provider's keys cannot be fetched."""
+        owners = await self._owners_of(token)
+        if len(owners) > 1:
+            self._warn_once(f"{' and '.join(owners)} have the same token, so it is refused. Give each its own.")
+            return None
+        if owners:
+            [name] = owners
+            principal = Principal(name, self._auth.tokens[name])
+            return VerifiedToken(token=token, client_id=name, scopes=list(self._required_scopes), principal=principal)
+        if self._auth.oauth:
+            return await self._verify_access_token(token, self._auth.oauth)
+        return None
+
+    async def _owners_of(self, token: str) -> list[str]:
+        """The names under `[auth.tokens]` that have this token. Each is read anew, so that it can be rotated."""
+        owners = []
+        for name in self._auth.tokens:
+            try:
+                expected = await read_token(self._config, name)
+            except SecretError as error:
+                self._warn_once(f"The token of {name} cannot be used: {error}.")
+                continue
+            if hmac.compare_digest(token.encode(), expected.encode("utf-8", "replace")):
+                owners.append(name)
+        return owners
+
+    async def _verify_access_token(self, token: str, oauth: OAuth) -> AccessToken | None:
+        try:
+            claims = await self._checked_claims(token, oauth)
+        except jwt.PyJWKClientConnectionError:
+            raise AuthenticationError from None
+        except (jwt.PyJWTError, ValueError, TypeError, OSError, RecursionError) as error:
+            self._warn_once(f"An access token was refused: {type(error).__name__}.")
+            return None
+        subject = claims["sub"]
+        client_id = claims.get("client_id", claims.get("azp", ""))
+        return VerifiedToken(
+            token=token,
+            client_id=str(client_id),
+            subject=subject,
+            claims={"iss": claims["iss"]},
+            scopes=_scopes_in(claims),
+            principal=Principal(f"oauth:{subject}", _skills_of(subject, oauth)),
+        )
+
+    async def _checked_claims(self, token: str, oauth: OAuth) -> dict[str, Any]:
+        """Decode a JWT, and raise unless its signature, issuer, audience and times are right."""
+        assert self._signing_keys
+        find_key = self._signing_keys.get_signing_key_from_jwt
+        signing_key = await anyio.to_thread.run_sync(find_key, token, limiter=self._key_lookups)
+        return jwt.decode(
+            token,
+            signing_key.key,
+            algorithms=_ALGORITHMS,
+            audience=oauth.audience or self._auth.url,
+            issuer=oauth.issuer,
+            leeway=_CLOCK_SKEW_SECONDS,
+            options={"require": ["exp", "iss", "aud", "sub"]},
+        )
+
+    def _warn_once(self, message: str) -> None:
+        """Log a warning only the first time, since strangers can send as many bad tokens as they like."""
+        if message not in self._logged_warnings:
+            self._logged_warnings.add(message)
+            logger.warning("%s", message)
+
+
+def _scopes_in(claims: dict[str, Any]) -> list[str]:
+    """A token's scopes. Providers give them as `scope` or `scp`, and as a list or as words."""
+    scopes = claims.get("scope", claims.get("scp", ""))
+    if isinstance(scopes, list):
+        return [str(scope) for scope in scopes]
+    return str(scopes).split()
+
+
+def _skills_of(subject: str, oauth: OAuth) -> SkillFilter:
+    """The skills that an OAuth user may use. Once any subject is listed, one that is not gets none."""
+    if not oauth.subjects:
+        return SkillFilter()
+    if subject in oauth.subjects:
+        return oauth.subjects[subject]
+    return oauth.subjects.get("*", SkillFilter(skills=()))
