@@ -1,52 +1,62 @@
-"""Writes files so that a reader sees the old content or the new, never a part."""
+"""Writes files atomically: a reader sees the old content or the new, never a part."""
 
 import os
 import sys
 import time
 
 _REPLACE_ATTEMPTS = 20
+_REPLACE_PAUSE_SECONDS = 0.05
 
 
 def make_private_folder(path: str) -> None:
-    """Like `mkdir -p`, with every folder that it makes open to the owner alone."""
-    if not os.path.isdir(path):
-        if (parent := os.path.dirname(path)) != path:
-            make_private_folder(parent)
-        os.makedirs(path, mode=0o700, exist_ok=True)
+    """Make a folder and its missing parents, each open to the owner alone."""
+    if os.path.isdir(path):
+        return
+    # `os.makedirs` would give the mode to the last folder only.
+    parent = os.path.dirname(path)
+    if parent != path:
+        make_private_folder(parent)
+    os.makedirs(path, mode=0o700, exist_ok=True)
 
 
 def replace_text(path: str, text: str) -> None:
-    """An existing file keeps its mode, and a symlink stays one."""
+    """Write a file. If it exists it keeps its mode, and a symlink stays a symlink."""
     _write(os.path.realpath(path), text, keep_mode=True)
 
 
 def write_private(path: str, text: str) -> None:
+    """Write a file that only its owner can read, whatever mode it had before."""
     _write(os.path.realpath(path), text, keep_mode=False)
 
 
 def _write(path: str, text: str, *, keep_mode: bool) -> None:
+    """Write to a private temporary file beside `path`, and then rename that over it."""
     import tempfile  # Not at the top: every worker imports this module.
 
-    make_private_folder(os.path.dirname(path))
-    descriptor, draft = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".", suffix=".tmp")
+    folder = os.path.dirname(path)
+    make_private_folder(folder)
+    descriptor, temporary_path = tempfile.mkstemp(dir=folder, prefix=".", suffix=".tmp")
     try:
         with open(descriptor, "w", encoding="utf-8", newline="") as file:
             file.write(text)
         if keep_mode and os.path.exists(path):
-            os.chmod(draft, os.stat(path).st_mode)
-        _replace(draft, path)
+            os.chmod(temporary_path, os.stat(path).st_mode)
+        _replace(temporary_path, path)
     except BaseException:
-        os.unlink(draft)
+        os.unlink(temporary_path)
         raise
 
 
-def _replace(draft: str, path: str) -> None:
-    """Rename a file over another. Windows refuses while any process reads that one, so there it tries for a second."""
-    for attempts_left in reversed(range(_REPLACE_ATTEMPTS)):
+def _replace(source: str, target: str) -> None:
+    """Rename a file over another.
+
+    Windows refuses while any process reads the target, so there it is tried again for a second.
+    """
+    for attempt in range(1, _REPLACE_ATTEMPTS + 1):
         try:
-            os.replace(draft, path)
+            os.replace(source, target)
             return
         except PermissionError:
-            if sys.platform != "win32" or not attempts_left:
+            if sys.platform != "win32" or attempt == _REPLACE_ATTEMPTS:
                 raise
-            time.sleep(0.05)
+            time.sleep(_REPLACE_PAUSE_SECONDS)

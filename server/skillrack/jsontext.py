@@ -1,4 +1,4 @@
-"""Strict JSON: no NaN, no lone surrogates, bounded depth."""
+"""Encodes, decodes and measures strict JSON: no NaN or infinity, no lone surrogates, and a bounded depth."""
 
 import json
 import math
@@ -8,23 +8,27 @@ from typing import Any
 from skillrack import limits
 
 
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
+def _parse_finite(text: str) -> float:
+    number = float(text)
+    if not math.isfinite(number):
         raise ValueError(f"{text[:20]} is not a finite number")
     return number
 
 
-_decoder = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
-_readable = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
-_canonical = json.JSONEncoder(ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":"))
+_decoder = json.JSONDecoder(parse_constant=_parse_finite, parse_float=_parse_finite)
+_readable_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+_canonical_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":"))
 
 
 class TooDeep(ValueError):
+    """Raised for a value whose lists and objects are nested too deeply."""
+
     def __init__(self, depth: int = limits.VALUE_DEPTH) -> None:
         super().__init__(f"nested more than {depth} levels deep")
 
 
 def decode(text: str) -> Any:
+    """Parse JSON text. Raises `ValueError` if it is not JSON, or holds a number that is not finite."""
     try:
         return _decoder.decode(text)
     except RecursionError:
@@ -32,36 +36,55 @@ def decode(text: str) -> Any:
 
 
 def encode(value: Any, *, canonical: bool = False, max_depth: int = limits.VALUE_DEPTH) -> str:
-    """Raises `ValueError` for whatever could not be sent on. Equal values have the same canonical text."""
+    """Write a value as JSON text. Raises `ValueError` for one that could not be sent on.
+
+    With `canonical`, keys are sorted and spaces left out, so that equal values have the same text.
+    """
+    encoder = _canonical_encoder if canonical else _readable_encoder
     try:
-        text = (_canonical if canonical else _readable).encode(value)
+        text = encoder.encode(value)
     except RecursionError:
         raise TooDeep(max_depth) from None
     if not text.isascii():
-        text.encode()
+        text.encode()  # Raises on a lone surrogate.
+    # Counting brackets is quick, and spares most values the walk.
     if text.count("[") + text.count("{") > max_depth:
-        for depth, level in enumerate(_levels(value)):
-            if depth == max_depth and any(isinstance(item, dict | list) for item in level):
-                raise TooDeep(max_depth)
+        _check_depth(value, max_depth)
     return text
 
 
+def _check_depth(value: Any, max_depth: int) -> None:
+    for depth, level in enumerate(_levels(value)):
+        if depth == max_depth and any(isinstance(item, dict | list) for item in level):
+            raise TooDeep(max_depth)
+
+
 def _levels(value: Any) -> Iterator[list[Any]]:
+    """Yield the values at each depth: the value itself, then its children, then theirs."""
     level = [value]
     while level:
         yield level
-        nests = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)]
-        level = [item for nest in nests for item in nest]
+        children: list[Any] = []
+        for item in level:
+            if isinstance(item, dict):
+                children.extend(item.values())
+            elif isinstance(item, list):
+                children.extend(item)
+        level = children
 
 
 def byte_length(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode())
+    """Return the size of a text in UTF-8, without copying it if it is ASCII."""
+    if text.isascii():
+        return len(text)
+    return len(text.encode())
 
 
 def values_at_most(text: str) -> int:
-    """A quick upper bound on the number of values in a JSON text."""
+    """Return a quick upper bound on the number of values in a JSON text."""
     return 1 + text.count(",") + text.count("[") + text.count("{")
 
 
 def count_values(value: Any) -> int:
+    """Count a value and every value inside it."""
     return sum(map(len, _levels(value)))

@@ -1,7 +1,11 @@
-"""The parts that manifests and the config share: a strict base model, and permissions."""
+"""What manifests and the config share: a strict Pydantic base model, checked field types, and `Permissions`.
+
+A check's `ValueError` continues a sentence that starts with the key, as in "name must be ...".
+"""
 
 import ipaddress
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -10,118 +14,163 @@ from skillrack.problems import BadValue, KeyPath, did_you_mean, format_key_path,
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 SECRET_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,127}")
-_BEHAVIOURS = {"readonly": "read_only", "idempotent": "idempotent", "destructive": "destructive"}
-_ADDRESS = re.compile(r"((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\]):([0-9]{1,5})")
+_ADDRESS = re.compile(r"(?P<host>(?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\]):(?P<port>[0-9]{1,5})")
+# The standard spelling of each tag, by its letters alone.
+_BEHAVIOUR_TAGS = {"readonly": "read_only", "idempotent": "idempotent", "destructive": "destructive"}
 
 
-def _skill_name(name: str) -> str:
+def _check_skill_name(name: str) -> str:
     if not NAME.fullmatch(name):
         raise ValueError(f"must be 1 to 64 of A-Z, a-z, 0-9, _ and -, got {show_value(name)}")
     return name
 
 
-def _secret_name(name: str) -> str:
+def _check_secret_name(name: str) -> str:
     if not SECRET_NAME.fullmatch(name):
         raise ValueError("must be the name of a secret, such as SHOP_TOKEN")
     return name
 
 
-def _address(text: str) -> str:
-    match = _ADDRESS.fullmatch(text.strip().lower())
-    if not match or not 0 < int(match[2]) < 65536:
-        raise ValueError(
-            f'must be host:port, such as "api.example.com:443" or "*.example.com:443", got {show_value(text)}'
-        )
-    if match[1].startswith("["):
-        return f"[{ipaddress.IPv6Address(match[1][1:-1])}]:{int(match[2])}"
-    if re.fullmatch(r"\*[0-9.]+", match[1]):
-        raise ValueError(f"can have a wildcard in a name, but not in an IP address, got {show_value(text)}")
-    return f"{match[1]}:{int(match[2])}"
-
-
-def _path(text: str) -> str:
-    if not text.strip() or not text.isprintable() or "${" in text.removeprefix("${workspace}"):
+def _check_path(text: str) -> str:
+    has_other_variable = "${" in text.removeprefix("${workspace}")
+    if not text.strip() or not text.isprintable() or has_other_variable:
         raise ValueError(f"must be a path, which may start with ${{workspace}} or ~, got {show_value(text)}")
     return text
 
 
-def _tag(text: str) -> str:
-    """Tags that switch a guard on do so however they are spelt: a typo must not leave the guard off."""
-    head, colon, domain = text.replace("：", ":").partition(":")
-    word = re.sub(r"[\s_-]", "", head).lower()
-    if word == "datadomain":
-        if not domain.strip():
+def _normalize_address(text: str) -> str:
+    """Check a `host:port`, and return it in one spelling so that addresses can be compared as text."""
+    match = _ADDRESS.fullmatch(text.strip().lower())
+    if not match or not 0 < int(match["port"]) < 65536:
+        raise ValueError(
+            f'must be host:port, such as "api.example.com:443" or "*.example.com:443", got {show_value(text)}'
+        )
+    host = match["host"]
+    port = int(match["port"])
+    if host.startswith("["):
+        return f"[{ipaddress.IPv6Address(host[1:-1])}]:{port}"
+    if re.fullmatch(r"\*[0-9.]+", host):
+        raise ValueError(f"can have a wildcard in a name, but not in an IP address, got {show_value(text)}")
+    return f"{host}:{port}"
+
+
+def _normalize_tag(text: str) -> str:
+    """Check a tag. One that switches a guard on, such as "Read-Only", is returned in its standard spelling.
+
+    Otherwise a slip in the spelling would leave the guard off.
+    """
+    before_colon, colon, after_colon = text.replace("：", ":").partition(":")
+    letters = re.sub(r"[\s_-]", "", before_colon).lower()
+    if letters == "datadomain":
+        domain = after_colon.strip()
+        if not domain:
             raise ValueError('must name its domain, such as "data_domain:shop"')
-        return f"data_domain:{domain.strip().casefold()}"
-    if not colon and "," in text:
+        return f"data_domain:{domain.casefold()}"
+    if colon:
+        return text.strip()
+    if "," in text:
         raise ValueError(f"must be one tag, got {show_value(text)}. Write several as a list: [first, second]")
-    return text.strip() if colon else _BEHAVIOURS.get(word, text.strip())
+    return _BEHAVIOUR_TAGS.get(letters, text.strip())
 
 
-def covers_address(granted: str, address: str) -> bool:
-    """Both are host:port. `*.example.com` covers the names below example.com, and not that name itself."""
-    return address == granted or (granted.startswith("*.") and address.endswith(granted[1:]))
+def _wrap_string_in_list(value: object) -> object:
+    if isinstance(value, str):
+        return [value]
+    return value
 
 
-def listed(value: object) -> object:
-    """One item may stand for a list of one."""
-    return [value] if isinstance(value, str) else value
+Listed = BeforeValidator(_wrap_string_in_list)
+"""Marks a list field in which a single string may stand for a list of one."""
 
-
-Listed = BeforeValidator(listed)
-SkillName = Annotated[str, AfterValidator(_skill_name)]
-Tag = Annotated[str, AfterValidator(_tag)]
-PathText = Annotated[str, AfterValidator(_path)]
+SkillName = Annotated[str, AfterValidator(_check_skill_name)]
+Tag = Annotated[str, AfterValidator(_normalize_tag)]
+PathText = Annotated[str, AfterValidator(_check_path)]
+_SecretName = Annotated[str, AfterValidator(_check_secret_name)]
+_Address = Annotated[str, AfterValidator(_normalize_address)]
 
 
 class Model(BaseModel):
+    """The base of the models that users write. They are frozen, and refuse unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @classmethod
     def checked(cls, data: dict[str, Any]) -> Self:
-        """Validate a user's document; raises `BadValue` for its first fault."""
+        """Validate a user's document. Raises `BadValue` for its first mistake, in plain words."""
         try:
             return cls.model_validate(data)
         except ValidationError as invalid:
-            # A misspelt key also shows as a missing one, and the misspelling is the better clue.
-            error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        # Where several types would do, pydantic ends the path with the one that it tried.
-        location = tuple(step for step in error["loc"] if not re.fullmatch(r"str|bool|(dict|list)\[.*", str(step)))
-        where = format_key_path(location)
-        if error["type"] == "extra_forbidden":
-            reason = f'unknown key "{where}". {did_you_mean(str(location[-1]), _keys(cls, location[:-1]))}'
-        elif error["type"] == "missing":
-            reason = f"{where} is required."
-        elif error["type"] == "value_error":
-            reason = f"{where} {error['ctx']['error']}.".lstrip()
+            errors = invalid.errors()
+        # A misspelt key also shows as a missing one, and the misspelling is the better clue.
+        unknown_keys = [error for error in errors if error["type"] == "extra_forbidden"]
+        first_error = (unknown_keys or errors)[0]
+        key_path = _without_type_names(first_error["loc"])
+        raise BadValue(key_path, _explain(first_error, key_path, cls))
+
+
+def _without_type_names(error_path: KeyPath) -> KeyPath:
+    """Drop what Pydantic adds to a path where several types would do: the name of the one that it tried."""
+    return tuple(key for key in error_path if not re.fullmatch(r"str|bool|(dict|list)\[.*", str(key)))
+
+
+def _explain(error: Mapping[str, Any], key_path: KeyPath, model: type[Model]) -> str:
+    """Reword one of Pydantic's errors for someone who writes YAML or TOML rather than Python."""
+    key = format_key_path(key_path)
+    if error["type"] == "extra_forbidden":
+        known_keys = _keys_allowed_at(model, key_path[:-1])
+        return f'unknown key "{key}". {did_you_mean(str(key_path[-1]), known_keys)}'
+    if error["type"] == "missing":
+        return f"{key} is required."
+    if error["type"] == "value_error":  # From one of our own checks.
+        return f"{key} {error['ctx']['error']}.".lstrip()
+    # For example, "Input should be a valid tuple" becomes " be a list".
+    expected = re.sub(r"^\w+ should|,.*unable.*| or instance of \w+", "", error["msg"])
+    expected = expected.replace("valid ", "").replace("tuple", "list").replace("dictionary", "mapping")
+    return f"{key} must{expected}, got {show_value(error['input'])}."
+
+
+def _keys_allowed_at(model: type[Model], key_path: KeyPath) -> list[str]:
+    """Return the keys of the nested model at `key_path`, which is found by following the type annotations."""
+    annotation: Any = model
+    for key in key_path:
+        if hasattr(annotation, "model_fields"):
+            annotation = annotation.model_fields[key].annotation
+        elif isinstance(key, int):
+            annotation = get_args(annotation)[0]  # A list's items.
         else:
-            wanted = re.sub(r"^\w+ should|,.*unable.*| or instance of \w+", "", error["msg"])
-            wanted = wanted.replace("valid ", "").replace("tuple", "list").replace("dictionary", "mapping")
-            reason = f"{where} must{wanted}, got {show_value(error['input'])}."
-        raise BadValue(location, reason)
-
-
-def _keys(model: Any, location: KeyPath) -> list[str]:
-    for step in location:
-        if hasattr(model, "model_fields"):
-            model = model.model_fields[step].annotation
-        else:  # Into a mapping's values, or a list's items.
-            model = get_args(model)[0 if isinstance(step, int) else -1]
-        if type(None) in get_args(model):
-            model = get_args(model)[0]
-    return [field.alias or name for name, field in model.model_fields.items()]
+            annotation = get_args(annotation)[-1]  # A mapping's values.
+        if type(None) in get_args(annotation):
+            annotation = get_args(annotation)[0]  # The X of `X | None`.
+    return [field.alias or name for name, field in annotation.model_fields.items()]
 
 
 class Permissions(Model):
-    secrets: Annotated[tuple[Annotated[str, AfterValidator(_secret_name)], ...], Listed] = ()
-    network: Annotated[tuple[Annotated[str, AfterValidator(_address)], ...], Listed] = ()
+    """What a skill may use outside itself. A manifest asks for these, and the config grants them."""
+
+    secrets: Annotated[tuple[_SecretName, ...], Listed] = ()
+    network: Annotated[tuple[_Address, ...], Listed] = ()
     read: Annotated[tuple[PathText, ...], Listed] = ()
     write: Annotated[tuple[PathText, ...], Listed] = ()
     calls: Annotated[tuple[SkillName, ...], Listed] = ()
 
     def to_json(self) -> dict[str, list[str]]:
-        """The kinds that are not empty."""
-        return {kind: list(items) for kind in Permissions.model_fields if (items := getattr(self, kind))}
+        """Return the items of each kind of permission, leaving out the kinds that have none."""
+        items_by_kind = {}
+        for kind in Permissions.model_fields:
+            items = getattr(self, kind)
+            if items:
+                items_by_kind[kind] = list(items)
+        return items_by_kind
 
     def __str__(self) -> str:
         return "; ".join(f"{kind} {', '.join(items)}" for kind, items in self.to_json().items())
+
+
+def covers_address(granted: str, address: str) -> bool:
+    """Whether a granted `host:port` covers another.
+
+    `*.example.com` covers the names below example.com, but not that name itself.
+    """
+    if address == granted:
+        return True
+    return granted.startswith("*.") and address.endswith(granted[1:])

@@ -1,4 +1,4 @@
-"""Faults in the files that users write, told with the file, the line and the fix."""
+"""Describes mistakes in the files that users write: which file, which line, and how to fix it."""
 
 import difflib
 import json
@@ -12,30 +12,47 @@ from typing import Any
 from skillrack import limits
 
 KeyPath = tuple[str | int, ...]
+"""The keys and list indexes that lead to a value in a document, such as `("steps", 0, "skill")`."""
+
+_MAX_COMPARED_CHARS = 100
+_MAX_NAMES_SHOWN = 30
+_MAX_STRING_SHOWN = 80
+_URL_PASSWORD = r"(://[^/:]*:)[^/]*@"
+_LOOKALIKE_CHARACTERS = "[\u00a0\u200b\u3000“”‘’：＝]"
 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
+    """Something wrong with a user's file. It prints as `file:line: reason`."""
+
     file: str
     line: int | None
     reason: str
     skill: str | None = None
 
     def __str__(self) -> str:
-        return printable(f"{self.file}:{self.line}: {self.reason}" if self.line else f"{self.file}: {self.reason}")
+        if self.line:
+            return printable(f"{self.file}:{self.line}: {self.reason}")
+        return printable(f"{self.file}: {self.reason}")
 
     def to_json(self) -> dict[str, Any]:
-        return {key: printable(value) if isinstance(value, str) else value for key, value in asdict(self).items()}
+        fields = asdict(self)
+        for key, value in fields.items():
+            if isinstance(value, str):
+                fields[key] = printable(value)
+        return fields
 
 
 class ProblemError(Exception):
+    """Raised when a `Problem` stops a file from being used."""
+
     def __init__(self, problem: Problem) -> None:
         super().__init__(str(problem))
         self.problem = problem
 
 
 class BadValue(Exception):
-    """A fault at a place in a document. Whoever knows the file turns it into a `Problem`."""
+    """A wrong value in a document. The caller, who knows the file, turns it into a `Problem`."""
 
     def __init__(self, key_path: KeyPath, reason: str) -> None:
         super().__init__(reason)
@@ -44,66 +61,115 @@ class BadValue(Exception):
 
 
 def printable(text: str) -> str:
-    """Without lone surrogates, which file names can hold and UTF-8 cannot."""
+    """Replace lone surrogates, which file names can hold and UTF-8 cannot."""
     return text.encode("utf-8", "replace").decode()
 
 
 def closest_names(word: str, known: Iterable[str], count: int = 1, *, cutoff: float = 0.6) -> list[str]:
-    by_folded = {name.casefold(): name for name in known}
-    return [by_folded[match] for match in difflib.get_close_matches(word[:100].casefold(), by_folded, count, cutoff)]
+    """Return up to `count` known names that look like `word`, best first. Letter case is ignored."""
+    names_by_folded = {name.casefold(): name for name in known}
+    folded_word = word[:_MAX_COMPARED_CHARS].casefold()
+    matches = difflib.get_close_matches(folded_word, names_by_folded, n=count, cutoff=cutoff)
+    return [names_by_folded[match] for match in matches]
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """Return a sentence that suggests the closest known name or, if none is close, lists them."""
     names = list(known)
-    if close := closest_names(word, names):
-        return f'Did you mean "{close[0]}"?'
-    return f"Known: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}." if names else "There are none."
+    if not names:
+        return "There are none."
+    closest = closest_names(word, names)
+    if closest:
+        return f'Did you mean "{closest[0]}"?'
+    shown = names[:_MAX_NAMES_SHOWN]
+    if len(names) > _MAX_NAMES_SHOWN:
+        shown.append("...")
+    return f"Known: {', '.join(shown)}."
 
 
-def format_key_path(location: Iterable[str | int]) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).removeprefix(".")
+def format_key_path(key_path: Iterable[str | int]) -> str:
+    """Write a key path as users read it, such as `steps[0].skill`."""
+    text = ""
+    for key in key_path:
+        if isinstance(key, int):
+            text += f"[{key}]"
+        else:
+            text += f".{key}"
+    return text.removeprefix(".")
 
 
 def show_value(value: object) -> str:
-    """A value for a message. A long one is described, not cut: half a secret would slip past redaction."""
-    if isinstance(value, dict | list):
-        return "an object" if isinstance(value, dict) else f"an array of {len(value)}"
-    if isinstance(value, str) and len(value) > 80:
+    """Write a value for use in a message, without the password of any URL in it.
+
+    A long value is described rather than cut, because half a secret would slip past redaction.
+    """
+    if isinstance(value, dict):
+        return "an object"
+    if isinstance(value, list):
+        return f"an array of {len(value)}"
+    if isinstance(value, str) and len(value) > _MAX_STRING_SHOWN:
         return f"a string of {len(value)} characters"
-    return re.sub(r"(://[^/:]*:)[^/]*@", r"\1…@", json.dumps(value, ensure_ascii=False, default=str))  # A password.
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return re.sub(_URL_PASSWORD, r"\1…@", text)
 
 
-def line_of_keys(text: str, location: KeyPath) -> int | None:
-    """The TOML and JSON parsers keep no positions, so follow the keys down the text."""
-    end = None
-    for key in location:
-        pattern = re.compile(rf"""(?<![^\s\[.{{,])["']?{re.escape(str(key))}["']?[ \t]*[=.\]:]""")
-        for match in pattern.finditer(text, end or 0) if isinstance(key, str) else ():
-            if not text[text.rfind("\n", 0, match.start()) + 1 : match.start()].lstrip().startswith("#"):
-                end = match.end()
-                break
-    return None if end is None else text.count("\n", 0, end) + 1
+def line_of_keys(text: str, key_path: KeyPath) -> int | None:
+    """Find the line of a value in TOML or JSON text, whose parsers keep no positions.
+
+    Each key is looked for after the one before it. List indexes, and keys that are not found, are skipped.
+    """
+    position = None
+    for key in key_path:
+        if not isinstance(key, str):
+            continue
+        key_end = _end_of_key(text, key, start=position or 0)
+        if key_end is not None:
+            position = key_end
+    if position is None:
+        return None
+    return text.count("\n", 0, position) + 1
+
+
+def _end_of_key(text: str, key: str, start: int) -> int | None:
+    """Return the position after the next use of `key` as a key, leaving out comment lines."""
+    # The key, perhaps quoted, after white space or one of [ . { , and before one of = . ] :
+    pattern = re.compile(rf"""(?<![^\s\[.{{,])["']?{re.escape(key)}["']?[ \t]*[=.\]:]""")
+    for match in pattern.finditer(text, start):
+        line_start = text.rfind("\n", 0, match.start()) + 1
+        before_key = text[line_start : match.start()]
+        if not before_key.lstrip().startswith("#"):
+            return match.end()
+    return None
 
 
 def lookalike_hint(text: str, line: int) -> str:
-    """Names what pasting or an input method may have left near a syntax error, and is hard to see."""
+    """Return a sentence to add to a syntax error if its cause may be hard to see, and otherwise "".
+
+    Such causes are left by pasting or by an input method: a code fence, odd line ends, a lookalike character.
+    """
     if text.lstrip().startswith("```"):
         return " Remove the ``` lines of the code fence around it."
-    if re.search("\r(?!\n)", text) and "\n" not in text:
+    if "\r" in text and "\n" not in text:
         return " Its lines end in a bare CR. Save it with LF or CRLF."
-    for near in reversed(text.split("\n")[max(0, line - 2) : line]):
-        if found := re.search("[\u00a0\u200b\u3000“”‘’：＝]", near):
-            return f" The {unicodedata.name(found[0]).lower()} (U+{ord(found[0]):04X}) there may be the cause."
+    line_and_previous = text.split("\n")[max(0, line - 2) : line]
+    for line_text in reversed(line_and_previous):
+        match = re.search(_LOOKALIKE_CHARACTERS, line_text)
+        if match:
+            character = match[0]
+            name = unicodedata.name(character).lower()
+            return f" The {name} (U+{ord(character):04X}) there may be the cause."
     return ""
 
 
 def read_text(path: str, max_bytes: int) -> str:
+    """Read a UTF-8 file, dropping any byte order mark. Raises `ProblemError` if that fails or it is too large."""
     try:
         with open(path, "rb") as file:
-            if (length := os.fstat(file.fileno()).st_size) > max_bytes:
-                reason = f"the file is {limits.size(length)}; the limit is {limits.size(max_bytes)}."
+            size = os.fstat(file.fileno()).st_size
+            if size > max_bytes:
+                reason = f"the file is {limits.size(size)}; the limit is {limits.size(max_bytes)}."
                 raise ProblemError(Problem(path, None, reason))
-            return file.read(length).decode("utf-8-sig")
+            return file.read(size).decode("utf-8-sig")
     except OSError as error:
         raise ProblemError(Problem(path, None, f"cannot be read: {error.strerror}.")) from None
     except UnicodeDecodeError as error:
