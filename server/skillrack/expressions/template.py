@@ -1,4 +1,7 @@
-"""Values with `${...}` in their strings. They are parsed once, at load, so data is never taken for an expression."""
+"""Parses and renders templates: JSON data whose strings may hold `${...}` expressions.
+
+A template is parsed once, when its skill loads, so that the data of a call is never taken for an expression.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,15 +10,18 @@ from typing import Any
 
 from skillrack import jsontext
 from skillrack.api.errors import SkillError
-from skillrack.expressions.expression import Expression, Scales, check_weight
+from skillrack.expressions.budget import SizeMeter, check_size
+from skillrack.expressions.expression import Expression
 from skillrack.problems import BadValue, KeyPath, format_key_path
 
+_QUOTES = ("'", '"', "`")
+# A whole quoted string in any of JMESPath's three quotes, or else a single brace or quote.
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|`(?:\\.|[^`\\])*+`|[{}'"`]""", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Text:
-    """A string with expressions among its words."""
+    """A string that mixes words and expressions, such as "Order ${input.id}". It always renders to a string."""
 
     parts: tuple[str | Expression, ...]
 
@@ -24,76 +30,126 @@ Template = Any
 """JSON data in which some strings have become an `Expression` or a `Text`."""
 
 
-def parse(value: Any, at: KeyPath) -> Template:
+def parse(value: Any, key_path: KeyPath) -> Template:
+    """Turn the value found at `key_path` in a document into a template. Raises `BadValue`."""
     if isinstance(value, dict):
-        return {key: parse(item, (*at, key)) for key, item in value.items()}
+        return {key: parse(item, (*key_path, key)) for key, item in value.items()}
     if isinstance(value, list):
-        return [parse(item, (*at, index)) for index, item in enumerate(value)]
+        return [parse(item, (*key_path, index)) for index, item in enumerate(value)]
     if not isinstance(value, str) or "${" not in value:
         return value
     try:
-        parts = [part for part in _split(value) if part]
+        return _parse_string(value)
     except ValueError as error:
-        raise BadValue(at, f"{format_key_path(at)} {error}.") from None
-    if all(isinstance(part, str) for part in parts):
-        return "".join(map(str, parts))
-    return parts[0] if len(parts) == 1 else Text(tuple(parts))
+        raise BadValue(key_path, f"{format_key_path(key_path)} {error}.") from None
+
+
+def _parse_string(text: str) -> str | Expression | Text:
+    """Parse one string. If it is a single expression and nothing else, its value keeps its type."""
+    parts = [part for part in _split(text) if part != ""]
+    plain_parts = [part for part in parts if isinstance(part, str)]
+    if len(plain_parts) == len(parts):
+        return "".join(plain_parts)
+    if len(parts) == 1:
+        return parts[0]
+    return Text(tuple(parts))
 
 
 def _split(text: str) -> Iterator[str | Expression]:
-    done = 0
-    while (start := text.find("${", done)) >= 0:
-        if start > done and text[start - 1] == "$":  # $${ stands for ${ itself.
-            yield text[done : start - 1] + "${"
-            done = start + 2
-            continue
-        yield text[done:start]
-        depth = 0
-        for token in _TOKEN.finditer(text, start):
-            if token[0] in ("'", '"', "`"):  # Going on would search the rest of the text again for each later quote.
-                raise ValueError(f"has a {token[0]} inside ${{...}} that is never closed. Write $${{ for a plain ${{")
-            depth += {"{": 1, "}": -1}.get(token[0], 0)
-            if not depth:
-                done = token.end()
-                break
+    """Yield the plain pieces and the expressions of a string, in order."""
+    position = 0
+    while True:
+        start = text.find("${", position)
+        if start < 0:
+            yield text[position:]
+            return
+        before = text[position:start]
+        if before.endswith("$"):  # $${ stands for a plain ${.
+            yield before.removesuffix("$") + "${"
+            position = start + len("${")
         else:
-            raise ValueError("has a ${ with no }. Write $${ for the characters themselves")
-        yield Expression(text[start + 2 : done - 1])
-    yield text[done:]
+            closing_brace = _find_closing_brace(text, start)
+            yield before
+            yield Expression(text[start + len("${") : closing_brace])
+            position = closing_brace + 1
 
 
-def expressions(template: Template, at: KeyPath = ()) -> Iterator[tuple[KeyPath, Expression]]:
+def _find_closing_brace(text: str, start: int) -> int:
+    """Return the index of the `}` that closes the `${` at `start`. Braces inside quotes do not count."""
+    depth = 0
+    for match in _TOKEN.finditer(text, start):
+        token = match[0]
+        if token in _QUOTES:
+            # Going on would search the rest of the text again for each later quote.
+            raise ValueError(f"has a {token} inside ${{...}} that is never closed. Write $${{ for a plain ${{")
+        if token == "{":
+            depth += 1
+        elif token == "}":
+            depth -= 1
+        if depth == 0:
+            return match.start()
+    raise ValueError("has a ${ with no }. Write $${ for the characters themselves")
+
+
+def expressions(template: Template, key_path: KeyPath = ()) -> Iterator[tuple[KeyPath, Expression]]:
+    """Yield each expression in a template, with the key path of the string that holds it."""
     if isinstance(template, Expression):
-        yield at, template
+        yield key_path, template
     elif isinstance(template, Text):
-        yield from ((at, part) for part in template.parts if isinstance(part, Expression))
-    elif isinstance(template, dict | list):
-        for step, item in template.items() if isinstance(template, dict) else enumerate(template):
-            yield from expressions(item, (*at, step))
+        for part in template.parts:
+            yield from expressions(part, key_path)
+    elif isinstance(template, dict):
+        for key, item in template.items():
+            yield from expressions(item, (*key_path, key))
+    elif isinstance(template, list):
+        for index, item in enumerate(template):
+            yield from expressions(item, (*key_path, index))
 
 
 def render(template: Template, scope: dict[str, Any]) -> Any:
-    """Raises `SkillError`. The result may share parts with the scope, so it must not be changed."""
-    scales, written = Scales(), 0
+    """Replace each expression with its value in `scope`. Raises `SkillError`.
 
-    def fill(part: Template) -> Any:
-        nonlocal written
-        if isinstance(part, Expression):
-            return part.value(scope, scales)
-        if isinstance(part, Text):
-            values = list(map(fill, part.parts))
-            written += scales.weigh(values)
-            check_weight(written)
-            return "".join(map(_as_text, values))
-        if isinstance(part, dict):
-            return {key: fill(item) for key, item in part.items()}
-        return list(map(fill, part)) if isinstance(part, list) else part
-
+    The result may share parts with the scope, so it must not be changed.
+    """
+    renderer = _Renderer(scope)
     try:
-        return scales.limit(fill(template))
+        value = renderer.render(template)
+        renderer.meter.check(value)
     except (ValueError, RecursionError) as error:
         raise SkillError(f"An expression gives what is not JSON data: {error}.") from None
+    return value
+
+
+class _Renderer:
+    """Renders one template, and keeps count of how much it builds."""
+
+    def __init__(self, scope: dict[str, Any]) -> None:
+        self.meter = SizeMeter()
+        self._scope = scope
+        self._text_size = 0
+
+    def render(self, template: Template) -> Any:
+        if isinstance(template, Expression):
+            return template.evaluate(self._scope, self.meter)
+        if isinstance(template, Text):
+            return self._render_text(template)
+        if isinstance(template, dict):
+            return {key: self.render(item) for key, item in template.items()}
+        if isinstance(template, list):
+            return [self.render(item) for item in template]
+        return template
+
+    def _render_text(self, text: Text) -> str:
+        values = [self.render(part) for part in text.parts]
+        # Joining takes real memory, so all the template's strings share one limit, which is checked first.
+        self._text_size += self.meter.measure(values)
+        check_size(self._text_size)
+        return "".join(map(_as_text, values))
 
 
 def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else jsontext.encode(value)
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    return jsontext.encode(value)
