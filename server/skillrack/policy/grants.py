@@ -1,4 +1,4 @@
-"""A manifest asks, the operator grants, and a skill gets what is in both."""
+"""Works out what a skill may use: its manifest asks, the operator grants, and it gets what is in both."""
 
 import os
 import shlex
@@ -8,6 +8,7 @@ from functools import cached_property
 
 from skillrack.api.errors import SkillError
 from skillrack.catalog.catalog import Catalog
+from skillrack.config.settings import Grant
 from skillrack.config.source import Config
 from skillrack.models import Permissions, covers_address
 from skillrack.paths import is_within
@@ -17,69 +18,121 @@ from skillrack.skills.skill import Skill
 
 @dataclass(frozen=True)
 class Access:
+    """The permissions that a skill asks for, sorted into those that it holds and those that it lacks."""
+
     held: Permissions
     """Asked for and granted. Paths are real and absolute."""
     missing: Permissions
-    """Asked for and not granted, as the manifest writes it. `calls` are left out: most need no grant."""
+    """Asked for and not granted, as the manifest writes them. `calls` are left out, since most need no grant."""
     has_own_grant: bool
+    """Whether it holds something that is not granted to every skill. Other skills then need a grant to call it."""
     void_because: str | None
-    """Why a grant under this skill's name does not hold for its folder."""
+    """Why the grant under this skill's name does not apply to its folder."""
     refused: str | None
-    """Why no grant could open the paths that it asks for. Then it holds none of them."""
+    """Why no grant could open the paths that it asks for. It then holds none of them."""
 
     @cached_property
     def lacks(self) -> bool:
+        """Whether any permission is missing."""
         return bool(self.missing.to_json())
 
 
 def access_of(skill: Skill, catalog: Catalog) -> Access:
-    config, grants = catalog.config, catalog.grants_of(skill)
+    """Compare each permission that a skill asks for with the grants that apply to it."""
+    config = catalog.config
+    grants = catalog.grants_of(skill)
     held: dict[str, list[str]] = {}
     missing: dict[str, list[str]] = {}
-    has_own_grant = skill.needs_worker and bool(skill.scripts) and any(own and each.scripts for each, own in grants)
+    has_own_grant = _has_own_scripts_grant(skill, grants)
+
     for kind, items in skill.manifest.permissions.to_json().items():
         for item in items:
-            meant = config.resolve(item, skill.folder) if kind in ("read", "write") else item
-            covering = [is_particular for grant, is_particular in grants if covers(grant, kind, meant, config)]
-            has_own_grant = has_own_grant or any(covering)
-            if covering:
-                held.setdefault(kind, []).append(meant)
+            resolved = _resolve(kind, item, skill, config)
+            is_granted = False
+            for grant, is_own in grants:
+                if _covers(grant, kind, resolved, config):
+                    is_granted = True
+                    has_own_grant |= is_own
+            if is_granted:
+                held.setdefault(kind, []).append(resolved)
             elif kind != "calls":
                 missing.setdefault(kind, []).append(item)
-    if refused := refusal(skill, catalog):
-        held |= {"read": [], "write": []}
-    return Access(_permissions(held), _permissions(missing), has_own_grant, catalog.void_because(skill), refused)
+
+    refused = refusal(skill, catalog)
+    if refused:
+        held["read"] = []
+        held["write"] = []
+    return Access(
+        held=_as_permissions(held),
+        missing=_as_permissions(missing),
+        has_own_grant=has_own_grant,
+        void_because=catalog.void_because(skill),
+        refused=refused,
+    )
 
 
-def _permissions(kinds: dict[str, list[str]]) -> Permissions:
-    return Permissions().model_copy(update={kind: tuple(items) for kind, items in kinds.items()})
+def _has_own_scripts_grant(skill: Skill, grants: list[tuple[Grant, bool]]) -> bool:
+    """Whether a skill has scripts to run, and may run them by a grant that is not for every skill."""
+    if not skill.needs_worker or not skill.scripts:
+        return False
+    return any(is_own and grant.scripts for grant, is_own in grants)
 
 
-def covers(grant: Permissions, kind: str, item: str, config: Config) -> bool:
+def _resolve(kind: str, item: str, skill: Skill, config: Config) -> str:
+    """Make a path that a skill asks for real and absolute. Items of other kinds stay as they are."""
     if kind in ("read", "write"):
-        paths = grant.write + grant.read if kind == "read" else grant.write
-        return any(is_within(item, config.resolve(path)) for path in paths)
+        return config.resolve(item, skill.folder)
+    return item
+
+
+def _covers(grant: Permissions, kind: str, item: str, config: Config) -> bool:
+    """Whether a grant covers one item of one kind of permission. A path must be real and absolute."""
+    if kind == "read":  # What may be written may also be read.
+        return _is_within_any(item, grant.write + grant.read, config)
+    if kind == "write":
+        return _is_within_any(item, grant.write, config)
     if kind == "network":
         return any(covers_address(address, item) for address in grant.network)
     return item in getattr(grant, kind)
 
 
+def _is_within_any(real_path: str, granted_paths: tuple[str, ...], config: Config) -> bool:
+    return any(is_within(real_path, config.resolve(granted)) for granted in granted_paths)
+
+
+def _as_permissions(items_by_kind: dict[str, list[str]]) -> Permissions:
+    """Build `Permissions` without validation, whose rules are for what users write and not for real paths."""
+    fields = {kind: tuple(items) for kind, items in items_by_kind.items()}
+    return Permissions().model_copy(update=fields)
+
+
 def ungranted_calls(skill: Skill, catalog: Catalog) -> list[str]:
-    """The callees that hold a grant of their own, and that this skill has not been granted."""
-    callees = filter(None, map(catalog.find, skill.manifest.permissions.calls))
-    guarded = [callee.name for callee in callees if access_of(callee, catalog).has_own_grant]
-    return [name for name in guarded if name not in access_of(skill, catalog).held.calls]
-
-
-def grant_command(name: str, config: Config) -> str:
-    words = ["skillrack", "grant", name, *config.flags()]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    """Name the callees that this skill needs a grant to call, and has none for."""
+    ungranted = []
+    for name in skill.manifest.permissions.calls:
+        callee = catalog.find(name)
+        if callee is None or not access_of(callee, catalog).has_own_grant:
+            continue
+        if callee.name not in access_of(skill, catalog).held.calls:
+            ungranted.append(callee.name)
+    return ungranted
 
 
 def denial(skill: Skill, access: Access, wanted: object, config: Config) -> SkillError:
-    void = f" Note that {access.void_because}." if access.void_because else ""
-    return SkillError(
-        f"{skill.name} asks for what it has not been granted: {wanted}.{void} "
-        f"Ask the user to review that and run: {grant_command(skill.name, config)}",
-        code="permission_denied",
-    )
+    """Build the error for a call that needs what has not been granted. It gives the command that grants it."""
+    message = f"{skill.name} asks for what it has not been granted: {wanted}."
+    if access.void_because:
+        message += f" Note that {access.void_because}."
+    message += f" Ask the user to review that and run: {grant_command(skill.name, config)}"
+    return SkillError(message, code="permission_denied")
+
+
+def grant_command(name: str, config: Config) -> str:
+    """Return the shell command that grants a skill what it asks for. It works from any folder."""
+    return _join_for_shell(["skillrack", "grant", name, *config.flags()])
+
+
+def _join_for_shell(words: list[str]) -> str:
+    if os.name == "nt":
+        return subprocess.list2cmdline(words)
+    return shlex.join(words)

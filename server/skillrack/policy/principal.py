@@ -1,4 +1,4 @@
-"""Who is calling over HTTP, and which skills exist for them."""
+"""Who is calling, and which skills they may see and use."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -10,22 +10,41 @@ from skillrack.skills.skill import Skill
 
 @dataclass(frozen=True, slots=True)
 class Principal:
+    """A caller, such as the holder of one HTTP token. Skills outside their filter do not exist for them."""
+
     name: str | None
     skill_filter: SkillFilter
 
     @property
     def is_limited(self) -> bool:
+        """Whether they have a filter at all. An empty list is one: it matches nothing."""
         return self.skill_filter.skills is not None or self.skill_filter.tags is not None
 
     def knows_name(self, name: str | None) -> bool:
-        """For what has no tags to go by, such as a folder that failed to load."""
-        return not self.is_limited or any(name and fnmatchcase(name, each) for each in self.skill_filter.skills or ())
+        """Whether they may see a skill, judging by its name alone.
+
+        This is for what has no tags to go by, such as a folder that failed to load.
+        """
+        if not self.is_limited:
+            return True
+        if not name:
+            return False
+        patterns = self.skill_filter.skills or ()
+        return any(fnmatchcase(name, pattern) for pattern in patterns)
 
     def may_use(self, skill: Skill) -> bool:
-        return self.knows_name(skill.name) or any(tag in skill.manifest.tags for tag in self.skill_filter.tags or ())
+        """Whether the filter matches the skill's name or one of its tags."""
+        if self.knows_name(skill.name):
+            return True
+        allowed_tags = self.skill_filter.tags or ()
+        return any(tag in skill.manifest.tags for tag in allowed_tags)
 
     def usable(self, catalog: Catalog) -> list[Skill]:
-        return list(filter(self.may_use, catalog.skills.values()) if self.is_limited else catalog.skills.values())
+        """Return the skills in the catalog that they may use."""
+        skills = catalog.skills.values()
+        if not self.is_limited:
+            return list(skills)
+        return [skill for skill in skills if self.may_use(skill)]
 
 
 LOCAL = Principal(None, SkillFilter())

@@ -1,4 +1,7 @@
-"""`rate_limit`, as a sliding window for each skill name: in this process, or in Redis for all replicas."""
+"""Enforces a manifest's `rate_limit` with a sliding window for each skill name.
+
+The windows are kept in this process, or in Redis if several replicas must share them.
+"""
 
 import logging
 import math
@@ -18,60 +21,97 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_REDIS_SECONDS = 2
+_REDIS_TIMEOUT_SECONDS = 2
+_REDIS_THREADS = 16
 
 
 class RateLimiter:
+    """Counts each skill's calls, and refuses those that are over its rate limit."""
+
     def __init__(self) -> None:
-        self._admitted: defaultdict[str, deque[float]] = defaultdict(deque)
-        self._shared: dict[str, MovingWindowRateLimiter] = {}
-        self._threads = anyio.CapacityLimiter(16)
-        self._trouble: str | None = None
+        self._local = _LocalWindows()
+        self._redis = _RedisWindows()
+        self._redis_threads = anyio.CapacityLimiter(_REDIS_THREADS)
 
     async def admit(self, name: str, rate: Rate, config: Config, *, is_live: bool) -> None:
-        """Replays and tests do not spend the replicas' share."""
-        if is_live and (redis := config.settings.replicas.redis):
-            wait = await anyio.to_thread.run_sync(self._wait_in_redis, name, rate, config, redis, limiter=self._threads)
-        else:
-            wait = self._wait_here(name, rate)
-        if wait is not None:
-            message = f"{name} takes {rate.calls} calls a {rate.period}. Try again in {max(math.ceil(wait), 1)} s."
-            raise SkillError(message.replace("a hour", "an hour"), code="rate_limited")
+        """Count one call of a skill, or raise `SkillError` if it is over the limit.
 
-    def _wait_here(self, name: str, rate: Rate) -> float | None:
-        now, times = time.monotonic(), self._admitted[name]
+        Replays and tests are not live. They are counted in this process, so as not to spend the replicas' share.
+        """
+        redis = config.settings.replicas.redis
+        if is_live and redis:
+            wait_seconds = await anyio.to_thread.run_sync(
+                self._redis.count_call, name, rate, config, redis, limiter=self._redis_threads
+            )
+        else:
+            wait_seconds = self._local.count_call(name, rate)
+        if wait_seconds is None:
+            return
+        article = "an" if rate.period == "hour" else "a"
+        whole_seconds = max(math.ceil(wait_seconds), 1)
+        message = f"{name} takes {rate.calls} calls {article} {rate.period}. Try again in {whole_seconds} s."
+        raise SkillError(message, code="rate_limited")
+
+
+class _LocalWindows:
+    """The times of each skill's recent calls in this process."""
+
+    def __init__(self) -> None:
+        self._call_times: defaultdict[str, deque[float]] = defaultdict(deque)
+
+    def count_call(self, name: str, rate: Rate) -> float | None:
+        """Count a call and return None or, if the window is full, return the seconds until it has room."""
+        now = time.monotonic()
+        times = self._call_times[name]
         while times and times[0] <= now - rate.seconds:
             times.popleft()
         if len(times) >= rate.calls:
+            # Not always the oldest call: an edit may have lowered the limit.
             return times[-rate.calls] + rate.seconds - now
         times.append(now)
         return None
 
-    def _wait_in_redis(self, name: str, rate: Rate, config: Config, redis: str) -> float | None:
-        try:
-            import limits
 
-            if (url := read_url(config, redis)) not in self._shared:
-                storage = limits.storage.storage_from_string(
-                    url, socket_timeout=_REDIS_SECONDS, socket_connect_timeout=_REDIS_SECONDS
-                )
-                self._shared[url] = limits.strategies.MovingWindowRateLimiter(storage)
-            limiter, window = self._shared[url], limits.RateLimitItemPerSecond(rate.calls, rate.seconds, "skillrack")
-            wait = (
-                None if limiter.hit(window, name) else limiter.get_window_stats(window, name).reset_time - time.time()
-            )
+class _RedisWindows:
+    """The windows that all replicas share, kept in Redis by the optional `limits` library. Its calls block."""
+
+    def __init__(self) -> None:
+        self._limiters_by_url: dict[str, MovingWindowRateLimiter] = {}
+        self._last_failure: str | None = None
+
+    def count_call(self, name: str, rate: Rate, config: Config, redis: str) -> float | None:
+        """Count a call and return None or, if the window is full, return the seconds until it has room.
+
+        Raises `SkillError` if Redis cannot be used: whatever goes wrong, the limit is not lifted.
+        """
+        try:
+            wait_seconds = self._ask_redis(name, rate, config, redis)
         except ImportError:
-            trouble = "it needs the library `limits`. Run: pip install 'skillrack[replicas]'"
+            failure = "it needs the library `limits`. Run: pip install 'skillrack[replicas]'"
         except SecretError as error:
-            trouble = str(error)
-        except Exception as error:  # Whatever Redis does, the limit is not lifted. The text may quote the URL.
-            trouble = type(error).__name__
+            failure = str(error)
+        except Exception as error:
+            failure = type(error).__name__  # Its text may quote the URL, which may hold a password.
         else:
-            self._trouble = None
-            return wait
-        if trouble != self._trouble:
-            logger.error("Redis cannot be used (%s), so skills with a rate_limit are refused.", trouble)
-        self._trouble = trouble
-        raise SkillError(
-            f"{name} was not run: its rate limit cannot be checked in Redis. Try again soon.", code="unavailable"
-        )
+            self._last_failure = None
+            return wait_seconds
+        if failure != self._last_failure:
+            logger.error("Redis cannot be used (%s), so skills with a rate_limit are refused.", failure)
+        self._last_failure = failure
+        message = f"{name} was not run: its rate limit cannot be checked in Redis. Try again soon."
+        raise SkillError(message, code="unavailable")
+
+    def _ask_redis(self, name: str, rate: Rate, config: Config, redis: str) -> float | None:
+        import limits
+
+        url = read_url(config, redis)
+        if url not in self._limiters_by_url:
+            storage = limits.storage.storage_from_string(
+                url, socket_timeout=_REDIS_TIMEOUT_SECONDS, socket_connect_timeout=_REDIS_TIMEOUT_SECONDS
+            )
+            self._limiters_by_url[url] = limits.strategies.MovingWindowRateLimiter(storage)
+        limiter = self._limiters_by_url[url]
+        window = limits.RateLimitItemPerSecond(rate.calls, multiples=rate.seconds, namespace="skillrack")
+        if limiter.hit(window, name):
+            return None
+        return limiter.get_window_stats(window, name).reset_time - time.time()

@@ -1,115 +1,112 @@
-"""Takes secrets out of whatever leaves a skill, in the encodings that they turn up in by accident."""
+"""Takes secrets out of whatever leaves a skill: its results, errors, files and printed output."""
 
-import base64
-import html
-import json
 import re
-from collections.abc import Iterable, Iterator
+from collections import OrderedDict
+from collections.abc import Iterable
 from typing import Any
 
 from skillrack import jsontext
+from skillrack.policy.secret_forms import MIN_DISTINCT_CHARS, escaped_pattern, forms_of, longest_unescaped_run
 
 MARK = "[redacted]"
-# A shorter text turns up by chance, so it is not looked for in base64 or inside media.
-_DISTINCT = 8
-# A shorter one may be a word, such as "postgres", so it is hidden only in the skill that holds it.
-_UNIQUE = 16
-_REMEMBERED = 1024
-_BACKSLASHES = r"\\{0,4}"
-
-
-def _forms(secret: str) -> Iterator[str]:
-    raw = secret.encode("utf-8", "replace")
-    yield secret
-    if len(secret) >= _DISTINCT:
-        yield from (line.strip() for line in secret.splitlines() if len(line.strip()) >= 2 * _DISTINCT)
-        yield base64.b64encode(raw).decode()
-        for before in range(3):  # As part of a longer text, such as "user:secret", it can start at any of 3 offsets.
-            bits_before, bits_after = 8 * before, 8 * (before + len(raw))
-            middle = base64.b64encode(bytes(before) + raw).decode()[-(-bits_before // 6) : bits_after // 6]
-            yield from (middle, middle.replace("+", "-").replace("/", "_"))
-
-
-def _pattern(form: str) -> str:
-    """Each encoder escapes its own choice of characters, so each character is matched in every spelling."""
-    return "".join(each if each.isascii() and each.isalnum() else _spellings(each) for each in form)
-
-
-def _spellings(character: str) -> str:
-    utf8, utf16 = character.encode("utf-8", "replace"), character.encode("utf-16-be", "replace")
-    escaped = {json.dumps(character)[1:-1].lstrip("\\"), "+" if character == " " else ""} - {""}
-    spellings = [
-        "".join(f"{_BACKSLASHES}u{utf16[at : at + 2].hex()}" for at in range(0, len(utf16), 2)),
-        "".join(f"(?:%25|%|{_BACKSLASHES}x){byte:02x}" for byte in utf8),
-        f"&#(?:0*{ord(character)}|x{ord(character):x});",
-        *([html.escape(character)] if character in '&<>"' else []),
-        *(_BACKSLASHES + re.escape(each) for each in sorted({character, *escaped})),
-    ]
-    return f"(?i:{'|'.join(spellings)})"
+# A shorter secret may be a word, such as "postgres", so it is hidden only for the skill that holds it.
+_MIN_UNIQUE_CHARS = 16
+_MAX_REMEMBERED = 1024
 
 
 class Redactor:
+    """Replaces a fixed set of secrets with `MARK`, whether they are plain, escaped or in base64."""
+
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._forms = sorted({form for secret in secrets for form in _forms(secret)}, key=len, reverse=True)
-        # The longest run of letters and digits is the same in every spelling, and is quick to look for.
-        self._clues = [max(re.findall("[A-Za-z0-9]*", form), key=len) for form in self._forms]
-        self._compiled: dict[str, re.Pattern[str]] = {}
+        forms = set()
+        for secret in secrets:
+            forms.update(forms_of(secret))
+        # The longest come first, since a form may contain a shorter one.
+        self._forms = sorted(forms, key=len, reverse=True)
+        # A form's clue is a part of it that is quick to look for. Only a text with the clue needs the slow pattern.
+        self._clues = {form: longest_unescaped_run(form) for form in self._forms}
+        self._patterns: dict[str, re.Pattern[str]] = {}
 
     def text(self, text: str) -> str:
-        for form, clue in zip(self._forms, self._clues, strict=True):
+        """Return the text without secrets."""
+        for form, clue in self._clues.items():
             if clue in text:
-                if form not in self._compiled:
-                    self._compiled[form] = re.compile(_pattern(form))
-                # Split first, or a short secret such as "ed" would be found again inside the marks.
-                parts = (part.replace(form, MARK) for part in text.split(MARK))
-                text = MARK.join(self._compiled[form].sub(MARK, piece) for part in parts for piece in part.split(MARK))
+                text = self._replace_form(form, text)
         return text
 
     def binary(self, data: bytes) -> bytes:
+        """Return the bytes without secrets. Short ones are left: replacing a chance match would corrupt a picture."""
         for form in self._forms:
-            if len(form) >= _DISTINCT:  # Replacing a chance match would corrupt a picture.
+            if len(form) >= MIN_DISTINCT_CHARS:
                 data = data.replace(form.encode("utf-8", "replace"), MARK.encode())
         return data
 
     def json(self, value: Any, text: str) -> tuple[Any, str]:
-        """A value and its JSON text, both clean."""
-        if not any(clue in text for clue in self._clues):
-            return value, text
-        clean = self._value(value)
-        return clean, jsontext.encode(clean)
+        """Take a value and its JSON text, and return both without secrets."""
+        for clue in self._clues.values():
+            if clue in text:
+                redacted = self._redact_value(value)
+                return redacted, jsontext.encode(redacted)
+        return value, text
 
-    def _value(self, value: Any) -> Any:
+    def _replace_form(self, form: str, text: str) -> str:
+        """Replace a form where it is plain, and then where it is escaped."""
+        if form not in self._patterns:
+            self._patterns[form] = escaped_pattern(form)
+        pattern = self._patterns[form]
+        # Only the text between marks is searched, or a short secret such as "ed" would be found inside them.
+        pieces = []
+        for part in text.split(MARK):
+            marked = part.replace(form, MARK)
+            for piece in marked.split(MARK):
+                pieces.append(pattern.sub(MARK, piece))
+        return MARK.join(pieces)
+
+    def _redact_value(self, value: Any) -> Any:
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, list):
-            return [self._value(item) for item in value]
+            return [self._redact_value(item) for item in value]
         if isinstance(value, dict):
-            return {self.text(key): self._value(item) for key, item in value.items()}
-        if type(value) in (int, float) and self.text(str(value)) != str(value):
-            return MARK
+            return {self.text(key): self._redact_value(item) for key, item in value.items()}
+        if type(value) in (int, float):
+            digits = str(value)
+            if self.text(digits) != digits:
+                return MARK
         return value
 
 
 class IssuedSecrets:
-    """Remembers the secrets that were handed out, since a worker can repeat one in any later call."""
+    """Remembers the secrets that were handed to skills, since a worker can repeat one in any later call.
+
+    A short secret has an owner: the one skill for which it is hidden. A long one has the owner None, and is
+    hidden for every skill.
+    """
 
     def __init__(self) -> None:
-        self._handed: dict[tuple[str | None, str], None] = {}
-        self._redactors: dict[str | None, Redactor] = {}
-        self._holders: set[str | None] = set()
+        # Each (owner, secret), with the most recently used last.
+        self._issued: OrderedDict[tuple[str | None, str], None] = OrderedDict()
+        self._owners: set[str | None] = set()
+        self._redactors_by_owner: dict[str | None, Redactor] = {}
 
     def remember(self, skill: str, secrets: Iterable[str]) -> None:
+        """Note that these secrets were handed to a skill. Past a limit, the least recently used are forgotten."""
         for secret in secrets:
-            key = (None if len(secret) >= _UNIQUE else skill, secret)
-            if key not in self._handed:
-                self._redactors.clear()
-                self._holders.add(key[0])
-            self._handed[key] = self._handed.pop(key, None)  # Most recently used last.
-            if len(self._handed) > _REMEMBERED:
-                del self._handed[next(iter(self._handed))]
+            owner = skill if len(secret) < _MIN_UNIQUE_CHARS else None
+            key = (owner, secret)
+            if key in self._issued:
+                self._issued.move_to_end(key)
+                continue
+            self._redactors_by_owner.clear()
+            self._owners.add(owner)
+            self._issued[key] = None
+            if len(self._issued) > _MAX_REMEMBERED:
+                self._issued.popitem(last=False)
 
     def redactor(self, skill: str | None) -> Redactor:
-        holder = skill if skill in self._holders else None
-        if holder not in self._redactors:
-            self._redactors[holder] = Redactor(secret for owner, secret in self._handed if owner in (None, holder))
-        return self._redactors[holder]
+        """Return the redactor for what leaves a skill. Skills that own no short secret share one."""
+        owner = skill if skill in self._owners else None
+        if owner not in self._redactors_by_owner:
+            secrets = [secret for its_owner, secret in self._issued if its_owner in (None, owner)]
+            self._redactors_by_owner[owner] = Redactor(secrets)
+        return self._redactors_by_owner[owner]
