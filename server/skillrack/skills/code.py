@@ -1,4 +1,4 @@
-"""A skill's Python sources, held in memory so that a version can still be started after its files have changed."""
+"""Reads a skill's Python sources into memory, so that a version can still be started after its files change."""
 
 import hashlib
 import os
@@ -9,52 +9,70 @@ from functools import cached_property
 
 from skillrack import limits
 from skillrack.problems import Problem, ProblemError
-from skillrack.skills.disk import INSTRUCTIONS_NAME, MANIFEST_NAMES, Listings, Stamps, is_scanned
+from skillrack.skills.disk import INSTRUCTIONS_NAME, MANIFEST_NAMES, Listing, Listings, Stamps, is_scanned
 from skillrack.skills.requirements import Requirements
 
-_LEFT_BY_EDITORS = ("~", ".swp", ".swx", ".tmp", ".bak", ".orig", ".pyc")
-# The compiler cannot be interrupted. A larger file is left to the worker.
-_COMPILED_BYTES = limits.MIB
-_IMPORT = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*(?:import|from)[ \t](?:[\w. ]*\([^()]{0,5000}\)|.*)", re.MULTILINE)
+_LEFTOVER_SUFFIXES = ("~", ".swp", ".swx", ".tmp", ".bak", ".orig", ".pyc")
+# The compiler cannot be interrupted, so a larger file is left to the worker.
+_MAX_COMPILED_BYTES = limits.MIB
+_IMPORT_STATEMENT = re.compile(
+    rb"^(?:\xef\xbb\xbf)?[ \t]*"  # A byte order mark, and indentation.
+    rb"(?:import|from)[ \t]"
+    rb"(?:[\w. ]*\([^()]{0,5000}\)|.*)",  # Names in brackets over several lines, or else the rest of the line.
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
 class Code:
+    """Everything that a worker needs to run one version of a skill."""
+
     location: str
+    """The skill's folder, its file, or FILE::FUNCTION."""
     folder: str
     entry: str
+    """The name, in `sources`, of the file that holds the handler."""
     function: str
+    """The handler's name in that file."""
     sources: dict[str, bytes]
-    """By path below the folder, with forward slashes."""
+    """Each Python file by its name: its path below the folder, with forward slashes."""
     assets: int = 0
-    """Changes when any other file does. Those are read from the folder, perhaps once at import."""
+    """A hash that changes when any other file does. Those are read from the folder, perhaps once at import."""
     links: dict[str, str] = field(default_factory=dict)
-    """The real paths of the sources that are reached through a symlink."""
+    """The real path of each source that is reached through a symlink, by its name."""
     origin: str | None = None
     """The real folder of the manifest, if that is a symlink."""
     requirements: Requirements | None = None
 
     @cached_property
     def digest(self) -> str:
-        packages = self.requirements and self.requirements.packages
-        digest = hashlib.sha256(repr((self.location, self.entry, self.function, packages)).encode())
+        """A hash of the location, the handler, the packages and the sources."""
+        packages = self.requirements.packages if self.requirements else None
+        header = (self.location, self.entry, self.function, packages)
+        digest = hashlib.sha256(repr(header).encode())
         for name, source in self.sources.items():
-            digest.update(repr((name, len(source))).encode() + source)
+            digest.update(repr((name, len(source))).encode())
+            digest.update(source)
         return digest.hexdigest()
 
     @property
     def identity(self) -> tuple[str, int]:
+        """A value that changes whenever the code or any other file of the skill does."""
         return self.digest, self.assets
 
     def needing(self, requirements: Requirements | None) -> "Code":
+        """Return a copy that has these requirements."""
         return replace(self, requirements=requirements)
 
     def path(self, name: str) -> str:
+        """Return the path on disk of the source with this name."""
         return os.path.join(self.folder, *name.split("/"))
 
 
 @dataclass(frozen=True)
 class Files:
+    """What was read from a skill's folder. The fields are those of `Code`."""
+
     sources: dict[str, bytes]
     assets: int
     links: dict[str, str]
@@ -63,14 +81,19 @@ class Files:
 def read_files(
     folder: str, listings: Listings, stamps: Stamps, asset_stamps: Stamps, room: int = limits.CODE_BYTES
 ) -> Files:
+    """Read the Python files in a skill's folder, up to `room` bytes in all. Raises `ProblemError`.
+
+    Sources and folders are recorded in `stamps`. Other files are not read, only recorded in `asset_stamps`.
+    """
     sources: dict[str, bytes] = {}
-    assets, links = [], {}
+    links = {}
+    assets = []
     for name, path, is_linked in walk_files(folder, listings, stamps):
-        real = os.path.realpath(path) if is_linked else path
+        real_path = os.path.realpath(path) if is_linked else path
         # A link named x.py that leads to some other kind of file would have the server read that for the skill.
-        if name.lower().endswith(".py") and real.lower().endswith(".py"):
+        if name.lower().endswith(".py") and real_path.lower().endswith(".py"):
             if is_linked:
-                links[name] = real
+                links[name] = real_path
             sources[name] = read_source(path, stamps, room)
             room -= len(sources[name])
         elif name.lower() not in MANIFEST_NAMES:
@@ -79,65 +102,101 @@ def read_files(
 
 
 def read_source(path: str, stamps: Stamps, room: int) -> bytes:
+    """Read a Python file and record its stamp. Raises `ProblemError` if that fails or it is over `room` bytes."""
     stamps.take(path)
     try:
         with open(path, "rb") as file:
-            if (length := os.fstat(file.fileno()).st_size) <= room:
-                return file.read(length)
+            size = os.fstat(file.fileno()).st_size
+            if size > room:
+                reason = f"the skill has more than {limits.size(limits.CODE_BYTES)} of Python source."
+                raise ProblemError(Problem(path, None, reason))
+            return file.read(size)
     except OSError as error:
         raise ProblemError(Problem(path, None, f"cannot be read: {error.strerror}.")) from None
-    raise ProblemError(
-        Problem(path, None, f"the skill has more than {limits.size(limits.CODE_BYTES)} of Python source.")
-    )
 
 
 def walk_files(folder: str, listings: Listings, stamps: Stamps) -> Iterator[tuple[str, str, bool]]:
-    """Each file's name below the folder, its path, and whether a symlink leads to it. Nested skills are left out."""
-    queue, seen, count = [("", folder, False)], set(listings.off_limits), 0
-    in_guide = bool(listings[folder].named(INSTRUCTIONS_NAME))
-    for prefix, path, is_linked in queue:
+    """Yield each file of a skill: its name below the folder, its path, and whether a symlink leads to it.
+
+    Nested skills, environments and editors' leftovers are left out. Each folder is recorded in `stamps`.
+    Raises `ProblemError` if there are too many files.
+    """
+    has_instructions = bool(listings[folder].named(INSTRUCTIONS_NAME))
+    # By identity, since a symlink can lead back to a folder that has been walked.
+    visited = set(listings.off_limits)
+    entry_count = 0
+    queue = [("", folder, False)]
+    for prefix, path, is_folder_linked in queue:  # Subfolders are appended as they are found.
         listing = listings[path]
-        if listing.identity in seen:
+        if listing.identity in visited:
             continue
         stamps[path] = listing.stamp
-        if prefix and (listing.is_environment or (listing.is_skill_in_a_guide if in_guide else listing.is_skill)):
+        if prefix and _belongs_elsewhere(listing, has_instructions):
             continue
-        seen.add(listing.identity)
-        count += len(listing.files) + len(listing.folders) + len(listing.links)
-        if count > limits.SKILL_FILES:
+        visited.add(listing.identity)
+        entry_count += len(listing.files) + len(listing.folders) + len(listing.links)
+        if entry_count > limits.SKILL_FILES:
             reason = f"the skill has more than {limits.SKILL_FILES} files. Keep large data in the workspace."
             raise ProblemError(Problem(folder, None, reason))
-        folders, links = set(listing.folders), set(listing.links)
-        for name in filter(is_scanned, listing.files + listing.folders + listing.links):
-            if name.startswith("#") or name.endswith(_LEFT_BY_EDITORS):
-                continue
-            child = os.path.join(path, name)
-            if name in folders or (name in links and os.path.isdir(child)):
-                queue.append((f"{prefix}{name}/", child, is_linked or name in links))
-            elif name not in links or os.path.isfile(child):
-                yield prefix + name, child, is_linked or name in links
+
+        for name in filter(_is_walked, listing.files):
+            yield prefix + name, os.path.join(path, name), is_folder_linked
+        for name in filter(_is_walked, listing.folders):
+            queue.append((f"{prefix}{name}/", os.path.join(path, name), is_folder_linked))
+        for name in filter(_is_walked, listing.links):
+            link = os.path.join(path, name)
+            if os.path.isdir(link):
+                queue.append((f"{prefix}{name}/", link, True))
+            elif os.path.isfile(link):
+                yield prefix + name, link, True
             else:
-                stamps.take(child)  # A dangling link may come to life.
+                stamps.take(link)  # A dangling link may get its target later.
+
+
+def _belongs_elsewhere(subfolder: Listing, has_instructions: bool) -> bool:
+    """Whether a subfolder is an environment or another skill. `has_instructions`: the outer skill has a SKILL.md."""
+    if subfolder.is_environment:
+        return True
+    if has_instructions:
+        return subfolder.is_skill_in_a_guide
+    return subfolder.is_skill
+
+
+def _is_walked(name: str) -> bool:
+    """Whether a name counts as part of a skill. Editors' backups and temporary files do not."""
+    return is_scanned(name) and not name.startswith("#") and not name.endswith(_LEFTOVER_SUFFIXES)
 
 
 def imported_words(sources: Iterable[bytes]) -> set[str]:
-    """The words on import lines, among which are the modules' names."""
-    lines = (
-        re.sub(rb"#.*", b"", line).decode("utf-8", "replace") for source in sources for line in _IMPORT.findall(source)
-    )
-    return {word for line in lines for word in re.findall(r"\w+", line)} - {"import", "from", "as"}
+    """Return the words in the sources' import statements, which include the name of every module imported.
+
+    The sources are not parsed, so this also works for those with syntax errors.
+    """
+    words = set()
+    for source in sources:
+        for statement in _IMPORT_STATEMENT.findall(source):
+            without_comments = re.sub(rb"#.*", b"", statement)
+            words.update(re.findall(r"\w+", without_comments.decode("utf-8", "replace")))
+    return words - {"import", "from", "as"}
 
 
 def syntax_fault(code: Code) -> Problem | None:
-    """Compiles without running anything. A file that no import names may be a template, and is passed over."""
+    """Compile a skill's sources without running them, and return the first error.
+
+    A file that no import names may be a template, and is passed over.
+    """
     imported = imported_words(code.sources.values())
     for name, source in code.sources.items():
-        module = name.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
-        if (name == code.entry or module in imported) and len(source) <= _COMPILED_BYTES:
-            try:
-                compile(source, code.path(name), "exec", dont_inherit=True)
-            except SyntaxError as error:
-                return Problem(code.path(name), error.lineno or 1, f"{type(error).__name__}: {error.msg}")
-            except (ValueError, RecursionError, MemoryError) as error:
-                return Problem(code.path(name), 1, f"cannot be compiled: {str(error) or 'nested too deeply'}")
+        module_path = name.removesuffix(".py").removesuffix("/__init__")
+        module_name = module_path.rpartition("/")[2]
+        is_used = name == code.entry or module_name in imported
+        if not is_used or len(source) > _MAX_COMPILED_BYTES:
+            continue
+        path = code.path(name)
+        try:
+            compile(source, path, "exec", dont_inherit=True)
+        except SyntaxError as error:
+            return Problem(path, error.lineno or 1, f"{type(error).__name__}: {error.msg}")
+        except (ValueError, RecursionError, MemoryError) as error:
+            return Problem(path, 1, f"cannot be compiled: {str(error) or 'nested too deeply'}")
     return None

@@ -1,4 +1,7 @@
-"""The keys of skill.yaml."""
+"""The manifest of a skill: the keys of skill.yaml, and the checks on them.
+
+A field check's `ValueError` continues a sentence that starts with the key, as in "timeout must be ...".
+"""
 
 import posixpath
 import re
@@ -8,81 +11,113 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from skillrack import limits
-from skillrack.kinds.workflow.steps import StepSpec
 from skillrack.models import Listed, Model, Permissions, SkillName, Tag
 from skillrack.problems import BadValue, show_value
+from skillrack.skills.step_spec import StepSpec
 
 BUILT_IN = ("find_skills", "run_skill")
+"""The names of the server's own tools, which no skill may take."""
+
 VERSION = re.compile(r"[\w.+-]{1,64}")
-TEXT_KEYS = frozenset({"name", "version", "title", "description", "use_when", "avoid_when", "boundaries"}) | frozenset(
-    {"examples", "category", "tags", "owner"}
+
+TEXT_KEYS = frozenset(
+    {
+        "name",
+        "version",
+        "title",
+        "description",
+        "use_when",
+        "avoid_when",
+        "boundaries",
+        "examples",
+        "category",
+        "tags",
+        "owner",
+    }
 )
-_PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
-_LONGEST_TIMEOUT = 86_400
+"""The keys whose values are text even when they look like numbers, as in `version: 1.10`."""
+
+_SECONDS_BY_PERIOD = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
+_RATE = re.compile(r"(?P<calls>[1-9][0-9]{0,6})\s*(?:/|per)\s*(?P<period>[a-z]+?)s?")
+_DECIMAL = re.compile(r"[0-9]*\.?[0-9]+")
+_MAX_TIMEOUT_SECONDS = 86_400
+_PUBLISHED_EXAMPLES = 2
 
 
 class Rate(NamedTuple):
+    """A `rate_limit`: so many calls in each second, minute, hour or day."""
+
     calls: int
     period: str
 
     @property
     def seconds(self) -> int:
-        return _PERIODS[self.period]
+        """The length of the period."""
+        return _SECONDS_BY_PERIOD[self.period]
 
 
-def _rate(value: object) -> Rate:
-    match = re.fullmatch(r"([1-9][0-9]{0,6})\s*(?:/|per)\s*([a-z]+?)s?", str(value).strip().lower())
-    for period in _PERIODS:
-        if match and match[2] in (period, period[:3], period[0]):
-            return Rate(int(match[1]), period)
+def _parse_rate(value: object) -> Rate:
+    """Parse a rate such as "60/minute", "60 per min" or "60/m"."""
+    match = _RATE.fullmatch(str(value).strip().lower())
+    if match:
+        for period in _SECONDS_BY_PERIOD:
+            if match["period"] in (period, period[:3], period[0]):
+                return Rate(int(match["calls"]), period)
     raise ValueError(
         f'must be calls per second, minute, hour or day, got {show_value(value)}. Try "rate_limit: 60/minute"'
     )
 
 
-def _timeout(value: Any) -> float:
-    if re.fullmatch(r"[0-9]*\.?[0-9]+", str(value)) and 0 < float(value) <= _LONGEST_TIMEOUT:
+def _parse_timeout(value: Any) -> float:
+    if _DECIMAL.fullmatch(str(value)) and 0 < float(value) <= _MAX_TIMEOUT_SECONDS:
         return float(value)
     raise ValueError(
-        f'must be a number of seconds up to {_LONGEST_TIMEOUT}, got {show_value(value)}. Try "timeout: 30"'
+        f'must be a number of seconds up to {_MAX_TIMEOUT_SECONDS}, got {show_value(value)}. Try "timeout: 30"'
     )
 
 
-def _version(text: str) -> str:
+def _check_version(text: str) -> str:
     if not VERSION.fullmatch(text):
         raise ValueError(f'must be up to 64 letters, digits, dots, + and -, such as "1.2.0", got {show_value(text)}')
     return text
 
 
-def _execute(text: str) -> str:
-    file, _, function = (part.strip() for part in text.replace("\\", "/").partition(":"))
-    file, function = posixpath.normpath(file), function or "run"
-    if file.startswith(("/", "../")) or not file.lower().endswith(".py") or not function.isidentifier():
+def _normalize_execute(text: str) -> str:
+    """Check an `execute`, and return it as FILE:FUNCTION with forward slashes. The function defaults to `run`."""
+    file, _, function = text.replace("\\", "/").partition(":")
+    file = posixpath.normpath(file.strip())
+    function = function.strip() or "run"
+    is_outside_folder = file.startswith(("/", "../"))
+    if is_outside_folder or not file.lower().endswith(".py") or not function.isidentifier():
         raise ValueError(
             f'must name a .py file in the skill\'s folder, such as "handler.py:run", got {show_value(text)}'
         )
     return f"{file}:{function}"
 
 
-def _filled(text: str) -> str:
+def _check_description(text: str) -> str:
     if not text:
         raise ValueError("must say what the skill does")
     return text
 
 
-# A list of sentences is as good as a paragraph.
-_Prose = Annotated[
-    str,
-    BeforeValidator(lambda value: " ".join(value) if type(value) is list and {*map(type, value)} == {str} else value),
-    AfterValidator(str.strip),
-]
+def _join_sentences(value: object) -> object:
+    """Let a list of sentences stand for a paragraph."""
+    if type(value) is list and value and all(type(item) is str for item in value):
+        return " ".join(value)
+    return value
+
+
+_Prose = Annotated[str, BeforeValidator(_join_sentences), AfterValidator(str.strip)]
 
 
 class Manifest(Model):
+    """What a skill says about itself. Every kind of skill has one, whether or not it comes from a skill.yaml."""
+
     name: SkillName
-    version: Annotated[str, AfterValidator(_version)] = "0.0.0"
+    version: Annotated[str, AfterValidator(_check_version)] = "0.0.0"
     title: str | None = None
-    description: Annotated[_Prose, AfterValidator(_filled)]
+    description: Annotated[_Prose, AfterValidator(_check_description)]
     use_when: _Prose = ""
     avoid_when: _Prose = ""
     boundaries: _Prose = ""
@@ -94,19 +129,24 @@ class Manifest(Model):
     enabled: bool = True
     parameters: dict[str, Any] = Field(default_factory=dict)
     returns: dict[str, Any] | None = None
-    execute: Annotated[str, AfterValidator(_execute)] = "handler.py:run"
+    execute: Annotated[str, AfterValidator(_normalize_execute)] = "handler.py:run"
     steps: tuple[StepSpec, ...] = Field((), max_length=limits.STEPS)
     output: Any = None
     dependencies: Annotated[tuple[str, ...], Listed] = ()
-    timeout: Annotated[float, BeforeValidator(_timeout)] = 30
+    timeout: Annotated[float, BeforeValidator(_parse_timeout)] = 30
     retries: int = Field(0, ge=0, le=10)
-    rate_limit: Annotated[Rate, BeforeValidator(_rate)] | None = None
+    rate_limit: Annotated[Rate, BeforeValidator(_parse_rate)] | None = None
     permissions: Permissions = Permissions()
     lint_ignore: Annotated[tuple[str, ...], Listed] = ()
 
     def changed(self, **changes: Any) -> "Manifest":
-        """Unlike a copy, it does not carry the cached properties over."""
-        return Manifest.model_construct(**{key: getattr(self, key) for key in Manifest.model_fields} | changes)
+        """Return a copy with some fields changed, without validating them.
+
+        Unlike `model_copy`, it does not carry over the cached properties, which could then be wrong.
+        """
+        fields = {key: getattr(self, key) for key in Manifest.model_fields}
+        fields.update(changes)
+        return Manifest.model_construct(**fields)
 
     @cached_property
     def read_only(self) -> bool:
@@ -114,27 +154,28 @@ class Manifest(Model):
 
     @cached_property
     def domains(self) -> frozenset[str]:
-        return frozenset(tag.partition(":")[2] for tag in self.tags if tag.startswith("data_domain:"))
+        """The NAME of each `data_domain:NAME` tag."""
+        prefix = "data_domain:"
+        return frozenset(tag.removeprefix(prefix) for tag in self.tags if tag.startswith(prefix))
 
     @cached_property
     def published_description(self) -> str:
-        labelled = {
+        """The description that clients see, with the advice on when to use the skill."""
+        sections = {
             "": self.description,
             "Use when: ": self.use_when,
             "Avoid when: ": self.avoid_when,
             "Boundaries: ": self.boundaries,
-            "Examples: ": " | ".join(self.examples[:2]),
+            "Examples: ": " | ".join(self.examples[:_PUBLISHED_EXAMPLES]),
         }
-        return "\n".join(label + text for label, text in labelled.items() if text)
+        return "\n".join(label + text for label, text in sections.items() if text)
 
 
 def read_manifest(data: Any, folder_name: str) -> Manifest:
-    """Raises `BadValue`. A key left empty counts as left out."""
+    """Validate the data of a manifest. The skill's name defaults to `folder_name`. Raises `BadValue`."""
     if not isinstance(data, dict):
         raise BadValue((), 'a manifest is a mapping of keys, starting with "description: What the skill does."')
-    given = {key: value for key, value in data.items() if value is not None or key not in Manifest.model_fields}
-    if isinstance(given.get("permissions"), dict):
-        given["permissions"] = {kind: () if items is None else items for kind, items in given["permissions"].items()}
+    given = _without_empty_keys(data)
     try:
         manifest = Manifest.checked({"name": folder_name, **given})
     except BadValue as bad:
@@ -143,10 +184,25 @@ def read_manifest(data: Any, folder_name: str) -> Manifest:
         raise
     if manifest.name in BUILT_IN:
         raise BadValue(("name",), f"{manifest.name} is the name of a built-in tool. Choose another.")
+    _check_against_tags(manifest)
+    return manifest
+
+
+def _without_empty_keys(data: dict[str, Any]) -> dict[str, Any]:
+    """Treat a key that is left empty as left out. An unknown key is kept, so that it is still reported."""
+    given = {key: value for key, value in data.items() if value is not None or key not in Manifest.model_fields}
+    permissions = given.get("permissions")
+    if isinstance(permissions, dict):
+        empty_kinds = {kind: () for kind, items in permissions.items() if items is None}
+        given["permissions"] = permissions | empty_kinds
+    return given
+
+
+def _check_against_tags(manifest: Manifest) -> None:
+    """Refuse what does not agree with the tags `read_only`, `idempotent` and `destructive`."""
     if manifest.retries and not (manifest.read_only or "idempotent" in manifest.tags):
         raise BadValue(("retries",), "retries could repeat a side effect. Tag the skill read_only or idempotent.")
     if manifest.read_only and manifest.permissions.write:
         raise BadValue(("permissions", "write"), "a read_only skill can hold no write permission. Remove one of them.")
     if manifest.read_only and "destructive" in manifest.tags:
         raise BadValue(("tags",), "a skill cannot be both read_only and destructive. Remove one of them.")
-    return manifest

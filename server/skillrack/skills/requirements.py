@@ -1,4 +1,7 @@
-"""Collects the packages that a skill asks for. Only names and versions pass, so an install runs nobody's code."""
+"""Collects the Python packages that a skill asks for.
+
+Only names and versions are accepted, never URLs, paths or options, so that an install runs nobody's code.
+"""
 
 import os
 import platform
@@ -16,10 +19,15 @@ from skillrack.skills.disk import Listing, Stamps
 
 # An installer takes a name with one of these endings for a file.
 _ARCHIVES = (".whl", ".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz", ".xz", ".txz", ".lz", ".tlz", ".lzma", ".zst")
+_MAX_DEPENDENCY_CHARS = 300
+_SCRIPT_BLOCK_START = "# /// script"
+_SCRIPT_BLOCK_END = "# ///"
 
 
 @dataclass(frozen=True, slots=True)
 class Dependency:
+    """One package as a skill's author wrote it, not yet checked."""
+
     text: str
     file: str
     line: int | None
@@ -27,76 +35,131 @@ class Dependency:
 
 @dataclass(frozen=True, slots=True)
 class Requirements:
+    """All the packages that a skill needs, checked. `file` and `line` are where the first is written."""
+
     packages: tuple[str, ...]
-    """Sorted and in one spelling, so that equal wishes share an install."""
+    """Sorted and in one spelling, so that skills with the same needs share an install."""
     file: str
     line: int | None
-    """Where the first is written."""
 
 
 def collect(wanted: list[Dependency]) -> Requirements | None:
+    """Check a skill's dependencies and combine them, or return None if it has none. Raises `ProblemError`."""
+    if not wanted:
+        return None
     if len(wanted) > limits.DEPENDENCIES:
         raise ProblemError(Problem(wanted[-1].file, None, f"there are more than {limits.DEPENDENCIES} dependencies."))
-    return Requirements(tuple(sorted(set(map(_checked, wanted)))), wanted[0].file, wanted[0].line) if wanted else None
+    packages = {_normalize(dependency) for dependency in wanted}
+    first = wanted[0]
+    return Requirements(tuple(sorted(packages)), first.file, first.line)
 
 
-def _checked(wanted: Dependency) -> str:
-    text = wanted.text.strip()
-    try:
-        requirement = Requirement(text) if len(text) <= 300 and text.isprintable() else None
-    except InvalidRequirement:
-        requirement = None
-    if requirement is None or requirement.url or requirement.name.lower().endswith(_ARCHIVES) or " -" in text:
-        told = re.sub("://[^/]*@", "://", text)  # Without a password.
+def _normalize(dependency: Dependency) -> str:
+    """Check a dependency, and return it in the standard spelling."""
+    text = dependency.text.strip()
+    requirement = _parse_requirement(text)
+    if requirement is None:
+        without_password = re.sub("://[^/]*@", "://", text)
         reason = (
-            f'the dependency {show_value(told)} must be a name with optional versions, such as "httpx>=0.28". URLs, paths '
-            "and pip options are refused: packages come only from the configured index."
+            f"the dependency {show_value(without_password)} must be a name with optional versions, such as "
+            '"httpx>=0.28". URLs, paths and pip options are refused: packages come only from the configured index.'
         )
-        raise ProblemError(Problem(wanted.file, wanted.line, reason))
+        raise ProblemError(Problem(dependency.file, dependency.line, reason))
     requirement.name = re.sub(r"[-_.]+", "-", requirement.name).lower()
     return str(requirement)
+
+
+def _parse_requirement(text: str) -> Requirement | None:
+    """Parse a package's name with optional versions. Anything else gives None."""
+    has_option = " -" in text
+    if has_option or len(text) > _MAX_DEPENDENCY_CHARS or not text.isprintable():
+        return None
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        return None
+    if requirement.url or requirement.name.lower().endswith(_ARCHIVES):
+        return None
+    return requirement
 
 
 def from_requirements_file(
     folder: str, listing: Listing, stamps: Stamps, origin: str | None = None
 ) -> Iterator[Dependency]:
+    """Yield the dependencies in a folder's requirements.txt, if it has one. Raises `ProblemError`.
+
+    `origin` is the real folder of the skill's manifest, if that is a symlink.
+    """
     for name in listing.named("requirements.txt"):
         path = os.path.join(folder, name)
         stamps.take(path)
-        # Messages quote its lines, so a link could show a stranger any file.
-        if name in listing.links and (
-            os.path.dirname(os.path.realpath(path)) not in (os.path.realpath(folder), origin)
-            or not os.path.isfile(path)
-        ):
-            raise ProblemError(Problem(path, None, "the link must lead to a file beside the skill's manifest."))
+        if name in listing.links:
+            _check_link(path, folder, origin)
         text = read_text(path, limits.MANIFEST_BYTES)
         if "\0" in text:
             raise ProblemError(Problem(path, 1, "the file's encoding is not UTF-8. Save it as UTF-8."))
         for number, line in enumerate(text.splitlines(), 1):
-            if requirement := re.sub(r"(^|\s)#.*", "", line).strip():
-                yield Dependency(requirement, path, number)
+            without_comment = re.sub(r"(^|\s)#.*", "", line).strip()
+            if without_comment:
+                yield Dependency(without_comment, path, number)
+
+
+def _check_link(path: str, folder: str, origin: str | None) -> None:
+    """Refuse a requirements.txt that is a symlink to somewhere else.
+
+    Messages quote the file's lines, so such a link could show a stranger any file.
+    """
+    target_folder = os.path.dirname(os.path.realpath(path))
+    if target_folder not in (os.path.realpath(folder), origin) or not os.path.isfile(path):
+        raise ProblemError(Problem(path, None, "the link must lead to a file beside the skill's manifest."))
 
 
 def from_script_block(source: bytes, path: str) -> Iterator[Dependency]:
-    """PEP 723: TOML in a comment, between `# /// script` and `# ///`."""
-    if b"# /// script" not in source:
+    """Yield the dependencies in a Python file's script block, if it has one. Raises `ProblemError`.
+
+    The block is TOML in a comment, between `# /// script` and `# ///` (PEP 723).
+    """
+    if _SCRIPT_BLOCK_START.encode() not in source:  # Spares most files the decoding.
         return
-    lines = [line.rstrip() for line in source.decode("utf-8-sig", "replace").splitlines()]
-    if "# /// script" not in lines:
+    text = source.decode("utf-8-sig", "replace")
+    lines = [line.rstrip() for line in text.splitlines()]
+    if _SCRIPT_BLOCK_START not in lines:
         return
-    start = lines.index("# /// script") + 1
+    start_line = lines.index(_SCRIPT_BLOCK_START) + 1
+    following = lines[start_line:]
+    if _SCRIPT_BLOCK_END not in following:
+        reason = f'the script block cannot be read: it has no closing "{_SCRIPT_BLOCK_END}" line.'
+        raise ProblemError(Problem(path, start_line, reason))
+    block = following[: following.index(_SCRIPT_BLOCK_END)]
+    for package in _read_script_block(block, path, start_line):
+        yield Dependency(package, path, _line_in_block(package, block, start_line))
+
+
+def _read_script_block(block: list[str], path: str, start_line: int) -> list[str]:
+    """Check that a script block accepts this version of Python, and return its dependencies."""
+    toml = "\n".join(line.removeprefix("#") for line in block)
+    our_python = platform.python_version()
     try:
-        block = lines[start : lines.index("# ///", start)]
-        metadata = tomllib.loads("\n".join(line.removeprefix("#") for line in block))
-        listed, pythons = metadata.get("dependencies", []), str(metadata.get("requires-python", ""))
-        is_supported = SpecifierSet(pythons).contains(platform.python_version(), prereleases=True)
+        metadata = tomllib.loads(toml)
+        required_python = str(metadata.get("requires-python", ""))
+        is_supported = SpecifierSet(required_python).contains(our_python, prereleases=True)
     except (ValueError, RecursionError) as error:
-        why = error if "# ///" in lines[start:] else 'it has no closing "# ///" line'
-        raise ProblemError(Problem(path, start, f"the script block cannot be read: {why}.")) from None
+        raise ProblemError(Problem(path, start_line, f"the script block cannot be read: {error}.")) from None
     if not is_supported:
-        reason = f"the script needs Python {pythons}, and skillrack runs on {platform.python_version()}."
-        raise ProblemError(Problem(path, start, f"{reason} Install skillrack with such a Python."))
-    if not isinstance(listed, list) or not all(isinstance(text, str) for text in listed):
-        raise ProblemError(Problem(path, start, "dependencies in the script block must be a list of strings."))
-    for text in listed:
-        yield Dependency(text, path, start + next((at for at, line in enumerate(block, 1) if text in line), 0))
+        reason = (
+            f"the script needs Python {required_python}, and skillrack runs on {our_python}. "
+            "Install skillrack with such a Python."
+        )
+        raise ProblemError(Problem(path, start_line, reason))
+    packages = metadata.get("dependencies", [])
+    if not isinstance(packages, list) or not all(isinstance(package, str) for package in packages):
+        raise ProblemError(Problem(path, start_line, "dependencies in the script block must be a list of strings."))
+    return packages
+
+
+def _line_in_block(package: str, block: list[str], start_line: int) -> int:
+    """Return the file's line that names a package or, failing that, the line that starts the block."""
+    for number, line in enumerate(block, start_line + 1):
+        if package in line:
+            return number
+    return start_line

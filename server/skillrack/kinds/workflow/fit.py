@@ -1,12 +1,16 @@
-"""Whether a workflow's steps fit the skills that they call. Only what could never work is refused."""
+"""Checks that a workflow's steps fit the schemas of the skills that they call, before any call is made.
+
+Only what could never work is refused. Whatever is in doubt is left for the call to judge.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from skillrack import jsontext
 from skillrack.expressions.expression import Expression
 from skillrack.expressions.template import Template, Text, expressions
-from skillrack.kinds.workflow.steps import Workflow
+from skillrack.kinds.workflow.steps import Step, Workflow
 from skillrack.problems import BadValue, KeyPath, closest_names, did_you_mean
 from skillrack.schema.faults import describe, find_faults
 from skillrack.schema.mend import Effort, Mender, TooMuchWork
@@ -14,96 +18,175 @@ from skillrack.schema.schema import Schema
 from skillrack.schema.shape import Node, allows, declared_types
 
 Contract = tuple[Node, Node | None]
-"""A skill's parameters, and what it returns."""
+"""The JSON Schemas of a skill's parameters and, if it declares one, of its result."""
+
+# How alike two names must be, from 0 to 1, for one to count as a misspelling of the other.
+_MISSPELLING_CUTOFF = 0.85
+_MAX_CONVERSION_STEPS = 10_000
+
+
+@dataclass(frozen=True)
+class _PossibleCall:
+    """A call that a step may make, with the key paths at which it is written."""
+
+    skill: str
+    skill_key_path: KeyPath
+    arguments: Template
+    arguments_key_path: KeyPath
 
 
 def check_fit(workflow: Workflow, inputs: Node, contract_of: Callable[[str], Contract | None]) -> None:
-    """Raises `BadValue`."""
+    """Raise `BadValue` for the first step that cannot work.
+
+    `inputs` is the schema of the workflow's own parameters. `contract_of` gives None for a skill that is not served.
+    """
+    results = _result_schemas(workflow, contract_of)
+    # The schema of the value that expressions are evaluated on.
+    scope = {"properties": {"input": inputs, "steps": {"properties": results}}}
+    _check_result_keys(workflow.output, ("output",), results)
+    for step in workflow.steps:
+        _check_result_keys(step.arguments, (*step.at, "with"), results)
+        _check_result_keys(step.when, (*step.at, "when"), results)
+        _check_result_keys(step.for_each, (*step.at, "for_each"), results)
+        for call in _possible_calls(step):
+            _check_call(step, call, contract_of(call.skill), scope)
+
+
+def _result_schemas(workflow: Workflow, contract_of: Callable[[str], Contract | None]) -> dict[str, Node]:
+    """Return the schema of each step's result, by its id, for the steps where that is known."""
     results = {}
     for step in workflow.steps:
-        contract = contract_of(step.choices[0]) if len(step.choices) == 1 else None
-        if contract and contract[1] and step.for_each is None and not step.fallback:
-            results[step.id] = contract[1]
-    scope = {"properties": {"input": inputs, "steps": {"properties": results}}}
-    _check_paths(workflow.output, ("output",), results)
-    for step in workflow.steps:
-        for key, template in (("with", step.arguments), ("when", step.when), ("for_each", step.for_each)):
-            _check_paths(template, (*step.at, key), results)
-        calls = [(name, step.arguments, (*step.at, "skill"), (*step.at, "with")) for name in step.choices]
-        if step.fallback:
-            calls.append(
-                (step.fallback, step.fallback_arguments, (*step.at, "on_error"), (*step.at, "on_error", "with"))
-            )
-        for name, arguments, named_at, at in calls:
-            if (contract := contract_of(name)) is None:
-                reason = f'step "{step.id}" calls {name}, which is missing, disabled or broken. Add or mend that skill.'
-                raise BadValue(named_at, reason)
-            try:
-                _fit(arguments, contract[0], scope, at, "")
-            except BadValue as bad:
-                raise BadValue(bad.key_path, f'step "{step.id}" does not fit {name}: {bad.reason}') from None
+        if len(step.choices) != 1:
+            continue
+        contract = contract_of(step.choices[0])
+        if contract is None or step.for_each is not None or step.fallback:
+            continue
+        _, returns = contract
+        if returns:
+            results[step.id] = returns
+    return results
 
 
-def _check_paths(template: Template, at: KeyPath, results: dict[str, Node]) -> None:
-    """A result may have keys that its schema does not list, so only a near miss counts, unless the schema is closed."""
-    for location, expression in expressions(template, at):
-        root, step, key = (*(expression.path or ()), "", "", "")[:3]
-        returns = results.get(step, {}) if root == "steps" and key else {}
-        known = returns.get("properties", {})
-        if key not in known and (
-            returns.get("additionalProperties") is False or closest_names(key, known, cutoff=0.85)
-        ):
-            raise BadValue(location, f'step "{step}" returns no {key}. {did_you_mean(key, known)}')
+def _check_result_keys(template: Template, key_path: KeyPath, results: dict[str, Node]) -> None:
+    """Refuse `steps.ID.KEY` if that step's result has no such key.
+
+    A result may have keys that its schema does not list. So unless the schema is closed, only a near miss counts.
+    """
+    for expression_key_path, expression in expressions(template, key_path):
+        if expression.path is None or len(expression.path) < 3:
+            continue
+        root, step_id, key = expression.path[:3]
+        if root != "steps" or step_id not in results or not key:
+            continue
+        known = results[step_id].get("properties", {})
+        if key in known:
+            continue
+        is_closed = results[step_id].get("additionalProperties") is False
+        if is_closed or closest_names(key, known, cutoff=_MISSPELLING_CUTOFF):
+            raise BadValue(expression_key_path, f'step "{step_id}" returns no {key}. {did_you_mean(key, known)}')
 
 
-def _fit(template: Template, node: Node, scope: Node, at: KeyPath, field: str) -> None:
-    if isinstance(template, Expression):
-        given = [kind for kind in declared_types(_described(template, scope)) if kind != "null"]
-        if given and not any(allows(node, "number" if kind == "integer" else kind) for kind in given):
-            told = f"${{{template.text}}} is {' or '.join(given)}"
-            raise BadValue(
-                at, f"{field or 'with'} must be {describe(node)}, and {told}. Convert it, as with to_string()."
-            )
-    elif isinstance(template, Text):
-        return  # Text may be JSON, which is decoded where no string is allowed.
-    elif not any(expressions(template)):
-        _fit_value(template, node, at, field)
-    elif not allows(node, kind := "object" if isinstance(template, dict) else "array"):
-        raise BadValue(at, f"{field} must be {describe(node)}, and is an {kind}.")
-    elif isinstance(template, dict):
-        _fit_keys(template, node, scope, at, f"{field}." if field else "")
-    elif "prefixItems" not in node:
-        for index, item in enumerate(template):
-            _fit(item, node.get("items", {}), scope, (*at, index), f"{field}[{index}]")
+def _possible_calls(step: Step) -> list[_PossibleCall]:
+    calls = [_PossibleCall(name, (*step.at, "skill"), step.arguments, (*step.at, "with")) for name in step.choices]
+    if step.fallback:
+        on_error = (*step.at, "on_error")
+        calls.append(_PossibleCall(step.fallback, on_error, step.fallback_arguments, (*on_error, "with")))
+    return calls
 
 
-def _fit_keys(template: dict[str, Template], node: Node, scope: Node, at: KeyPath, prefix: str) -> None:
-    known = node.get("properties", {})
-    for key, item in template.items():
-        if key not in known and node.get("additionalProperties") is False and "patternProperties" not in node:
-            raise BadValue((*at, key), f"{prefix}{key} is not a known key. {did_you_mean(key, known)}")
-        if key in known and (item is not None or key in node.get("required", ())):
-            _fit(item, known[key], scope, (*at, key), prefix + key)
-    for key in node.get("required", ()):
-        if key not in template and "default" not in known.get(key, {}):
-            raise BadValue(at, f"{prefix}{key} is required. Add it under `with`.")
-
-
-def _fit_value(value: Any, node: Node, at: KeyPath, field: str) -> None:
+def _check_call(step: Step, call: _PossibleCall, contract: Contract | None, scope: Node) -> None:
+    """Check that the skill is served, and that the arguments fit its parameters."""
+    if contract is None:
+        reason = f'step "{step.id}" calls {call.skill}, which is missing, disabled or broken. Add or mend that skill.'
+        raise BadValue(call.skill_key_path, reason)
+    parameters, _ = contract
     try:
-        schema, mended = Schema(node), Mender(node).mend(value, Effort(10_000))
-        is_cheap = schema.is_cheap(jsontext.encode(mended), explaining=True)
+        _check_argument(call.arguments, parameters, scope, call.arguments_key_path, field="")
+    except BadValue as bad:
+        raise BadValue(bad.key_path, f'step "{step.id}" does not fit {call.skill}: {bad.reason}') from None
+
+
+def _check_argument(template: Template, expected: Node, scope: Node, key_path: KeyPath, field: str) -> None:
+    """Check any part of a step's arguments against the schema that is expected there.
+
+    `field` is its name in messages, such as `order.items[0]`. It is "" for the arguments as a whole.
+    """
+    if isinstance(template, Text):
+        return  # Text may be JSON, which is decoded where no string is allowed.
+    if isinstance(template, Expression):
+        _check_expression(template, expected, scope, key_path, field)
+        return
+    if not any(expressions(template)):
+        _check_constant(template, expected, key_path, field)
+        return
+
+    json_type = "object" if isinstance(template, dict) else "array"
+    if not allows(expected, json_type):
+        raise BadValue(key_path, f"{field} must be {describe(expected)}, and is an {json_type}.")
+    if isinstance(template, dict):
+        _check_object(template, expected, scope, key_path, field)
+    elif "prefixItems" not in expected:
+        for index, item in enumerate(template):
+            _check_argument(item, expected.get("items", {}), scope, (*key_path, index), f"{field}[{index}]")
+
+
+def _check_expression(expression: Expression, expected: Node, scope: Node, key_path: KeyPath, field: str) -> None:
+    """Refuse a plain path whose declared types, leaving null aside, are all wrong here."""
+    if not expression.path:
+        return
+    declared = scope
+    for name in expression.path:
+        declared = declared.get("properties", {}).get(name, {})
+    types = [json_type for json_type in declared_types(declared) if json_type != "null"]
+    if not types:
+        return
+    for json_type in types:
+        if allows(expected, "number" if json_type == "integer" else json_type):
+            return
+    given = f"${{{expression.text}}} is {' or '.join(types)}"
+    reason = f"{field or 'with'} must be {describe(expected)}, and {given}. Convert it, as with to_string()."
+    raise BadValue(key_path, reason)
+
+
+def _check_object(template: dict[str, Template], expected: Node, scope: Node, key_path: KeyPath, field: str) -> None:
+    """Check an object that holds expressions: its keys are known, their values fit, and none is missing."""
+    known = expected.get("properties", {})
+    required = expected.get("required", ())
+    is_closed = expected.get("additionalProperties") is False and "patternProperties" not in expected
+    for key, item in template.items():
+        key_field = _join_fields(field, key)
+        if key in known:
+            if item is not None or key in required:  # A null for an optional key counts as leaving it out.
+                _check_argument(item, known[key], scope, (*key_path, key), key_field)
+        elif is_closed:
+            raise BadValue((*key_path, key), f"{key_field} is not a known key. {did_you_mean(key, known)}")
+    for key in required:
+        if key not in template and "default" not in known.get(key, {}):
+            raise BadValue(key_path, f"{_join_fields(field, key)} is required. Add it under `with`.")
+
+
+def _check_constant(value: Any, expected: Node, key_path: KeyPath, field: str) -> None:
+    """Convert and validate a value that holds no expression, as the call would, unless that is too much work."""
+    try:
+        schema = Schema(expected)
+        converted = Mender(expected).mend(value, Effort(_MAX_CONVERSION_STEPS))
+        is_cheap = schema.is_cheap(jsontext.encode(converted), explaining=True)
     except (TooMuchWork, ValueError):
-        return  # The call will judge it.
-    for path, fault in find_faults(schema, mended)[:1] if is_cheap else ():
-        name = ".".join(filter(None, (field, path)))
-        raise BadValue(
-            (*at, path.partition(".")[0].partition("[")[0]), f"{name}: {fault.rstrip('.')}.".replace("?.", "?")
-        )
+        return
+    if not is_cheap:
+        return
+    faults = find_faults(schema, converted)
+    if not faults:
+        return
+    inner_field, message = faults[0]
+    if inner_field:
+        field = _join_fields(field, inner_field)
+    first_key = inner_field.partition(".")[0].partition("[")[0]
+    reason = f"{field}: {message.rstrip('.')}."
+    raise BadValue((*key_path, first_key), reason.replace("?.", "?"))
 
 
-def _described(expression: Expression, scope: Node) -> Node:
-    node = scope if expression.path else {}
-    for name in expression.path or ():
-        node = node.get("properties", {}).get(name, {})
-    return node
+def _join_fields(outer: str, inner: str) -> str:
+    if not outer:
+        return inner
+    return f"{outer}.{inner}"
