@@ -1,4 +1,8 @@
-"""Splits a SKILL.md into front matter and body. Other hosts take these files as they are, so what can be read is."""
+"""Splits a SKILL.md into its YAML front matter and its body.
+
+Other hosts accept these files even when the YAML is sloppy. So nothing is refused here: whatever can be read
+is used, and the rest gives warnings.
+"""
 
 import re
 import textwrap
@@ -8,72 +12,164 @@ from typing import Any
 from skillrack.problems import ProblemError
 from skillrack.skills.document import parse_yaml
 
-_FENCED = re.compile(
-    r"\s*(?:<!--(?>.*?-->)\s*)*-{3,}[^\S\n]*\n(.*?)^(?:-{3,}|\.\.\.)[^\S\n]*(?:\n|\Z)", re.DOTALL | re.MULTILINE
+_FENCED_BLOCK = re.compile(
+    r"\s*(?:<!--(?>.*?-->)\s*)*"  # Blank lines and HTML comments may come first.
+    r"-{3,}[^\S\n]*\n"
+    r"(?P<block>.*?)"
+    r"^(?:-{3,}|\.\.\.)[^\S\n]*(?:\n|\Z)",
+    re.DOTALL | re.MULTILINE,
 )
-_KEY = re.compile(r"""["']?([A-Za-z][\w-]*)["']?[^\S\n]*(?::(?!//)|：)[^\S\n]*(.*)""", re.DOTALL)
-_PROSE = ("name", "description", "when_to_use")
-_USED = (*_PROSE, "version", "enabled")
-_TEXT_KEYS = (*_PROSE, "version", "metadata", "license", "compatibility", "allowed-tools")
-_MOST_KEYS = 200
+_KEY_LINE = re.compile(
+    r"""["']?(?P<key>[A-Za-z][\w-]*)["']?[^\S\n]*"""
+    r"(?::(?!//)|：)[^\S\n]*"  # A colon that is not a URL's, or a full-width one.
+    r"(?P<value>.*)",
+    re.DOTALL,
+)
+# Unquoted text of which YAML drops a part: it starts with an &anchor, or has a # comment.
+_ANCHOR_OR_COMMENT = re.compile(r"""&|[^\s"'|>#].*?\s#""", re.DOTALL)
+_BLOCK_SCALAR_HEADER = re.compile(r"^[|>][-+]?\s*\n")
+
+_PROSE_KEYS = ("name", "description", "when_to_use")
+# The keys that skillrack acts on. Only these are worth a warning.
+_USED_KEYS = (*_PROSE_KEYS, "version", "enabled")
+# Under these, what looks like a number stays as it was typed.
+_TEXT_KEYS = (*_PROSE_KEYS, "version", "metadata", "license", "compatibility", "allowed-tools")
+_MAX_KEYS = 200
 
 
 @dataclass
 class FrontMatter:
+    """The parts of a SKILL.md."""
+
     body: str
     is_present: bool = False
+    """Whether the file has front matter. If not, all of it is the body."""
     data: dict[str, Any] = field(default_factory=dict)
-    """With its keys in small letters."""
+    """The front matter's values, with the keys in lower case."""
     lines: dict[str, int] = field(default_factory=dict)
+    """The line of each key in the file."""
     warnings: list[tuple[int, str]] = field(default_factory=list)
+    """Each is a line and a message."""
+
+
+@dataclass
+class _Entry:
+    """One top-level `key: value` of the front matter, as it was typed."""
+
+    line: int
+    key: str
+    value_lines: list[str]
 
 
 def split(text: str) -> FrontMatter:
-    """The text's lines must end in \\n."""
-    fenced = _FENCED.match(text)
-    # Between two rules, a heading and prose are the start of the body.
-    if not fenced or (fenced[1].strip() and not re.search("[:：]", fenced[1])):
-        is_open = not fenced and text.lstrip().startswith("---")
-        why = "the front matter has no closing --- line" if is_open else "there is no front matter"
-        return FrontMatter(text.strip(), warnings=[(1, f"{why}, so the whole file is taken as instructions.")])
-    front = FrontMatter(text[fenced.end() :].lstrip("\n").rstrip(), is_present=True)
-    block, first_line = textwrap.dedent(fenced[1]), text.count("\n", 0, fenced.start(1)) + 1
-    whole = _yaml(block)
-    if block.lstrip().startswith("{") and isinstance(whole, dict):
-        front.data = {key.lower(): value for key, value in whole.items()}
+    """Split the text of a SKILL.md, whose lines must end in \\n."""
+    match = _FENCED_BLOCK.match(text)
+    if not match and text.lstrip().startswith("---"):
+        return _all_body(text, "the front matter has no closing --- line")
+    if not match or _is_prose(match["block"]):
+        return _all_body(text, "there is no front matter")
+
+    body = text[match.end() :].lstrip("\n").rstrip()
+    front = FrontMatter(body, is_present=True)
+    block = textwrap.dedent(match["block"])
+    block_data = _parse_mapping(block)
+    if block_data is not None and block.lstrip().startswith("{"):  # Written like JSON, not a key to a line.
+        front.data = {key.lower(): value for key, value in block_data.items()}
         return front
-    # Key by key, so that one odd line costs only its own value.
-    for offset, key, raw in _entries(block, whole if isinstance(whole, dict) else None)[:_MOST_KEYS]:
-        line, name = first_line + offset, key.lower()
-        if name in front.lines and name in _USED:
-            front.warnings.append((line, f"{key} is given twice. The later one is used."))
-        parsed = _yaml(f"{name}: {raw}\n") if name in _TEXT_KEYS or not isinstance(whole, dict) else None
-        value = parsed.get(name) if parsed else whole.get(key) if isinstance(whole, dict) else None
-        # Valid YAML that is hardly what was meant: a comment, an anchor, or a second line that is read as a key.
-        is_cut = re.match(r"""&|[^\s"'|>#].*?\s#""", raw, re.DOTALL) or len(parsed or ()) > 1
-        if name in _PROSE and (is_cut or (not isinstance(value, str) and (value is not None or (raw and not parsed)))):
-            value = " ".join(re.sub(r"^[|>][-+]?\s*\n", "", raw).split())
-            value = value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" else value
-            front.warnings.append((line, f"{key} is not plain YAML text, so it is taken as typed. Put it in quotes."))
-        elif name in _USED and value is None and raw and not parsed:
-            front.warnings.append((line, f"{key} is not valid YAML, so it is ignored."))
-        front.data[name], front.lines[name] = value, line
+
+    # It is read key by key, so that one odd line costs only its own value.
+    first_line = text.count("\n", 0, match.start("block")) + 1
+    entries = _find_entries(block, first_line, block_data)
+    for entry in entries[:_MAX_KEYS]:
+        _add_entry(front, entry, block_data)
     return front
 
 
-def _entries(block: str, whole: dict[str, Any] | None) -> list[tuple[int, str, str]]:
-    """The line, key and raw value of each top-level entry."""
-    entries: list[tuple[int, str, list[str]]] = []
-    for offset, line in enumerate(block.split("\n")):
-        if (started := _KEY.fullmatch(line)) and (whole is None or started[1] in whole or "：" in line):
-            entries.append((offset, started[1], [started[2]]))
+def _all_body(text: str, reason: str) -> FrontMatter:
+    warning = f"{reason}, so the whole file is taken as instructions."
+    return FrontMatter(text.strip(), warnings=[(1, warning)])
+
+
+def _is_prose(block: str) -> bool:
+    """Whether the text between two --- lines has no keys. The lines are then Markdown's horizontal rules."""
+    return bool(block.strip()) and ":" not in block and "：" not in block
+
+
+def _find_entries(block: str, first_line: int, block_data: dict[str, Any] | None) -> list[_Entry]:
+    """Cut the block into its top-level entries. `block_data` is the whole block as YAML, if it is valid."""
+    entries: list[_Entry] = []
+    for number, line in enumerate(block.split("\n"), first_line):
+        match = _KEY_LINE.fullmatch(line)
+        # In valid YAML, a line may look like a key and yet be the middle of a quoted value.
+        if match and (block_data is None or match["key"] in block_data or "：" in line):
+            entries.append(_Entry(number, match["key"], [match["value"]]))
         elif entries and not line.startswith("#"):
-            entries[-1][2].append(line)
-    return [(offset, key, "\n".join(lines).rstrip()) for offset, key, lines in entries]
+            entries[-1].value_lines.append(line)
+    return entries
 
 
-def _yaml(text: str) -> Any:
+def _add_entry(front: FrontMatter, entry: _Entry, block_data: dict[str, Any] | None) -> None:
+    """Add an entry's value to the front matter, with any warnings about it."""
+    name = entry.key.lower()
+    if name in _USED_KEYS and name in front.lines:
+        front.warnings.append((entry.line, f"{entry.key} is given twice. The later one is used."))
+    value, warning = _read_value(entry, block_data)
+    if warning:
+        front.warnings.append((entry.line, warning))
+    front.data[name] = value
+    front.lines[name] = entry.line
+
+
+def _read_value(entry: _Entry, block_data: dict[str, Any] | None) -> tuple[Any, str | None]:
+    """Return an entry's value, and a warning if it could not be read as plain YAML."""
+    name = entry.key.lower()
+    typed = "\n".join(entry.value_lines).rstrip()
+
+    value = None
+    if block_data is not None:
+        value = block_data.get(entry.key)
+    # Parsed alone and in lower case, a text key keeps its numbers as text however it is capitalized.
+    entry_data = None
+    if block_data is None or name in _TEXT_KEYS:
+        entry_data = _parse_mapping(f"{name}: {typed}\n")
+    if entry_data:
+        value = entry_data.get(name)
+
+    if name not in _USED_KEYS:
+        return value, None
+    is_unreadable = bool(typed) and value is None and not entry_data
+    if name in _PROSE_KEYS and (is_unreadable or _is_misread(typed, value, entry_data)):
+        return _as_typed(typed), f"{entry.key} is not plain YAML text, so it is taken as typed. Put it in quotes."
+    if is_unreadable:
+        return None, f"{entry.key} is not valid YAML, so it is ignored."
+    return value, None
+
+
+def _is_misread(typed: str, value: Any, entry_data: dict[str, Any] | None) -> bool:
+    """Whether prose is valid YAML that hardly says what its author meant."""
+    if value is not None and not isinstance(value, str):
+        return True
+    if entry_data and len(entry_data) > 1:  # A later line was read as another key.
+        return True
+    return bool(_ANCHOR_OR_COMMENT.match(typed))
+
+
+def _as_typed(typed: str) -> str:
+    """Return a value's words on one line, without a leading | or > line and without quotes around them."""
+    words = _BLOCK_SCALAR_HEADER.sub("", typed).split()
+    text = " ".join(words)
+    is_quoted = len(text) > 1 and text[0] in "\"'" and text[-1] == text[0]
+    if is_quoted:
+        return text[1:-1]
+    return text
+
+
+def _parse_mapping(text: str) -> dict[str, Any] | None:
+    """Parse YAML, or return None if it is not valid or is not a mapping."""
     try:
-        return parse_yaml(text, "", _TEXT_KEYS).data
+        data = parse_yaml(text, path="", text_keys=_TEXT_KEYS).data
     except ProblemError:
         return None
+    if isinstance(data, dict):
+        return data
+    return None
