@@ -41,6 +41,7 @@ def random():
 
 @contextmanager
 def case(given):
+    """Add the generated input to the report of any failure."""
     try:
         yield
     except Exception as error:
@@ -49,6 +50,7 @@ def case(given):
 
 
 def any_value(random, scalars=SCALARS, depth=3):
+    """Generate JSON data that is nested up to `depth` levels deep."""
     if not depth or (kind := random.random()) < 0.5:
         return random.choice(scalars)
     items = [any_value(random, scalars, depth - 1) for _ in range(random.randrange(4))]
@@ -56,6 +58,7 @@ def any_value(random, scalars=SCALARS, depth=3):
 
 
 def mangled(random, text, pieces):
+    """Make up to five random edits, each of which may insert one of `pieces` and delete a few characters."""
     for _ in range(random.choice([0, 1, 1, 2, 5])):
         at = random.randint(0, len(text))
         text = text[:at] + random.choice([*pieces, text[:0]]) + text[at + random.choice([0, 0, 1, 4]) :]
@@ -172,10 +175,15 @@ def any_yaml(random, data):
     return yaml.dump(data, Dumper=yaml.CSafeDumper, **style)
 
 
-def places(value, at=()):
-    yield at
-    for step in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield from places(value[step], (*at, step))
+def key_paths(value, key_path=()):
+    """Yield the key path of a value and of everything inside it."""
+    yield key_path
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from key_paths(item, (*key_path, key))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from key_paths(item, (*key_path, index))
 
 
 def test_yaml_is_read_as_it_was_written_or_refused_with_a_line(random):
@@ -193,8 +201,9 @@ def test_yaml_is_read_as_it_was_written_or_refused_with_a_line(random):
                 refused += 1
             else:
                 jsontext.encode(document.data, canonical=True)
-                for place in places(document.data):
-                    assert (document.line_of((*place, random.choice(["a", 0]))) or 1) <= len(text.splitlines()) + 1
+                for key_path in key_paths(document.data):
+                    line = document.line_of((*key_path, random.choice(["a", 0])))
+                    assert (line or 1) <= len(text.splitlines()) + 1
     assert 0 < refused < 2000 * SCALE
 
 
@@ -233,6 +242,7 @@ PIECES = [*"${}'\"`\\&[](),.:-| ", "${", "$${", "9" * 30, "(" * 600, "`NaN`", '`
 
 
 def any_expression(random, depth=3):
+    """Generate JMESPath by putting a smaller expression in place of each X in one of `FORMS`."""
     if not depth or random.random() < 0.25:
         return random.choice(ATOMS)
     first, *rest = random.choice(FORMS).split("X")

@@ -1,3 +1,5 @@
+"""Reading a skill's manifest and files: what is accepted, and how a mistake is reported."""
+
 import json
 import os
 
@@ -19,6 +21,7 @@ parameters:
 
 
 def load_text(home, text, name="skill.yaml"):
+    """Load a catalog in which the skill "a" has this text as its manifest."""
     folder = home.skill("a")
     (folder / "skill.yaml").unlink()
     (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
@@ -87,7 +90,7 @@ FAULTS = [
 
 
 @pytest.mark.parametrize(("text", "line", "reason"), FAULTS, ids=[reason for _, _, reason in FAULTS])
-def test_a_bad_manifest_is_told_by_file_line_and_reason(home, text, line, reason):
+def test_a_bad_manifest_is_reported_by_file_line_and_reason(home, text, line, reason):
     home.skill("good")
     catalog = load_text(home, text)
     [problem] = catalog.problems
@@ -105,7 +108,7 @@ def test_a_bad_manifest_is_told_by_file_line_and_reason(home, text, line, reason
         (json.dumps({"description": "\ud800"}), None, "surrogates"),
     ],
 )
-def test_a_bad_json_manifest_is_told_likewise(home, text, line, reason):
+def test_a_bad_json_manifest_is_reported_likewise(home, text, line, reason):
     [problem] = load_text(home, text, "skill.json").problems
     assert (problem.line, reason in problem.reason) == (line, True)
 
@@ -115,7 +118,7 @@ def test_anchors_and_merges_work(home):
     assert load_text(home, text).skills["a"].parameters.json["properties"]["b"] == {"type": "string", "maxLength": 3}
 
 
-def test_the_place_of_a_folder_gives_its_category_up_to_six_deep(home):
+def test_the_location_of_a_folder_gives_its_category_up_to_six_deep(home):
     for folder in ("top", "orders/status", "orders/status/inner", "1/2/3/4/5/six", "1/2/3/4/5/6/seven"):
         home.skill(folder)
     home.write(home.skills / "forgot" / "handler.py", "")
