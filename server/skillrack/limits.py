@@ -10,7 +10,7 @@ MIB = 1024 * KIB
 # Loading skills and the config
 
 FOLDER_DEPTH = 6
-"""Folders between a skills root and a skill."""
+"""Levels of folders from a skills root down to a skill."""
 SCANNED_FOLDERS = 200_000
 """Folders in one scan."""
 SKILL_FILES = 20_000
