@@ -41,6 +41,12 @@ def test_the_documented_config_shows_the_defaults():
     assert shown.model_dump(exclude=examples) == Settings().model_dump(exclude=examples)
 
 
+def test_every_config_example_is_valid():
+    for file in (PROJECT / "docs").glob("*.md"):
+        for example in re.findall(r"```toml\n(.*?)```", page(file.name), re.DOTALL):
+            Settings.checked(tomllib.loads(example))
+
+
 def test_the_tutorial_works_step_by_step(home):
     home.config_file.unlink()
     blocks = re.findall(r"```(\w+)\n(.*?)```", page("tutorial.md"), re.DOTALL)
