@@ -1,4 +1,4 @@
-"""skillrack with its defaults, beside FastMCP and a trivial SDK server, against each target in docs/performance.md.
+"""skillrack with its defaults, beside FastMCP and a trivial SDK server, against each target in docs/figures.md.
 
 FastMCP 4.2 goes into a temporary environment unless --fastmcp names a Python that has it.
 """

@@ -1,4 +1,4 @@
-"""The limits in docs/limits.md from both sides, with the server under a cap on memory and processor time."""
+"""The limits in docs/reference.md from both sides, with the server under a cap on memory and processor time."""
 
 import asyncio
 import json

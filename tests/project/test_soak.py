@@ -1,4 +1,4 @@
-"""The short form of the soak. docs/robustness.md tells how to run the long one."""
+"""The short form of the soak. docs/contributing.md tells how to run the long one."""
 
 from harness import posix_only
 from soak.run import Soak

@@ -8,7 +8,7 @@ from skillrack.skills.skill import Skill
 
 Verdict = Literal["clear", "close", "weak", "none"]
 
-# Set on the public sets, by the method in docs/benchmarks.md.
+# Set on the public sets, by the method in docs/figures.md.
 _KEYWORD_LEAD = 1.5  # Times the next score.
 _KEYWORD_FIT = 0.35
 _FUSED_LEAD = 1.2  # Standard deviations above the next score.
