@@ -13,7 +13,7 @@ import tomlkit
 
 from foreign_schemas import rows
 from skillrack.catalog.catalog import Catalog
-from skillrack.cli.options import load_catalog
+from skillrack.cli.lookup import load_catalog
 from skillrack.config.source import ConfigSource
 from skillrack.search.index import Index
 from skillrack.search.ranking import Ranking

@@ -1,9 +1,12 @@
+"""The everyday commands, and what all commands share. The others are tested beside the packages that they drive."""
+
 import os
+import signal
 import subprocess
 import sys
 import tomllib
 
-from harness import params
+from harness import params, posix_only
 
 
 def test_new_makes_a_skill_that_lists_and_runs(home):
@@ -91,6 +94,27 @@ def test_secret_set_uses_the_keyring_or_a_private_file(home):
     assert os.name == "nt" or file.stat().st_mode & 0o077 == 0
     assert "dummy" not in home.config_file.read_text()
     assert "empty" in home.cli("secret", "set", "TOKEN", status=1).stderr
+
+
+@posix_only
+def test_ctrl_c_at_a_question_ends_the_command_without_waiting_for_a_line(home):
+    home.skill("wipe", "def run(): return 'wiped'", tags=["destructive"])
+    keyboard, terminal = os.openpty()
+    command = [*home.command, "call", "wipe"]
+    with subprocess.Popen(command, stdin=terminal, stderr=subprocess.PIPE, cwd=home.path, env=home.env) as process:
+        try:
+            printed = b""
+            while not printed.endswith(b"[y/N] "):
+                character = process.stderr.read(1)
+                assert character, printed
+                printed += character
+            process.send_signal(signal.SIGINT)
+            assert process.wait(timeout=30) == 1
+            assert process.stderr.read().strip() == b"Aborted!"
+        finally:
+            process.kill()
+            os.close(keyboard)
+            os.close(terminal)
 
 
 def test_importing_skillrack_loads_only_the_standard_library():

@@ -14,7 +14,7 @@ from typing import Any
 import tomlkit
 from packaging.utils import parse_wheel_filename
 
-from skillrack.cli.own_wheel import write_own_wheel
+from skillrack.cli.bundle_wheel import write_own_wheel
 
 # The versions that the tests run on. Unbounded, uv would fetch the newest, for which some packages have no wheel yet.
 _PYTHONS = ">=3.11,<3.14"
@@ -52,17 +52,19 @@ def write_bundle(path: str) -> None:
         version = str(parse_wheel_filename(wheel.name)[1])
         content = wheel.read_bytes()
         # Unpacked over an earlier build of this version, a wheel at the same path would fail uv's locked hash.
-        wheel_path = f"wheels/{hashlib.sha256(content).hexdigest()[:12]}/{wheel.name}"
+        digest = hashlib.sha256(content).hexdigest()[:12]
+        wheel_path = f"wheels/{digest}/{wheel.name}"
         draft = os.path.join(scratch, "draft.mcpb")
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("manifest.json", json.dumps(_manifest(version), indent=2) + "\n")
-            archive.writestr("pyproject.toml", tomlkit.dumps(_project(version, wheel_path)))
+            archive.writestr("pyproject.toml", tomlkit.dumps(_pyproject(version, wheel_path)))
             archive.writestr(_SCRIPT_NAME, _SCRIPT)
             archive.writestr(wheel_path, content)
         os.replace(draft, path)
 
 
 def _manifest(version: str) -> dict[str, Any]:
+    """The bundle's manifest.json: how Desktop starts the server, and which settings it asks the user for."""
     arguments = ["run", "--directory", "${__dirname}", _SCRIPT_NAME]
     settings = {}
     for name, setting in _SETTINGS.items():
@@ -83,7 +85,7 @@ def _manifest(version: str) -> dict[str, Any]:
     }
 
 
-def _project(version: str, wheel_path: str) -> dict[str, Any]:
+def _pyproject(version: str, wheel_path: str) -> dict[str, Any]:
     """The bundle's pyproject.toml.
 
     It names the wheel twice. The source works in any folder, whatever characters its path has. The URL counts if the

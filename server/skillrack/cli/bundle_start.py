@@ -8,8 +8,8 @@ import tempfile
 
 import click
 
+from skillrack.cli.init import init
 from skillrack.cli.main import main
-from skillrack.cli.scaffold import init
 from skillrack.config.source import FILE_NAME, ConfigSource
 
 
@@ -68,6 +68,7 @@ def _set_up(folder: str) -> None:
 
 
 def _move_unless_taken(draft: str, path: str) -> None:
+    """Move a file or folder to the path, unless something is there already."""
     if os.path.lexists(path):
         return
     try:

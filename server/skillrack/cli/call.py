@@ -1,13 +1,15 @@
-import os
+"""`skillrack call`: calls one skill, as a client would."""
+
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from skillrack import jsontext, limits
-from skillrack.cli.options import as_json, with_source
-from skillrack.cli.output import say, say_json
-from skillrack.cli.session import with_rack
+from skillrack.cli.options import config_options, json_option
+from skillrack.cli.output import print_json, print_text
+from skillrack.cli.session import new_session_id, run_with_rack
 from skillrack.cli.terminal import fill_form
 from skillrack.config.source import ConfigSource
 from skillrack.problems import read_text
@@ -17,12 +19,13 @@ if TYPE_CHECKING:
     from skillrack.rack import Rack
 
 
-def _arguments(context: click.Context, option: click.Parameter, text: str) -> dict[str, Any]:
+def _parse_arguments(context: click.Context, option: click.Parameter, text: str) -> dict[str, Any]:
+    """Read the value of --args: a JSON object, @FILE for one in a file, or - for one on stdin."""
     try:
         if text == "-":
             text = sys.stdin.buffer.read(limits.REQUEST_BYTES).decode("utf-8-sig")
         elif text.startswith("@"):
-            text = read_text(text[1:], limits.REQUEST_BYTES)
+            text = read_text(text.removeprefix("@"), limits.REQUEST_BYTES)
         arguments = jsontext.decode(text)
     except ValueError as error:
         raise click.BadParameter(f"not valid JSON: {error}. If your shell eats quotes, use --args @FILE.") from None
@@ -34,31 +37,42 @@ def _arguments(context: click.Context, option: click.Parameter, text: str) -> di
 @click.command()
 @click.argument("name")
 @click.option(
-    "--args", "arguments", default="{}", metavar="JSON", callback=_arguments, help="Or @FILE, or - for stdin."
+    "--args", "arguments", default="{}", metavar="JSON", callback=_parse_arguments, help="Or @FILE, or - for stdin."
 )
 @click.option("--yes", "-y", is_flag=True, help="Confirm destructive skills without being asked.")
-@as_json
-@with_source()
+@json_option
+@config_options()
 def call(source: ConfigSource, name: str, arguments: dict[str, Any], yes: bool, as_json: bool) -> None:
     """Call a skill, with every check that a client's call gets."""
-    from skillrack.calls.origin import Callbacks, Origin
-
-    async def work(rack: "Rack") -> "Outcome":
-        if name not in rack.reloader.catalog.skills:
-            await rack.reloader.described()
-        ask = fill_form if sys.stdin.isatty() and not as_json else None
-        origin = Origin(f"cli-{os.urandom(6).hex()}", confirms_all=yes)
-        return await rack.dispatcher.call(name, arguments, origin, Callbacks(ask_user=ask))
-
-    outcome = with_rack(source, work, serving=False)
+    work = partial(_call_skill, name=name, arguments=arguments, yes=yes, as_json=as_json)
+    outcome = run_with_rack(source, work, serving=False)
     if outcome is None:
         raise click.Abort
+
     if as_json:
-        say_json(outcome.envelope())
-    elif outcome.error:
-        say(f"{outcome.header}\n{outcome.error.code}: {outcome.error.message}")
-    elif outcome.parts is not None:
-        say(f"{outcome.header}\n{outcome.data_json}\nAdd --json for the media, in base64.")
+        print_json(outcome.envelope())
     else:
-        say(outcome.text())
-    sys.exit(1 if outcome.error else 0)
+        _print_outcome(outcome)
+    if outcome.error:
+        sys.exit(1)
+
+
+async def _call_skill(rack: "Rack", *, name: str, arguments: dict[str, Any], yes: bool, as_json: bool) -> "Outcome":
+    """Make the call. It may ask questions only if there is a terminal, and --json is not given."""
+    from skillrack.calls.origin import Callbacks, Origin
+
+    if name not in rack.reloader.catalog.skills:
+        await rack.reloader.described()  # It may be in a *.skill.py file that no worker has read yet.
+    can_ask = sys.stdin.isatty() and not as_json
+    callbacks = Callbacks(ask_user=fill_form if can_ask else None)
+    origin = Origin(new_session_id(), confirms_all=yes)
+    return await rack.dispatcher.call(name, arguments, origin, callbacks)
+
+
+def _print_outcome(outcome: "Outcome") -> None:
+    if outcome.error:
+        print_text(f"{outcome.header}\n{outcome.error.code}: {outcome.error.message}")
+    elif outcome.parts is not None:
+        print_text(f"{outcome.header}\n{outcome.data_json}\nAdd --json for the media, in base64.")
+    else:
+        print_text(outcome.text())

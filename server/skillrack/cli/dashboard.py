@@ -1,16 +1,20 @@
+"""`skillrack dashboard`: serves the read-only web page on this machine, and opens it in a browser."""
+
 import secrets
 import threading
 
 import click
 
-from skillrack.cli.options import with_source
+from skillrack.cli.options import config_options
 from skillrack.config.source import ConfigSource
+
+_HOST = "127.0.0.1"
 
 
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
 @click.option("--no-open", is_flag=True, help="Print the address, and open no browser.")
-@with_source()
+@config_options()
 def dashboard(source: ConfigSource, port: int, no_open: bool) -> None:
     """Open a local, read-only page of skills, calls and canaries. No skill code runs."""
     import webbrowser
@@ -20,17 +24,21 @@ def dashboard(source: ConfigSource, port: int, no_open: bool) -> None:
     from skillrack.dashboard.folders import Folders
     from skillrack.protocol.http import ListenError, listen
 
-    folders, token = Folders(source), secrets.token_urlsafe(24)
+    folders = Folders(source)
     try:
-        listener = listen("127.0.0.1", port, Auth())
+        listener = listen(_HOST, port, Auth())
     except ListenError as error:
         raise click.ClickException(str(error)) from None
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}/{token}/"
+    bound_port = listener.getsockname()[1]
+    # The token in the address is the page's only password.
+    token = secrets.token_urlsafe(24)
+    url = f"http://{_HOST}:{bound_port}/{token}/"
 
     def announce() -> None:
         click.echo(url)
         click.echo("Anyone on this machine with that address can read the call log. Ctrl-C stops.", err=True)
-        if not no_open:  # In a thread, since some browsers do not return until they are closed.
+        if not no_open:
+            # In a thread, since some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
     serve(folders, listener, token, announce)

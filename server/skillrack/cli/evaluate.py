@@ -1,28 +1,23 @@
-import json
+"""`skillrack eval`: scores how well requests are routed to skills, and compares the score with a baseline."""
+
 import os
 import sys
+from functools import partial
 from typing import Any
 
 import anyio
 import click
 
-from skillrack import jsontext, limits
 from skillrack.catalog.catalog import Catalog
-from skillrack.cli.options import as_json, load_catalog, with_source
-from skillrack.cli.output import logging_to_stderr, say, say_json, say_table
-from skillrack.config.source import ConfigSource
-from skillrack.files import replace_text
-from skillrack.models import Model
-from skillrack.problems import BadValue, Problem, ProblemError, read_text
+from skillrack.cli.evaluate_baseline import check_overwritable, read_baseline, write_baseline
+from skillrack.cli.evaluate_report import print_report
+from skillrack.cli.lookup import load_catalog
+from skillrack.cli.options import config_options, json_option
+from skillrack.cli.output import print_json
+from skillrack.cli.stderr_log import logging_to_stderr
+from skillrack.config.source import Config, ConfigSource
+from skillrack.problems import Problem, ProblemError
 from skillrack.search.labels import Label, query_key, read_labels
-
-_SHOWN = 20
-
-
-class _EarlierCase(Model):
-    query: str
-    expected: list[str]
-    checks: dict[str, bool]
 
 
 @click.command("eval")
@@ -32,8 +27,8 @@ class _EarlierCase(Model):
 @click.option("--trace", is_flag=True, help="Show every stage of every case.")
 @click.option("--no-model", is_flag=True, help="Extract arguments by rules, though the config names a model.")
 @click.option("--without-feedback", is_flag=True, help="Rank without the accepted examples.")
-@as_json
-@with_source()
+@json_option
+@config_options()
 def evaluate(
     source: ConfigSource,
     file: str | None,
@@ -48,88 +43,68 @@ def evaluate(
     from skillrack.search.scoring import regressions, summary
 
     catalog = load_catalog(source)
-    if not file and not os.path.exists(catalog.config.feedback_file):
-        raise click.UsageError("Give a FILE of cases: no feedback has been accepted yet.")
-    file = file or catalog.config.feedback_file
-    if not (labels := read_labels(file)):
-        raise ProblemError(Problem(file, None, "there are no cases in it."))
-    if "" in (baseline, save):
+    file = file or _feedback_file(catalog.config)
+    labels = _read_cases(file)
+    if baseline == "" or save == "":
         raise click.UsageError("--baseline and --save need a file's name, and it is empty.")
-    if save and os.path.exists(save) and os.path.getsize(save):
-        _read_baseline(save, "this is no baseline, so it is not overwritten. Give --save another name.")
-    earlier = (
-        _read_baseline(baseline, "this is no baseline. Make one with `skillrack eval --save`.") if baseline else None
-    )
+    if save:
+        check_overwritable(save)
+    baseline_cases = read_baseline(baseline) if baseline else []
+
+    score_cases = partial(_score_cases, labels, catalog, uses_model=not no_model, uses_feedback=not without_feedback)
     with logging_to_stderr():
-        cases = anyio.run(_score_all, labels, catalog, not no_model, not without_feedback)
-    lost = [] if earlier is None else regressions(cases, earlier)
-    if lost is None:
+        cases = anyio.run(score_cases)
+    regressed = regressions(cases, baseline_cases) if baseline else []
+    if regressed is None:
         raise click.ClickException(f"{baseline} has none of the cases in {file}. Make a new one with --save.")
-    gone = {query_key(case["query"]) for case in earlier or ()} - {query_key(label.query) for label in labels}
-    report = {**summary(cases), "regressions": lost, "removed": len(gone), "cases": cases}
+
+    removed_count = _count_removed(baseline_cases, labels)
+    report = {**summary(cases), "regressions": regressed, "removed": removed_count, "cases": cases}
     if as_json:
-        say_json(report)
+        print_json(report)
     else:
-        _say_report(report, is_traced=trace)
-    if save and not lost:
-        lines = (
-            json.dumps({key: case[key] for key in _EarlierCase.model_fields}, ensure_ascii=False) for case in cases
-        )
-        replace_text(save, '{"cases": [\n' + ",\n".join(lines) + "\n]}\n")
-    sys.exit(1 if lost else 0)
+        print_report(report, trace=trace)
+    if regressed:
+        sys.exit(1)
+    if save:
+        write_baseline(save, cases)
 
 
-async def _score_all(labels: list[Label], catalog: Catalog, uses_model: bool, learns: bool) -> list[dict[str, Any]]:
+def _feedback_file(config: Config) -> str:
+    """The file of accepted feedback, which must exist."""
+    if not os.path.exists(config.feedback_file):
+        raise click.UsageError("Give a FILE of cases: no feedback has been accepted yet.")
+    return config.feedback_file
+
+
+def _read_cases(file: str) -> list[Label]:
+    labels = read_labels(file)
+    if not labels:
+        raise ProblemError(Problem(file, None, "there are no cases in it."))
+    return labels
+
+
+async def _score_cases(
+    labels: list[Label], catalog: Catalog, *, uses_model: bool, uses_feedback: bool
+) -> list[dict[str, Any]]:
+    """Route each labelled request, and return which checks it passed."""
     from skillrack.search.ask.model import configured
     from skillrack.search.index import Index
     from skillrack.search.scoring import score
 
-    index, model = Index(learns=learns), configured(catalog.config) if uses_model else None
+    index = Index(learns=uses_feedback)
+    model = configured(catalog.config) if uses_model else None
     try:
-        if await index.complete(catalog):
+        semantic_search_failure = await index.complete(catalog)
+        if semantic_search_failure:
             raise click.ClickException("Nothing was scored, since the config asks for semantic search.")
         return [await score(label, catalog, index, model) for label in labels]
     finally:
         index.close()
 
 
-def _read_baseline(file: str, otherwise: str) -> list[dict[str, Any]]:
-    try:
-        cases = jsontext.decode(read_text(file, 8 * limits.CASES_BYTES))["cases"]
-        return [
-            _EarlierCase.checked({key: each[key] for key in _EarlierCase.model_fields}).model_dump() for each in cases
-        ]
-    except (ValueError, LookupError, TypeError, BadValue):
-        raise ProblemError(Problem(file, None, otherwise)) from None
-
-
-def _say_report(report: dict[str, Any], *, is_traced: bool) -> None:
-    cases, lost = report["cases"], {each["line"] for each in report["regressions"]}
-    failed = sorted((case for case in cases if case["failed_at"]), key=lambda case: case["line"] not in lost)
-    for case in cases if is_traced else failed[:_SHOWN]:
-        say(
-            f"line {case['line']}: {' '.join(case['query'].split())[:100]} -> {' or '.join(case['expected']) or 'none'}"
-        )
-        for step in case["trace"]:
-            if is_traced or not step["ok"]:
-                say(f"  {'ok  ' if step['ok'] else 'FAIL'} {step['stage']}: {step['detail']}")
-    if len(failed) > _SHOWN and not is_traced:
-        say(f"And {len(failed) - _SHOWN} more. --trace shows all.")
-    if report["confusions"]:
-        say()
-        rows = ([each["expected"] or "none", each["got"], each["count"]] for each in report["confusions"][:_SHOWN])
-        say_table(["expected", "got", "times"], rows)
-    say()
-    for check, count in report["counts"].items():
-        if count["of"]:
-            say(f"{check}: {report[check]:.1%} ({count['passed']} of {count['of']})")
-    if report["extraction"] is not None:
-        say("arguments: {right} right, {missed} missed, {wrong} wrong".format(**report["arguments"]))
-    if troubles := list(filter(None, (case.get("extraction", {}).get("trouble") for case in cases))):
-        say(f"The model was of no use in {len(troubles)} of the cases, where rules stood in: {troubles[0]}.")
-    if taught := sum(case["is_example"] for case in cases):
-        say(f"Examples in the index, which flatter the score: {taught} of the cases.")
-    if report["removed"]:
-        say(f"Cases in the baseline that are no longer in the file: {report['removed']}.")
-    for each in report["regressions"]:
-        say(f"Regression on line {each['line']}: lost {', '.join(each['lost'])}.")
+def _count_removed(baseline_cases: list[dict[str, Any]], labels: list[Label]) -> int:
+    """How many of the baseline's requests are no longer among the cases."""
+    earlier_queries = {query_key(case["query"]) for case in baseline_cases}
+    current_queries = {query_key(label.query) for label in labels}
+    return len(earlier_queries - current_queries)

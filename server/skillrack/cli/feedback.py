@@ -1,13 +1,18 @@
+"""`skillrack feedback`: lets the operator judge past searches, so that later ones rank better."""
+
 from typing import Any
 
 import click
 
-from skillrack.cli.options import as_json, load_catalog, read_log, skill_named, with_source
-from skillrack.cli.output import say, say_json, say_table
+from skillrack.catalog.catalog import Catalog
+from skillrack.cli.lookup import load_catalog, read_log, skill_named
+from skillrack.cli.options import config_options, json_option
+from skillrack.cli.output import print_json, print_table, print_text, short_query
 from skillrack.config.source import Config, ConfigSource
 from skillrack.search.labels import Label, add_labels, query_key
 
-Item = dict[str, Any]
+Search = dict[str, Any]
+"""A past search: its `id` and `query`, the `skill` that was called next if any, that skill's `rank`, and a `count`."""
 
 
 @click.command()
@@ -15,8 +20,8 @@ Item = dict[str, Any]
 @click.argument("words", nargs=-1, metavar="[ID]...")
 @click.option("--all", "is_all", is_flag=True, help="Accept every pair, or dismiss everything.")
 @click.option("--none", "is_none", is_flag=True, help="With correct: no skill should answer this request.")
-@as_json
-@with_source()
+@json_option
+@config_options()
 def feedback(
     source: ConfigSource, action: str | None, words: tuple[str, ...], is_all: bool, is_none: bool, as_json: bool
 ) -> None:
@@ -27,81 +32,128 @@ def feedback(
     correct ID SKILL   this one would have been
     dismiss ID...      learn nothing from it
     """
-    from skillrack.search.feedback import dismiss, pending, searches
-
-    if (is_none and action != "correct") or (is_all and action not in ("accept", "dismiss")):
-        raise click.UsageError("--none goes with correct, and --all with accept or dismiss.")
+    _check_flags(action, is_all=is_all, is_none=is_none)
     catalog = load_catalog(source)
     config = catalog.config
-    with read_log(config) as log:
-        items = [
-            item
-            for item in pending(config, searches(log), with_judged=action == "correct")
-            if not item["skill"] or item["skill"] in catalog.skills
-        ]
+    # A search that has been judged can still be corrected.
+    searches = _read_searches(catalog, with_judged=action == "correct")
+
     if action is None:
-        _show(items, config, as_json)
-        return
-    if action == "correct":
-        if not words or bool(words[1:]) == is_none:
-            raise click.UsageError("Write: correct ID SKILL, or correct ID --none.")
-        names = tuple(skill_named(name, catalog).name for name in words[1:])
-        labels = [Label(_item(words[0], items)["query"], names)]
-    elif bool(words) == is_all:
-        raise click.UsageError(f"Write: {action} ID..., or {action} --all.")
+        _print_searches(searches, config, as_json=as_json)
+    elif action == "correct":
+        label = _corrected_label(words, searches, catalog, is_none=is_none)
+        _save_labels([label], config, is_none=is_none, as_json=as_json)
     elif action == "dismiss":
-        ids = [_item(word, items)["id"] for word in words] or [item["id"] for item in items]
-        dismiss(config, ids)
-        if as_json:
-            say_json({"dismissed": ids})
-        else:
-            say(f"Dismissed {len(ids)}.")
-        return
+        chosen = _chosen_searches(action, words, searches, is_all=is_all)
+        _dismiss(chosen, config, as_json=as_json)
     else:
-        labels = _labels([_item(word, items) for word in words] or [item for item in items if item["skill"]])
-    if labels:
-        add_labels(config.feedback_file, labels)
-    if as_json:
-        say_json({"added": [{"query": label.query, "expected": label.expected} for label in labels]})
-    else:
-        effect = "It is a case for `skillrack eval`." if is_none else "Searches use it from now on."
-        say(f"Added {len(labels)} to {config.feedback_file}. {effect}")
+        if is_all:
+            searches = [search for search in searches if search["skill"]]
+        chosen = _chosen_searches(action, words, searches, is_all=is_all)
+        _save_labels(_accepted_labels(chosen), config, is_none=False, as_json=as_json)
 
 
-def _item(word: str, items: list[Item]) -> Item:
-    for item in items:
-        if item["id"] == word.lower():
-            return item
-    raise click.ClickException(f'Nothing waits under the id "{word}". `skillrack feedback` lists what does.')
+def _check_flags(action: str | None, *, is_all: bool, is_none: bool) -> None:
+    misuses_none = is_none and action != "correct"
+    misuses_all = is_all and action not in ("accept", "dismiss")
+    if misuses_none or misuses_all:
+        raise click.UsageError("--none goes with correct, and --all with accept or dismiss.")
 
 
-def _labels(items: list[Item]) -> list[Label]:
-    """A request that led to two skills expects either."""
+def _read_searches(catalog: Catalog, *, with_judged: bool) -> list[Search]:
+    """Read the searches that wait to be judged. One that led to a skill which is gone is left out."""
+    from skillrack.search.feedback import pending, searches
+
+    kept = []
+    with read_log(catalog.config) as log:
+        for search in pending(catalog.config, searches(log), with_judged=with_judged):
+            if not search["skill"] or search["skill"] in catalog.skills:
+                kept.append(search)
+    return kept
+
+
+def _chosen_searches(action: str, ids: tuple[str, ...], searches: list[Search], *, is_all: bool) -> list[Search]:
+    """The searches with these ids or, with --all, every one."""
+    if is_all and not ids:
+        return searches
+    if ids and not is_all:
+        return [_search_with_id(search_id, searches) for search_id in ids]
+    raise click.UsageError(f"Write: {action} ID..., or {action} --all.")
+
+
+def _search_with_id(search_id: str, searches: list[Search]) -> Search:
+    for search in searches:
+        if search["id"] == search_id.lower():
+            return search
+    raise click.ClickException(f'Nothing waits under the id "{search_id}". `skillrack feedback` lists what does.')
+
+
+def _corrected_label(words: tuple[str, ...], searches: list[Search], catalog: Catalog, *, is_none: bool) -> Label:
+    """Make the label that `correct ID SKILL...` or `correct ID --none` asks for."""
+    skill_names = words[1:]
+    has_skills_or_none = bool(skill_names) != is_none  # One or the other, but not both.
+    if not words or not has_skills_or_none:
+        raise click.UsageError("Write: correct ID SKILL, or correct ID --none.")
+    expected = tuple(skill_named(name, catalog).name for name in skill_names)
+    search = _search_with_id(words[0], searches)
+    return Label(search["query"], expected)
+
+
+def _accepted_labels(searches: list[Search]) -> list[Label]:
+    """Label each request with the skill that it led to. A request that led to two skills expects either."""
     labels: dict[str, Label] = {}
-    for item in items:
-        if not item["skill"]:
-            raise click.ClickException(f"{item['id']} led to no skill. Use: correct {item['id']} SKILL, or --none.")
-        known = labels.get(key := query_key(item["query"]))
-        labels[key] = Label(item["query"], tuple(dict.fromkeys([*(known.expected if known else ()), item["skill"]])))
+    for search in searches:
+        if not search["skill"]:
+            search_id = search["id"]
+            raise click.ClickException(f"{search_id} led to no skill. Use: correct {search_id} SKILL, or --none.")
+        key = query_key(search["query"])
+        expected: tuple[str, ...] = ()
+        if key in labels:
+            expected = labels[key].expected
+        if search["skill"] not in expected:
+            expected = (*expected, search["skill"])
+        labels[key] = Label(search["query"], expected)
     return list(labels.values())
 
 
-def _show(items: list[Item], config: Config, as_json: bool) -> None:
+def _save_labels(labels: list[Label], config: Config, *, is_none: bool, as_json: bool) -> None:
+    """Add labels to the feedback file, and report it."""
+    if labels:
+        add_labels(config.feedback_file, labels)
     if as_json:
-        say_json(items)
-    elif not items:
-        is_blind = config.settings.log.record == "hash"
-        say("No searches wait to be judged." + ' With [log] record = "hash", none are kept.' * is_blind)
+        added = [{"query": label.query, "expected": label.expected} for label in labels]
+        print_json({"added": added})
+    elif is_none:
+        print_text(f"Added {len(labels)} to {config.feedback_file}. It is a case for `skillrack eval`.")
     else:
-        rows = (
-            [
-                item["id"],
-                " ".join(item["query"].split())[:100],
-                item["skill"] or "(nowhere)",
-                item["rank"],
-                item["count"],
-            ]
-            for item in items
-        )
-        say_table(["id", "request", "led to", "rank", "times"], rows)
-        say("Next: skillrack feedback accept ID, correct ID SKILL, or dismiss ID.")
+        print_text(f"Added {len(labels)} to {config.feedback_file}. Searches use it from now on.")
+
+
+def _dismiss(searches: list[Search], config: Config, *, as_json: bool) -> None:
+    """Take searches off the list without learning from them, and report it."""
+    from skillrack.search.feedback import dismiss
+
+    ids = [search["id"] for search in searches]
+    dismiss(config, ids)
+    if as_json:
+        print_json({"dismissed": ids})
+    else:
+        print_text(f"Dismissed {len(ids)}.")
+
+
+def _print_searches(searches: list[Search], config: Config, *, as_json: bool) -> None:
+    if as_json:
+        print_json(searches)
+        return
+    if not searches:
+        message = "No searches wait to be judged."
+        if config.settings.log.record == "hash":
+            message += ' With [log] record = "hash", none are kept.'
+        print_text(message)
+        return
+    rows = []
+    for search in searches:
+        led_to = search["skill"] or "(nowhere)"
+        rows.append([search["id"], short_query(search["query"]), led_to, search["rank"], search["count"]])
+    print_table(["id", "request", "led to", "rank", "times"], rows)
+    print_text("Next: skillrack feedback accept ID, correct ID SKILL, or dismiss ID.")

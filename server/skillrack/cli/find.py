@@ -1,10 +1,15 @@
-from typing import TYPE_CHECKING
+"""`skillrack find`: runs the search that a client gets from find_skills, and explains the ranking."""
+
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import click
 
-from skillrack.cli.options import as_json, load_catalog, with_source
-from skillrack.cli.output import logging_to_stderr, say, say_json, say_table
+from skillrack.catalog.catalog import Catalog
+from skillrack.cli.lookup import load_catalog
+from skillrack.cli.options import config_options, json_option
+from skillrack.cli.output import print_json, print_table, print_text
+from skillrack.cli.stderr_log import logging_to_stderr
 from skillrack.config.source import ConfigSource
 from skillrack.problems import printable
 
@@ -16,45 +21,73 @@ if TYPE_CHECKING:
 @click.argument("query", nargs=-1)
 @click.option("--category", default="", metavar="NAME", help="Only skills in this category.")
 @click.option("--limit", type=click.IntRange(1, 1000), help="How many to show. Default: 5.")
-@as_json
-@with_source()
+@json_option
+@config_options()
 def find(source: ConfigSource, query: tuple[str, ...], category: str, limit: int | None, as_json: bool) -> None:
     """Search as find_skills does, and show the reasons for each rank."""
+    catalog = load_catalog(source)
+    found = _search(catalog, query=printable(" ".join(query)), category=category, limit=limit)
+    if as_json:
+        print_json(_result_with_reasons(found))
+    else:
+        _print_result(found, has_category=bool(category.strip()))
+
+
+def _search(catalog: Catalog, *, query: str, category: str, limit: int | None) -> "Found":
+    """Search as the local user. With no query, the result lists skills or categories and has no ranking."""
     from skillrack.policy.principal import LOCAL
     from skillrack.search.find_skills import find_skills
     from skillrack.search.index import Index
 
-    catalog, index, text = load_catalog(source), Index(), printable(" ".join(query))
+    index = Index()
 
     async def search() -> "Found":
-        if text.strip():
+        if query.strip():
             await index.complete(catalog)
-        return await find_skills(catalog, index, catalog.problems, LOCAL, query=text, category=category, limit=limit)
+        return await find_skills(catalog, index, catalog.problems, LOCAL, query=query, category=category, limit=limit)
 
     with logging_to_stderr():
         found = anyio.run(search)
         index.close()
-    data = found.data
-    hits = found.ranking.hits[: len(data["skills"])] if found.ranking else []
-    if as_json:
-        for card, hit in zip(data["skills"], hits, strict=False):
-            card["reasons"] = hit.to_json()
-        say_json(data)
-        return
-    for rank, hit in enumerate(hits, 1):
-        say(f"{rank}. {hit.skill.name}  {hit.skill.headline}\n   score {hit.score:.2f}: {hit.reasons()}")
+    return found
+
+
+def _result_with_reasons(found: "Found") -> dict[str, Any]:
+    """The result that a client would get, with the reasons for each skill's rank added."""
     if found.ranking:
-        say(data.get("ask") or "Confident.")
-    elif data["skills"]:
-        say_table(
-            ["skill", "description"],
-            ([each["name"], each["description"].partition("\n")[0]] for each in data["skills"]),
-        )
-        say(f"{len(data['skills'])} of {data['total']}.")
-    elif category.strip():
-        say(data["next"])
+        for card, hit in zip(found.data["skills"], found.ranking.hits, strict=False):
+            card["reasons"] = hit.to_json()
+    return found.data
+
+
+def _print_result(found: "Found", *, has_category: bool) -> None:
+    """Print the ranking. Without one, print the skills that were listed, or else the categories."""
+    result = found.data
+    if found.ranking:
+        shown_hits = found.ranking.hits[: len(result["skills"])]
+        for rank, hit in enumerate(shown_hits, start=1):
+            print_text(f"{rank}. {hit.skill.name}  {hit.skill.headline}\n   score {hit.score:.2f}: {hit.reasons()}")
+        print_text(result.get("ask") or "Confident.")
+    elif result["skills"]:
+        _print_skills(result)
+    elif has_category:
+        print_text(result["next"])  # It says that there is no such category.
     else:
-        counts = {**data["categories"], "uncategorized": data["uncategorized"]}
-        say_table(["category", "skills"], (each for each in counts.items() if each[1]))
-    for problem in data.get("problems", ()):
-        say(f"Not loaded: {problem['file']}: {problem['reason']}")
+        _print_categories(result)
+    for problem in result.get("problems", ()):
+        print_text(f"Not loaded: {problem['file']}: {problem['reason']}")
+
+
+def _print_skills(result: dict[str, Any]) -> None:
+    rows = []
+    for card in result["skills"]:
+        first_line = card["description"].partition("\n")[0]
+        rows.append([card["name"], first_line])
+    print_table(["skill", "description"], rows)
+    print_text(f"{len(rows)} of {result['total']}.")
+
+
+def _print_categories(result: dict[str, Any]) -> None:
+    counts = {**result["categories"], "uncategorized": result["uncategorized"]}
+    rows = [[category, count] for category, count in counts.items() if count]
+    print_table(["category", "skills"], rows)

@@ -1,73 +1,54 @@
-"""The entry point. Commands import what is slow to load only when they run."""
+"""The entry point of the skillrack command, and the list of its subcommands."""
 
 import io
 import os
+import pkgutil
 import sys
 
 import click
 
-from skillrack.cli import (
-    ask,
-    bundle,
-    call,
-    check,
-    dashboard,
-    doctor,
-    evaluate,
-    feedback,
-    find,
-    grant,
-    install,
-    listing,
-    log,
-    replay,
-    rollout,
-    scaffold,
-    secret,
-    serve,
-    stats,
-    test,
-)
 from skillrack.problems import ProblemError
 
+# A new command is one more line here. Every launch imports all of these modules, so each of them imports what is slow
+# to load only when its command runs.
+_COMMANDS = (
+    "skillrack.cli.ask:ask",
+    "skillrack.cli.bundle:bundle",
+    "skillrack.cli.call:call",
+    "skillrack.cli.check:check",
+    "skillrack.cli.dashboard:dashboard",
+    "skillrack.cli.doctor:doctor",
+    "skillrack.cli.evaluate:evaluate",
+    "skillrack.cli.feedback:feedback",
+    "skillrack.cli.find:find",
+    "skillrack.cli.grant:grant",
+    "skillrack.cli.init:init",
+    "skillrack.cli.install:install",
+    "skillrack.cli.listing:list_skills",
+    "skillrack.cli.log:log",
+    "skillrack.cli.new:new",
+    "skillrack.cli.replay:replay",
+    "skillrack.cli.rollout:rollout",
+    "skillrack.cli.schema:schema",
+    "skillrack.cli.secret:secret",
+    "skillrack.cli.serve:serve",
+    "skillrack.cli.stats:stats",
+    "skillrack.cli.test:test",
+)
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+@click.group(
+    commands=[pkgutil.resolve_name(command) for command in _COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="skillrack", prog_name="skillrack")
 def cli() -> None:
     """Serve skill folders as MCP tools."""
 
 
-for command in (
-    serve.serve,
-    listing.list_skills,
-    call.call,
-    scaffold.new,
-    scaffold.init,
-    install.install,
-    bundle.bundle,
-    grant.grant,
-    secret.secret,
-    log.log,
-    doctor.doctor,
-    check.check,
-    check.schema,
-    test.test,
-    find.find,
-    ask.ask,
-    evaluate.evaluate,
-    feedback.feedback,
-    stats.stats,
-    replay.replay,
-    rollout.rollout,
-    dashboard.dashboard,
-):
-    cli.add_command(command)
-
-
 def main() -> None:
-    if os.name == "posix" and sys.getfilesystemencoding() != "utf-8":
-        # File names must mean the same here as in workers and on the wire, whatever the locale.
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    """Run the command line. A faulty or unreadable file ends it with a message, and no traceback."""
+    _restart_unless_file_names_are_utf8()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -76,4 +57,15 @@ def main() -> None:
     except ProblemError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+        if error.filename:
+            sys.exit(f"Error: {error.filename}: {error.strerror}.")
+        sys.exit(f"Error: {error}")
+
+
+def _restart_unless_file_names_are_utf8() -> None:
+    """Replace this process with one in Python's UTF-8 mode, if the locale has another encoding.
+
+    File names must mean the same here as in workers and on the wire.
+    """
+    if os.name == "posix" and sys.getfilesystemencoding() != "utf-8":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])

@@ -1,97 +1,92 @@
-"""The options that commands share."""
+"""The options that several commands share, as decorators."""
 
 import functools
 import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import anyio
 import click
 
-from skillrack.catalog.catalog import Catalog
-from skillrack.config.source import Config, ConfigSource
+from skillrack.config.source import ConfigSource
 from skillrack.paths import absolute_path
-from skillrack.problems import did_you_mean
-from skillrack.skills.skill import Skill
 from skillrack.store.earlier_state import copy_earlier_state
-
-if TYPE_CHECKING:
-    from skillrack.store.reader import LogReader
 
 Command = Callable[..., None]
 
+_AGE = r"(?P<number>[0-9]{1,6}(?:\.[0-9]+)?) ?(?P<unit>[smhdw])"
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def with_source(*, creates_config: bool = False) -> Callable[[Command], Command]:
-    """Adds --config, --skills and --workspace, and passes them on as `source`."""
+def config_options(*, creates_config: bool = False) -> Callable[[Command], Command]:
+    """Add --config, --skills and --workspace. The command gets them as one `ConfigSource`, named `source`.
+
+    With `creates_config`, --config may name a file that does not exist yet.
+    """
 
     def decorate(command: Command) -> Command:
         @click.option("--config", metavar="FILE", help="Default: ./skillrack.toml, then the user's config folder.")
         @click.option("--skills", metavar="DIR", multiple=True, help="A skills folder, in place of the config's.")
         @click.option("--workspace", metavar="DIR", help="What ${workspace} means, in place of the config's.")
         @functools.wraps(command)
-        def run(config: str | None, skills: tuple[str, ...], workspace: str | None, **rest: Any) -> None:
-            if sys.platform == "win32":
-                copy_earlier_state()
-            cwd = os.getcwd()
-            file = absolute_path(config, cwd) if config else None
-            if file and not os.path.isfile(file) and (os.path.exists(file) or not creates_config):
-                raise click.BadParameter(f"there is no file {file}. `skillrack init` makes one.", param_hint="--config")
-            roots = tuple(absolute_path(root, cwd) for root in skills)
-            command(source=ConfigSource(cwd, file, roots, absolute_path(workspace, cwd) if workspace else None), **rest)
+        def run(config: str | None, skills: tuple[str, ...], workspace: str | None, **other_options: Any) -> None:
+            _adopt_earlier_state()
+            source = _config_source(config, skills, workspace, creates_config=creates_config)
+            command(source=source, **other_options)
 
         return run
 
     return decorate
 
 
-def _moment(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+def _adopt_earlier_state() -> None:
+    """On Windows, copy what release 0.1 kept in AppData to the state folder."""
+    if sys.platform == "win32":
+        copy_earlier_state()
+
+
+def _config_source(
+    config: str | None, skills: tuple[str, ...], workspace: str | None, *, creates_config: bool
+) -> ConfigSource:
+    """Make the three options' paths absolute, and check that the config file can be used."""
+    cwd = os.getcwd()
+    config_file = None
+    if config:
+        config_file = absolute_path(config, cwd)
+        will_be_created = creates_config and not os.path.exists(config_file)
+        if not os.path.isfile(config_file) and not will_be_created:
+            reason = f"there is no file {config_file}. `skillrack init` makes one."
+            raise click.BadParameter(reason, param_hint="--config")
+    skills_folders = tuple(absolute_path(folder, cwd) for folder in skills)
+    workspace_folder = absolute_path(workspace, cwd) if workspace else None
+    return ConfigSource(cwd, file=config_file, skills=skills_folders, workspace=workspace_folder)
+
+
+def time_range_options(command: Command) -> Command:
+    """Add --since and --until. The command gets each as a Unix time, or None."""
+    add_since = click.option(
+        "--since", metavar="TIME", callback=_parse_time, help="Such as 2h, 7d or 2026-03-02T09:00."
+    )
+    add_until = click.option("--until", metavar="TIME", callback=_parse_time)
+    return add_since(add_until(command))
+
+
+def _parse_time(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    """Turn an age such as 2h, or an ISO 8601 time, into a Unix time."""
     if text is None:
         return None
-    if ago := re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?) ?([smhdw])", text.strip().lower()):
-        return time.time() - float(ago[1]) * _UNIT_SECONDS[ago[2]]
+    age = re.fullmatch(_AGE, text.strip().lower())
+    if age:
+        return time.time() - float(age["number"]) * _UNIT_SECONDS[age["unit"]]
     try:
-        return datetime.fromisoformat(text.strip()).timestamp() - 1e-6  # The log prints times rounded.
+        timestamp = datetime.fromisoformat(text.strip()).timestamp()
     except (ValueError, OverflowError, OSError):
-        raise click.BadParameter(
-            f'must be an age such as 15m, 2h or 7d, or a time such as 2026-03-02T09:00, got "{text}".'
-        ) from None
-
-
-def with_times(command: Command) -> Command:
-    since = click.option("--since", metavar="TIME", callback=_moment, help="Such as 2h, 7d or 2026-03-02T09:00.")
-    return since(click.option("--until", metavar="TIME", callback=_moment)(command))
-
-
-def load_catalog(source: ConfigSource) -> Catalog:
-    from skillrack.rack import read_catalog
-
-    return anyio.run(read_catalog, source)
-
-
-@contextmanager
-def read_log(config: Config) -> Iterator["LogReader"]:
-    from skillrack.store.reader import reading
-    from skillrack.store.store import StoreError
-
-    try:
-        with reading(config) as reader:
-            yield reader
-    except StoreError as error:
-        raise click.ClickException(str(error)) from None
-
-
-def skill_named(name: str, catalog: Catalog) -> Skill:
-    if name in catalog.skills:
-        return catalog.skills[name]
-    broken = [str(problem) for problem in catalog.problems if problem.skill == name]
-    why = f"It failed to load: {broken[0]}" if broken else did_you_mean(name, catalog.skills)
-    raise click.ClickException(f'There is no skill "{name}". {why}')
+        reason = f'must be an age such as 15m, 2h or 7d, or a time such as 2026-03-02T09:00, got "{text}".'
+        raise click.BadParameter(reason) from None
+    # The log prints times rounded to a microsecond, so a time that is copied from it may be a little late.
+    return timestamp - 1e-6

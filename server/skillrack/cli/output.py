@@ -1,34 +1,43 @@
-"""What commands print. Text from skills is never allowed to steer the terminal."""
+"""Prints text, JSON and tables for the commands.
 
-import contextlib
+Much of the text comes from skills. Its control characters are escaped, so that it cannot steer the terminal.
+"""
+
 import json
-import logging
-import os
-import queue
 import re
 import sys
-import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import click
 
+# Every control character but tab and line feed, and those that change the direction of writing.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_WAITING_LINES = 10_000
+# So wide that a row stays on one line, for grep.
+_PIPE_WIDTH = 10_000
 
 
-def harmless(text: str) -> str:
-    return _CONTROLS.sub(lambda match: repr(match[0])[1:-1], text.replace("\r\n", "\n"))
+def escape_controls(text: str) -> str:
+    """Write each control character as Python would in a string literal. CRLF becomes a plain line break."""
+    text = text.replace("\r\n", "\n")
+    return _CONTROLS.sub(lambda match: repr(match[0])[1:-1], text)
 
 
-def say(text: object = "") -> None:
-    click.echo(harmless(str(text)))
+def print_text(text: object = "") -> None:
+    """Print to stdout, with control characters escaped."""
+    click.echo(escape_controls(str(text)))
 
 
-def say_json(value: object) -> None:
+def print_stderr(text: str = "", *, newline: bool = True) -> None:
+    """Print to stderr, with control characters escaped."""
+    click.echo(escape_controls(text), nl=newline, err=True)
+
+
+def print_json(value: object) -> None:
     click.echo(json.dumps(value, ensure_ascii=False, indent=2))
 
 
-def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print aligned columns with no borders. A cell that is None stays empty."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -37,44 +46,23 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(harmless("" if cell is None else str(cell))) for cell in row))
-    # Into a pipe, a row stays on one line for grep.
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
+        # Rich would read markup in a plain string, but not in a `Text`.
+        cells = [Text(_cell_text(value)) for value in row]
+        table.add_row(*cells)
+
+    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     with console.capture() as captured:
         console.print(table)
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    lines = captured.get().splitlines()
+    click.echo("\n".join(line.rstrip() for line in lines))
 
 
-class _Stderr(logging.Handler):
-    """Writes from a thread: a client that never reads our stderr must not freeze the server."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.lines: queue.Queue[str | None] = queue.Queue(_WAITING_LINES)
-        self.thread = threading.Thread(target=self._write, name="stderr", daemon=True)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        with contextlib.suppress(queue.Full):
-            self.lines.put_nowait(f"{level}{self.format(record)}\n")
-
-    def _write(self) -> None:
-        while (line := self.lines.get()) is not None:
-            rest = harmless(line).encode("utf-8", "replace")
-            with contextlib.suppress(OSError):
-                while rest:  # Not through sys.stderr, whose lock a stuck write would hold at exit.
-                    rest = rest[os.write(2, rest) :]
+def _cell_text(value: object) -> str:
+    if value is None:
+        return ""
+    return escape_controls(str(value))
 
 
-@contextlib.contextmanager
-def logging_to_stderr() -> Iterator[None]:
-    handler = _Stderr()
-    handler.thread.start()
-    logging.getLogger().addHandler(handler)
-    logging.getLogger("skillrack").setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        with contextlib.suppress(queue.Full):
-            handler.lines.put(None, timeout=1)
-        handler.thread.join(1)
+def short_query(query: str) -> str:
+    """Fit a search query on one line of a report."""
+    return " ".join(query.split())[:100]

@@ -1,23 +1,29 @@
+"""`skillrack replay`: runs a skill's recorded calls again, against the skill itself or a candidate for it."""
+
 import os
 import sys
 import tempfile
 from collections import Counter
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from skillrack import jsontext
-from skillrack.catalog.catalog import Catalog
-from skillrack.cli.options import as_json, load_catalog, read_log, skill_named, with_source, with_times
-from skillrack.cli.output import say, say_json
-from skillrack.cli.session import with_rack
+from skillrack.catalog.catalog import Catalog, CatalogEntry
+from skillrack.cli.lookup import load_catalog, read_log, skill_named
+from skillrack.cli.options import config_options, json_option, time_range_options
+from skillrack.cli.output import print_json
+from skillrack.cli.replay_report import print_report
+from skillrack.cli.session import run_with_rack
 from skillrack.config.source import ConfigSource
 from skillrack.paths import absolute_path
 from skillrack.skills.disk import Listings
 from skillrack.skills.skill import Skill, path_of_location
 
-_SHOWN_CHARS = 300
+if TYPE_CHECKING:
+    from skillrack.rack import Rack
+    from skillrack.replay.diff import Ignored
+    from skillrack.store.reader import Row
 
 
 @click.command()
@@ -26,11 +32,11 @@ _SHOWN_CHARS = 300
 @click.option("--ignore", metavar="PATH", multiple=True, help="A part of the result, such as items[*].updated_at.")
 @click.option("--version", metavar="VERSION", help="Only calls that this version answered.")
 @click.option("--limit", type=click.IntRange(1, 100_000), default=200, show_default=True, help="The latest N.")
-@click.option("--repeat-side-effects", "repeats", is_flag=True, help="Run a skill that is not read_only, for real.")
+@click.option("--repeat-side-effects", is_flag=True, help="Run a skill that is not read_only, for real.")
 @click.option("--save", is_flag=True, help="Add the recorded calls to the skill's tests.yaml.")
-@with_times
-@as_json
-@with_source()
+@time_range_options
+@json_option
+@config_options()
 def replay(
     source: ConfigSource,
     name: str,
@@ -38,95 +44,126 @@ def replay(
     ignore: tuple[str, ...],
     version: str | None,
     limit: int,
-    repeats: bool,
+    repeat_side_effects: bool,
     save: bool,
     since: float | None,
     until: float | None,
     as_json: bool,
 ) -> None:
     """Run recorded calls again, and show what has changed."""
-    from skillrack.replay import run
     from skillrack.replay.diff import Ignored
-    from skillrack.replay.save import save_cases
+    from skillrack.replay.run import CHANGES
     from skillrack.store.reader import IS_LIVE, Where
 
-    trial = real = load_catalog(source)
+    # The replay runs in the trial catalog. That is the real one, but for a candidate in the skill's place.
+    real_catalog = load_catalog(source)
+    trial_catalog = real_catalog
     if against is not None:
-        source = replace(source, candidate=_candidate_path(against, source, real))
-        trial = load_catalog(source)
-    skill = _tried(name, trial)
-    with read_log(real.config) as log:
-        rows = log.latest(limit, IS_LIVE, *Where(skill.name, version, since=since, until=until).conditions())
-    # A candidate cannot have itself run by claiming the tag.
-    executes = repeats or all(each.manifest.read_only for each in (skill, real.skills.get(name, skill)))
+        trial_catalog = _catalog_with_candidate(against, name, source, real_catalog)
+    skill = skill_named(name, trial_catalog)
+
+    where = Where(skill=skill.name, version=version, since=since, until=until)
+    with read_log(real_catalog.config) as log:
+        recorded = log.latest(limit, IS_LIVE, *where.conditions())
+
+    executes = repeat_side_effects or _is_read_only(name, skill, real_catalog)
     ignored = Ignored([*ignore, *skill.traits.local_result_keys])
-    with tempfile.TemporaryDirectory() as scratch:
-        if executes:
-            run.copy_data(skill, real, trial, scratch)
-        calls = with_rack(
-            source, lambda rack: run.replay(rack, rows, ignored, executes=executes), serving=False, data_root=scratch
-        )
-    if calls is None:
-        raise click.Abort
-    counts = Counter(call["verdict"] for call in calls)
-    report = {"skill": name, "version": skill.version, "executed": executes, "calls": calls}
-    report["counts"] = {verdict: counts[verdict] for verdict in run.VERDICTS}
+    calls = _replay_calls(skill, recorded, ignored, real_catalog, trial_catalog, executes=executes)
+
+    counts = _count_verdicts(calls)
+    report = {"skill": name, "version": skill.version, "executed": executes, "calls": calls, "counts": counts}
     if save:
-        names = [slot.name for place, slot in trial.entries.items() if path_of_location(place) == skill.path]
-        report["saved"] = dict(zip(("file", "cases"), save_cases(skill, rows, ignored, names), strict=True))
+        report["saved"] = _save_as_test_cases(skill, recorded, ignored, trial_catalog)
     if as_json:
-        say_json(report)
+        print_json(report)
     else:
-        _say_report(report, skill)
-    sys.exit(1 if counts.keys() & set(run.CHANGES) else 0)
+        print_report(report, skill)
+    if any(counts[verdict] for verdict in CHANGES):
+        sys.exit(1)
 
 
-def _candidate_path(against: str, source: ConfigSource, catalog: Catalog) -> str:
-    path = absolute_path(against, source.cwd)
+def _catalog_with_candidate(against: str, name: str, source: ConfigSource, real_catalog: Catalog) -> Catalog:
+    """Load the catalog again with the candidate in it, and check that the candidate is a skill of this name."""
+    path = _candidate_path(against, source.cwd, real_catalog)
+    catalog = load_catalog(replace(source, candidate=path))
+    entries = _entries_at(path, catalog)
+    for entry in entries:
+        if entry.problem:
+            raise click.ClickException(f"The candidate does not load: {entry.problem}")
+    names = [entry.name for entry in entries if entry.skill]
+    if not names:
+        raise click.ClickException(f"{path} holds no skill.")
+    if name not in names:
+        advice = f'If it is meant, give it "name: {name}".'
+        raise click.ClickException(f"{path} holds the skill {' and '.join(names)}. {advice}")
+    return catalog
+
+
+def _candidate_path(against: str, cwd: str, catalog: Catalog) -> str:
+    """Check the value of --against, and make it absolute. A skill in the catalog keeps the path that it has there."""
+    path = absolute_path(against, cwd)
     if not against or not os.path.exists(path):
         raise click.BadParameter(f'there is no folder "{against}".', param_hint="--against")
     if os.path.isdir(path) and not Listings(None, ())[path].is_skill:
         reason = "it has no skill.yaml or SKILL.md. For a JSON or decorated skill, name its file."
         raise click.BadParameter(reason, param_hint="--against")
-    known = (
-        each for each in map(path_of_location, catalog.entries) if os.path.realpath(each) == os.path.realpath(path)
-    )
-    return next(known, path)
+    for location in catalog.entries:
+        known_path = path_of_location(location)
+        if os.path.realpath(known_path) == os.path.realpath(path):
+            return known_path
+    return path
 
 
-def _tried(name: str, catalog: Catalog) -> Skill:
-    if candidate := catalog.config.source.candidate:
-        slots = [slot for place, slot in catalog.entries.items() if path_of_location(place) == candidate]
-        if problem := next(filter(None, (slot.problem for slot in slots)), None):
-            raise click.ClickException(f"The candidate does not load: {problem}")
-        if name not in (names := [slot.name for slot in slots if slot.skill]):
-            holds = f'the skill {" and ".join(names)}. If it is meant, give it "name: {name}"' if names else "no skill"
-            raise click.ClickException(f"{candidate} holds {holds}.")
-    return skill_named(name, catalog)
+def _entries_at(path: str, catalog: Catalog) -> list[CatalogEntry]:
+    """The catalog's entries for one folder or file. A *.skill.py file may have several."""
+    return [entry for location, entry in catalog.entries.items() if path_of_location(location) == path]
 
 
-def _say_report(report: dict[str, Any], skill: Skill) -> None:
-    calls = report["calls"]
-    for call in calls:
-        if "diff" in call or "error" in call:
-            say(f"{call['call_id'][:8]} {call['verdict'].replace('_', ' ')}: {_shown(call['arguments'])}")
-        if "error" in call:
-            say(f"  - {call['was']}\n  + {call['error']['code']}: " + call["error"]["message"].replace("\n", "\n    "))
-        for each in call.get("diff", ()):
-            for sign, side in (("-", "before"), ("+", "after")):
-                if side in each:
-                    say(f"  {sign} {each['path']}: {_shown(each[side])}")
-    counts = ", ".join(f"{count} {verdict.replace('_', ' ')}" for verdict, count in report["counts"].items() if count)
-    say(f"{len(calls)} recorded calls against {skill.name} {skill.version}: {counts or 'nothing to replay'}.")
-    if reasons := Counter(call["reason"] for call in calls if "reason" in call):
-        say(f"Not replayable: {', '.join(f'{count} {reason}' for reason, count in reasons.items())}.")
-    if calls and not report["executed"]:
-        say("It is not read_only, so the calls were only validated. --repeat-side-effects runs them.")
-    if saved := report.get("saved"):
-        warning = "" if skill.manifest.read_only else " `skillrack test` will run them, side effects and all."
-        say(f"Added {saved['cases']} cases to {saved['file']}.{warning}")
+def _is_read_only(name: str, skill: Skill, real_catalog: Catalog) -> bool:
+    """Whether both this skill and the one that really serves the name are read_only.
+
+    Asking both means that a candidate cannot have itself run by claiming the tag.
+    """
+    serving = real_catalog.skills.get(name, skill)
+    return skill.manifest.read_only and serving.manifest.read_only
 
 
-def _shown(value: object) -> str:
-    text = jsontext.encode(value, max_depth=999)
-    return text if len(text) <= _SHOWN_CHARS else text[:_SHOWN_CHARS] + "…"
+def _replay_calls(
+    skill: Skill,
+    recorded: list["Row"],
+    ignored: "Ignored",
+    real_catalog: Catalog,
+    trial_catalog: Catalog,
+    *,
+    executes: bool,
+) -> list[dict[str, Any]]:
+    """Run the calls on copies of the data folders, or unless `executes` only validate them. Each gets a verdict."""
+    from skillrack.replay import run
+
+    async def work(rack: "Rack") -> list[dict[str, Any]]:
+        return await run.replay(rack, recorded, ignored, executes=executes)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        if executes:
+            run.copy_data(skill, real_catalog, trial_catalog, scratch)
+        calls = run_with_rack(trial_catalog.config.source, work, serving=False, data_root=scratch)
+    if calls is None:
+        raise click.Abort
+    return calls
+
+
+def _count_verdicts(calls: list[dict[str, Any]]) -> dict[str, int]:
+    """How many calls got each verdict, with a zero for those that none got."""
+    from skillrack.replay.run import VERDICTS
+
+    counts = Counter(call["verdict"] for call in calls)
+    return {verdict: counts[verdict] for verdict in VERDICTS}
+
+
+def _save_as_test_cases(skill: Skill, recorded: list["Row"], ignored: "Ignored", catalog: Catalog) -> dict[str, Any]:
+    """Add the recorded calls to the skill's tests.yaml. Return that `file`, and the number of `cases` added."""
+    from skillrack.replay.save import save_cases
+
+    names_sharing_the_file = [entry.name for entry in _entries_at(skill.path, catalog)]
+    file, added_count = save_cases(skill, recorded, ignored, names_sharing_the_file)
+    return {"file": file, "cases": added_count}

@@ -1,14 +1,16 @@
+"""`skillrack secret`: stores a secret in the keyring, or in a private file."""
+
 import os
 import sys
 
 import click
 
 from skillrack import limits
-from skillrack.cli.options import with_source
-from skillrack.cli.output import say
+from skillrack.cli.options import config_options
+from skillrack.cli.output import print_text
 from skillrack.config.edit import set_keys
 from skillrack.config.secrets import SecretError, store_secret
-from skillrack.config.source import ConfigSource
+from skillrack.config.source import Config, ConfigSource
 from skillrack.files import write_private
 from skillrack.models import SECRET_NAME
 
@@ -21,32 +23,33 @@ def secret() -> None:
 @secret.command("set")
 @click.argument("name")
 @click.option("--file", "in_file", is_flag=True, help="Keep it in a private file in the state folder, not the keyring.")
-@with_source(creates_config=True)
+@config_options(creates_config=True)
 def set_secret(source: ConfigSource, name: str, in_file: bool) -> None:
     """Store a secret. Its value is asked for, or read from stdin, so it stays out of your shell's history."""
     if not SECRET_NAME.fullmatch(name):
         raise click.BadParameter("give only the secret's name, such as SHOP_TOKEN.", param_hint="NAME")
     config = source.load()
-    value = _value(name)
+    value = _read_value(name)
+
     if in_file:
-        place = os.path.join(config.state, "secrets", f"{name}-{os.urandom(4).hex()}")
-        known = config.settings.secrets.get(name, "").removeprefix("file:")
-        place = known if os.path.dirname(known) == os.path.dirname(place) else place
-        write_private(place, value)
-        set_keys(config.file, ["secrets"], {name: f"file:{place}"})
+        destination = _store_in_file(config, name, value)
     else:
         try:
-            place = store_secret(config, name, value)
+            destination = store_secret(config, name, value)
         except SecretError as error:
             raise click.ClickException(str(error)) from None
-    say(f"Stored {name} in {place}. It applies from the next call.")
-    if not in_file and name not in config.settings.secrets and os.environ.get(name):
-        say(f"The environment variable {name} is set too, and comes first for a server that has it.")
+    print_text(f"Stored {name} in {destination}. It applies from the next call.")
+
+    config_names_its_source = in_file or name in config.settings.secrets
+    if not config_names_its_source and os.environ.get(name):
+        print_text(f"The environment variable {name} is set too, and comes first for a server that has it.")
 
 
-def _value(name: str) -> str:
+def _read_value(name: str) -> str:
+    """Ask for the value without showing it, or read it from a pipe. White space around it is dropped."""
     if sys.stdin.isatty():
-        data = str(click.prompt(f"Value of {name}", hide_input=True)).encode()
+        typed = click.prompt(f"Value of {name}", hide_input=True)
+        data = str(typed).encode()
     else:
         data = sys.stdin.buffer.read(limits.SECRET_BYTES + 1)
     if len(data) > limits.SECRET_BYTES:
@@ -58,3 +61,17 @@ def _value(name: str) -> str:
     if not value:
         raise click.ClickException("The value is empty. Nothing was stored.")
     return value
+
+
+def _store_in_file(config: Config, name: str, value: str) -> str:
+    """Write the value to a private file in the state folder, name that file in the config, and return its path.
+
+    If the secret already has a file there, that one is used again.
+    """
+    folder = os.path.join(config.state, "secrets")
+    file = config.settings.secrets.get(name, "").removeprefix("file:")
+    if os.path.dirname(file) != folder:
+        file = os.path.join(folder, f"{name}-{os.urandom(4).hex()}")
+    write_private(file, value)
+    set_keys(config.file, ["secrets"], {name: f"file:{file}"})
+    return file

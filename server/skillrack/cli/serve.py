@@ -1,66 +1,86 @@
+"""`skillrack serve`: runs the MCP server, on stdio or over HTTP."""
+
 import gc
 import sys
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 import anyio
 import click
 
-from skillrack.cli.options import with_source
-from skillrack.cli.session import with_rack
+from skillrack.cli.options import config_options
+from skillrack.cli.session import run_with_rack
 from skillrack.config.secrets import SecretError, read_now
 from skillrack.config.source import Config, ConfigSource
 
 if TYPE_CHECKING:
+    from skillrack.protocol.server import RackServer
     from skillrack.rack import Rack
 
-_PATHS = {"http": "/mcp", "sse": "/sse"}
-_SHORTEST_KEY = 32
+Transport = Callable[["RackServer", "Rack"], Awaitable[None]]
+"""Carries clients' requests to the server, and returns when it is time to stop."""
+
+_URL_PATHS = {"http": "/mcp", "sse": "/sse"}
+_MIN_KEY_CHARS = 32
 
 
 @click.command()
-@click.option("--transport", type=click.Choice(["stdio", *_PATHS], case_sensitive=False), default="stdio")
+@click.option("--transport", type=click.Choice(["stdio", *_URL_PATHS], case_sensitive=False), default="stdio")
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any but a loopback address needs auth.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks a free one.")
-@with_source()
+@config_options()
 def serve(source: ConfigSource, transport: str, host: str, port: int) -> None:
     """Serve the skills to MCP clients."""
-    gc.disable()  # Until the skills are loaded: a launch makes many objects and no garbage.
+    # A launch makes many objects and no garbage. `run_with_rack` turns collection on once the skills are loaded.
+    gc.disable()
     config = source.load()
-    keys = _keys(config)
+    replica_keys = _read_replica_keys(config)
+
     from skillrack.protocol.server import RackServer
 
-    if transport in _PATHS:
-        from skillrack.protocol.http import ListenError, listen, serve_http
-
-        try:
-            run = partial(serve_http, listener=listen(host, port, config.settings.auth), path=_PATHS[transport])
-        except ListenError as error:
-            raise click.ClickException(str(error)) from None
+    if transport == "stdio":
+        run_transport = _stdio_transport()
     else:
-        from skillrack.protocol.stdio import serve_stdio
+        run_transport = _http_transport(config, host, port, url_path=_URL_PATHS[transport])
 
-        run = partial(serve_stdio)
-        if sys.stdin.isatty():
-            click.echo("Waiting for an MCP client on stdin. `skillrack install` sets one up; Ctrl-C stops.", err=True)
-
-    async def work(rack: "Rack") -> None:
-        server = RackServer(rack, keys)
-        await server.tiers.current(rack.reloader.catalog)  # Before any call can change the counts.
+    async def run_server(rack: "Rack") -> None:
+        server = RackServer(rack, replica_keys)
+        await server.tiers.current(rack.reloader.catalog)  # Rank the skills before any call can change the counts.
         try:
-            await run(server, rack)
+            await run_transport(server, rack)
         finally:
             with anyio.CancelScope(shield=True):
-                await server.asking.close()  # Calls that wait for an answer are logged too.
+                await server.asking.close()  # So that calls which wait for a user's answer are logged too.
 
-    with_rack(source, work, serving=True)
+    run_with_rack(source, run_server, serving=True)
 
 
-def _keys(config: Config) -> list[str]:
+def _stdio_transport() -> Transport:
+    from skillrack.protocol.stdio import serve_stdio
+
+    if sys.stdin.isatty():
+        click.echo("Waiting for an MCP client on stdin. `skillrack install` sets one up; Ctrl-C stops.", err=True)
+    return serve_stdio
+
+
+def _http_transport(config: Config, host: str, port: int, *, url_path: str) -> Transport:
+    """Start listening now, so that a bad address ends the command before any skill is loaded."""
+    from skillrack.protocol.http import ListenError, listen, serve_http
+
+    try:
+        listener = listen(host, port, config.settings.auth)
+    except ListenError as error:
+        raise click.ClickException(str(error)) from None
+    return partial(serve_http, listener=listener, path=url_path)
+
+
+def _read_replica_keys(config: Config) -> list[str]:
+    """Read the keys that the config names under [replicas]. They keep their order, and repeats are dropped."""
     try:
         keys = [read_now(config, source) for source in config.settings.replicas.keys]
-        if any(len(key) < _SHORTEST_KEY for key in keys):
-            raise SecretError(f"it is shorter than {_SHORTEST_KEY} characters")
+        if any(len(key) < _MIN_KEY_CHARS for key in keys):
+            raise SecretError(f"it is shorter than {_MIN_KEY_CHARS} characters")
     except SecretError as error:
         advice = "Make one with: openssl rand -hex 32"
         raise click.ClickException(f"A key under [replicas] cannot be used: {error}. {advice}") from None

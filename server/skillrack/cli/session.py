@@ -1,8 +1,8 @@
-"""Runs a command's work beside a rack, and shuts the rack down in order on Ctrl-C or SIGTERM."""
+"""Starts a rack for a command that calls skills, and shuts it down in order, on Ctrl-C or SIGTERM too."""
 
-import asyncio
 import contextlib
 import gc
+import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 
-from skillrack.cli.output import logging_to_stderr
+from skillrack.cli.stderr_log import logging_to_stderr
 from skillrack.config.source import ConfigSource
 
 if TYPE_CHECKING:
@@ -18,51 +18,64 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_WANTED_OPEN_FILES = 10_240
 
-def with_rack(
+
+def run_with_rack(
     source: ConfigSource, work: Callable[["Rack"], Awaitable[T]], *, serving: bool, data_root: str | None = None
 ) -> T | None:
-    """The work's result, or None if a signal ended it."""
+    """Run `work` with a running rack. Return its result, or None if a signal ended it.
 
-    async def run(rack: "Rack") -> T | None:
-        result = None
-        async with anyio.create_task_group() as signals:
-            stop = anyio.CancelScope()
-            signals.start_soon(_stop_on_signal, stop, rack.draining if serving else None)
-            async with rack.running(serving=serving):
-                with stop:
-                    result = await work(rack)
-            signals.cancel_scope.cancel()
-        return result
-
+    `serving` is for a server: the folders are watched, and the first SIGTERM lets the calls in flight finish.
+    `data_root` keeps the skills' data folders apart from the real ones.
+    """
     with logging_to_stderr():
         from skillrack.rack import Rack
 
-        _allow_many_files()
+        _raise_open_file_limit()
         rack = Rack(source, data_root=data_root)
-        # What exists by now lives long. Left in, each full collection would walk every skill, in the middle of a call.
+        # What exists by now lives long. Unless it is frozen, each full collection walks every skill during some call.
         gc.freeze()
-        gc.enable()
-        return anyio.run(run, rack)
+        gc.enable()  # `serve` turns it off for the launch.
+        return anyio.run(_run_until_signal, rack, work, serving)
 
 
-def _allow_many_files() -> None:
-    """Each worker costs pipes and sockets, and the usual soft limit is 256 or 1,024."""
+def new_session_id() -> str:
+    """Make the id under which the call log keeps the calls of one command."""
+    return f"cli-{os.urandom(6).hex()}"
+
+
+async def _run_until_signal(rack: "Rack", work: Callable[["Rack"], Awaitable[T]], serving: bool) -> T | None:
+    """Run the rack and the work. A signal cancels only the work, so the rack always shuts down in full."""
+    result = None
+    async with anyio.create_task_group() as signal_tasks:
+        work_scope = anyio.CancelScope()
+        signal_tasks.start_soon(_handle_signals, rack, work_scope, serving)
+        async with rack.running(serving=serving):
+            with work_scope:
+                result = await work(rack)
+        signal_tasks.cancel_scope.cancel()
+    return result
+
+
+async def _handle_signals(rack: "Rack", work_scope: anyio.CancelScope, serving: bool) -> None:
+    """Cancel the work on any signal but a server's first SIGTERM, which lets the calls in flight finish."""
+    if sys.platform == "win32":  # Its event loop cannot receive signals.
+        return
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+        async for number in signals:
+            if serving and number == signal.SIGTERM and not rack.draining.is_set():
+                rack.draining.set()
+            else:
+                work_scope.cancel()
+
+
+def _raise_open_file_limit() -> None:
+    """Allow more open files than the usual 256 or 1,024, since each worker costs pipes and sockets."""
     if sys.platform != "win32":
         import resource
 
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        allowed = min(hard_limit, _WANTED_OPEN_FILES)
         with contextlib.suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
-
-
-async def _stop_on_signal(stop: anyio.CancelScope, draining: asyncio.Event | None) -> None:
-    """A server's first SIGTERM lets the calls in flight finish."""
-    if sys.platform == "win32":  # Its event loop cannot receive signals.
-        return
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as received:
-        async for number in received:
-            if number == signal.SIGTERM and draining and not draining.is_set():
-                draining.set()
-            else:
-                stop.cancel()
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft_limit, allowed), hard_limit))

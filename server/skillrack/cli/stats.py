@@ -1,20 +1,23 @@
+"""`skillrack stats`: sums up the call log by skill and version."""
+
 from typing import Any
 
 import click
 
-from skillrack.cli.options import as_json, read_log, with_source, with_times
-from skillrack.cli.output import say, say_json, say_table
+from skillrack.cli.lookup import read_log
+from skillrack.cli.options import config_options, json_option, time_range_options
+from skillrack.cli.output import print_json, print_table, print_text
 from skillrack.config.source import ConfigSource
 
-HEADINGS = ["calls", "arguments pass", "success", "fallbacks", "trigger", "p50 ms", "p95 ms"]
+FIGURE_HEADINGS = ["calls", "arguments pass", "success", "fallbacks", "trigger", "p50 ms", "p95 ms"]
 
 
 @click.command()
 @click.argument("name", required=False)
 @click.option("--skill", metavar="NAME", help="The same as NAME.")
-@with_times
-@as_json
-@with_source()
+@time_range_options
+@json_option
+@config_options()
 def stats(
     source: ConfigSource, name: str | None, skill: str | None, since: float | None, until: float | None, as_json: bool
 ) -> None:
@@ -23,27 +26,50 @@ def stats(
     from skillrack.store.reader import Where
 
     config = source.load()
+    where = Where(skill=name or skill, since=since, until=until)
     with read_log(config) as log:
-        report = statistics(log, Where(name or skill, since=since, until=until), config)
+        report = statistics(log, where, config)
+
     if as_json:
-        say_json(report)
-    elif not report["total"]["calls"]:
-        say("No such calls are recorded.")
+        print_json(report)
+    elif report["total"]["calls"]:
+        _print_report(report)
     else:
-        rows = [[each["skill"], each["version"], *cells(each)] for each in report["skills"]]
-        say_table(["skill", "version", *HEADINGS], [*rows, ["(all)", "", *cells(report["total"])]])
-        say(
-            "\nFallbacks: {clarifications} clarifications, {unknown_names} unknown names, {no_fit} searches with "
-            "no fit, {unsure} unsure searches.".format(**report["total"]["fallbacks"])
-        )
-        if report["unknown_names"]:
-            say(f"Unknown names: {', '.join(f'{name!r} {count}' for name, count in report['unknown_names'].items())}.")
+        print_text("No such calls are recorded.")
 
 
-def cells(figures: dict[str, Any]) -> list[object]:
-    def shown(key: str, form: str) -> str:
-        return "-" if figures[key] is None else format(figures[key], form)
+def _print_report(report: dict[str, Any]) -> None:
+    """Print a row for each version of each skill and one for the total, and then what the fallbacks were."""
+    rows = []
+    for figures in report["skills"]:
+        rows.append([figures["skill"], figures["version"], *figure_cells(figures)])
+    rows.append(["(all)", "", *figure_cells(report["total"])])
+    print_table(["skill", "version", *FIGURE_HEADINGS], rows)
 
-    rates = (shown(key, ".1%") for key in ("argument_pass_rate", "success_rate"))
-    times = (shown(key, ".1f") for key in ("p50_ms", "p95_ms"))
-    return [figures["calls"], *rates, sum(figures["fallbacks"].values()), shown("trigger_accuracy", ".1%"), *times]
+    fallbacks = report["total"]["fallbacks"]
+    print_text(
+        f"\nFallbacks: {fallbacks['clarifications']} clarifications, {fallbacks['unknown_names']} unknown names, "
+        f"{fallbacks['no_fit']} searches with no fit, {fallbacks['unsure']} unsure searches."
+    )
+    if report["unknown_names"]:
+        counts = [f"{name!r} {count}" for name, count in report["unknown_names"].items()]
+        print_text(f"Unknown names: {', '.join(counts)}.")
+
+
+def figure_cells(figures: dict[str, Any]) -> list[object]:
+    """The cells of one table row, under `FIGURE_HEADINGS`."""
+    return [
+        figures["calls"],
+        _format_or_dash(figures["argument_pass_rate"], ".1%"),
+        _format_or_dash(figures["success_rate"], ".1%"),
+        sum(figures["fallbacks"].values()),
+        _format_or_dash(figures["trigger_accuracy"], ".1%"),
+        _format_or_dash(figures["p50_ms"], ".1f"),
+        _format_or_dash(figures["p95_ms"], ".1f"),
+    ]
+
+
+def _format_or_dash(number: float | None, format_spec: str) -> str:
+    if number is None:
+        return "-"
+    return format(number, format_spec)

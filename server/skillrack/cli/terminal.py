@@ -1,66 +1,107 @@
-"""Questions to the person at the terminal. They go to stderr, so that stdout holds only the result."""
+"""Asks the person at the terminal. Questions go to stderr, so that stdout holds only the result."""
 
-import asyncio
+import contextlib
 import os
 import sys
 import threading
 import unicodedata
-from concurrent.futures import Future
 from datetime import date
 from typing import Any
 
-import click
+import anyio
 
-from skillrack.cli.output import harmless
+from skillrack.cli.output import print_stderr
 from skillrack.search.ask.mentions import dates
+
+_STDIN = 0
+_MAX_LINE_BYTES = 65_536
+_YES = ("y", "yes", "是")
 
 
 async def fill_form(message: str, form: dict[str, Any], fingerprint: str | None) -> dict[str, Any] | None:
-    """An empty line declines."""
-    tell(message)
+    """Put a call's question to the user. Return the answers by name, or None if the user declines.
+
+    This is the terminal's `Callbacks.ask_user`. `form` is a JSON Schema, and one with no `required` key asks only for a
+    yes or a no. An empty line declines.
+    """
+    print_stderr(message)
     if "required" not in form:
-        return (
-            dict.fromkeys(form["properties"], True) if await choice("Go ahead? [y/N] ") in ("y", "yes", "是") else None
-        )
-    answer = {}
-    for name, control in form["properties"].items():
-        if not (line := await value_for(name, control)):
+        if await ask_choice("Go ahead? [y/N] ") in _YES:
+            return dict.fromkeys(form["properties"], True)
+        return None
+    answers = {}
+    for name, schema in form["properties"].items():
+        answer = await ask_value(name, schema)
+        if not answer:
             return None
-        answer[name] = line
+        answers[name] = answer
+    return answers
+
+
+async def ask_value(name: str, schema: dict[str, Any]) -> str:
+    """Ask for one parameter's value. A date may be written in words, such as "tomorrow"."""
+    options = [str(option) for option in schema.get("enum", ())]
+    hint = " / ".join(options) or schema.get("description")
+    prompt = f"{name} ({hint}): " if hint else f"{name}: "
+    answer = await _ask_line(prompt)
+    if schema.get("format") == "date":
+        return _as_iso_date(answer)
     return answer
 
 
-async def value_for(name: str, node: dict[str, Any]) -> str:
-    """A date may be written as in a request."""
-    hint = " / ".join(map(str, node.get("enum", ()))) or node.get("description")
-    line = await _prompt(f"{name} ({hint}): " if hint else f"{name}: ")
-    found = dates(line, date.today()) if node.get("format") == "date" else ()
-    return next((each.value for each in found if each.end - each.start == len(line)), line)
+def _as_iso_date(text: str) -> str:
+    """Return the date as YYYY-MM-DD if the whole text is one, and otherwise the text."""
+    for mention in dates(text, date.today()):
+        if mention.end - mention.start == len(text):
+            iso_date: str = mention.value
+            return iso_date
+    return text
 
 
-async def choice(text: str) -> str:
-    """A Chinese input method types ｙ for y."""
-    return unicodedata.normalize("NFKC", await _prompt(text)).casefold()
+async def ask_choice(prompt: str) -> str:
+    """Ask for a short answer, and return it in lower case and half width. A Chinese input method types ｙ for y."""
+    answer = await _ask_line(prompt)
+    return unicodedata.normalize("NFKC", answer).casefold()
 
 
-def tell(message: str) -> None:
-    click.echo(harmless(message), err=True)
+async def _ask_line(prompt: str) -> str:
+    print_stderr(prompt, newline=False)
+    line = await _read_line_in_background()
+    if not os.isatty(_STDIN):
+        print_stderr()  # No terminal has echoed the line break.
+    return line.decode("utf-8-sig", "replace").strip()
 
 
-async def _prompt(text: str) -> str:
-    """Reads in a daemon thread, which cannot hold the exit up after Ctrl-C."""
-    click.echo(harmless(text), nl=False, err=True)
-    line: Future[bytes] = Future()
+async def _read_line_in_background() -> bytes:
+    """Read a line of stdin without blocking the event loop.
 
-    def read() -> None:
-        try:
-            with open(0, "rb", buffering=0, closefd=False) as stdin:  # A buffer would swallow the next answer.
-                line.set_result(stdin.readline(1 << 16) if sys.stdin else b"")
-        except OSError:  # As under nohup.
-            line.set_result(b"")
+    This starts a daemon thread of its own. One from `anyio.to_thread` would keep the process alive after Ctrl-C,
+    until the user pressed Enter.
+    """
+    from anyio.from_thread import BlockingPortal
 
-    threading.Thread(target=read, daemon=True).start()
-    answer = (await asyncio.wrap_future(line)).decode("utf-8-sig", "replace").strip()
-    if not os.isatty(0):
-        tell("")
-    return answer
+    line = b""
+    finished = anyio.Event()
+
+    def read(portal: BlockingPortal) -> None:
+        nonlocal line
+        line = _read_line()
+        with contextlib.suppress(RuntimeError):  # The question was cancelled, so the portal is closed.
+            portal.start_task_soon(finished.set)
+
+    async with BlockingPortal() as portal:
+        threading.Thread(target=read, args=(portal,), daemon=True).start()
+        await finished.wait()
+    return line
+
+
+def _read_line() -> bytes:
+    """Read a line of stdin, which is empty if there is no stdin to read, as under nohup."""
+    if not sys.stdin:
+        return b""
+    try:
+        # A buffer would swallow the answer to the next question.
+        with open(_STDIN, "rb", buffering=0, closefd=False) as stdin:
+            return stdin.readline(_MAX_LINE_BYTES)
+    except OSError:
+        return b""

@@ -1,4 +1,7 @@
-"""What `skillrack new` writes for each form. $name is the skill's name, and $words that name in words."""
+"""The files that `skillrack new` writes for each form of skill.
+
+In them, $name stands for the skill's name, and $words for that name in words.
+"""
 
 _CASES = """\
 - name: counts the words
@@ -67,7 +70,7 @@ def count_words(text: Annotated[str, Field(max_length=100_000)] = "") -> dict[st
     """
     return {"words": len(text.split())}
 '''
-_GUIDE = """\
+_INSTRUCTIONS = """\
 ---
 name: "$name"
 description: $words. Use when the user asks about $words.
@@ -77,15 +80,16 @@ description: $words. Use when the user asks about $words.
 
 Write the steps that a model should follow here. It can read the files that you put beside this one.
 """
-_GUIDE_CASES = """\
+_INSTRUCTIONS_CASES = """\
 - name: gives its instructions
   contains: {instructions: the steps}
 """
 
-# In the order of writing: a running server must find the code before the file that names it.
+# For each form, the text of each file. They are in the order of writing: a running server must find the code before
+# the file that names it.
 TEMPLATES = {
     "handler": {"$name/handler.py": _HANDLER, "$name/tests.yaml": _CASES, "$name/skill.yaml": _MANIFEST},
     "decorator": {"$name.tests.yaml": _CASES, "$name.skill.py": _DECORATED},
     "json": {"$name.py": _HANDLER, "$name.tests.yaml": _CASES, "$name.json": _JSON},
-    "markdown": {"$name/tests.yaml": _GUIDE_CASES, "$name/SKILL.md": _GUIDE},
+    "markdown": {"$name/tests.yaml": _INSTRUCTIONS_CASES, "$name/SKILL.md": _INSTRUCTIONS},
 }
