@@ -9,31 +9,31 @@ import click
 
 from skillrack.problems import ProblemError
 
-# A new command is one more line here. Every launch imports all of these modules, so each of them imports what is slow
-# to load only when its command runs.
+# A new command is one more line here. The docs' reference lists the commands in this order.
+# Every launch imports all of these modules, so each of them imports what is slow to load only when its command runs.
 _COMMANDS = (
-    "skillrack.cli.ask:ask",
-    "skillrack.cli.bundle:bundle",
+    "skillrack.cli.serve:serve",
+    "skillrack.cli.listing:list_skills",
     "skillrack.cli.call:call",
-    "skillrack.cli.check:check",
-    "skillrack.cli.dashboard:dashboard",
-    "skillrack.cli.doctor:doctor",
-    "skillrack.cli.evaluate:evaluate",
-    "skillrack.cli.feedback:feedback",
-    "skillrack.cli.find:find",
-    "skillrack.cli.grant:grant",
+    "skillrack.cli.new:new",
     "skillrack.cli.init:init",
     "skillrack.cli.install:install",
-    "skillrack.cli.listing:list_skills",
+    "skillrack.cli.bundle:bundle",
+    "skillrack.cli.grant:grant",
+    "skillrack.cli.secret:secret",
     "skillrack.cli.log:log",
-    "skillrack.cli.new:new",
+    "skillrack.cli.doctor:doctor",
+    "skillrack.cli.check:check",
+    "skillrack.cli.schema:schema",
+    "skillrack.cli.test:test",
+    "skillrack.cli.find:find",
+    "skillrack.cli.ask:ask",
+    "skillrack.cli.evaluate:evaluate",
+    "skillrack.cli.feedback:feedback",
+    "skillrack.cli.stats:stats",
     "skillrack.cli.replay:replay",
     "skillrack.cli.rollout:rollout",
-    "skillrack.cli.schema:schema",
-    "skillrack.cli.secret:secret",
-    "skillrack.cli.serve:serve",
-    "skillrack.cli.stats:stats",
-    "skillrack.cli.test:test",
+    "skillrack.cli.dashboard:dashboard",
 )
 
 
