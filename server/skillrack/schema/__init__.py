@@ -1,1 +1,5 @@
-"""JSON Schemas: made fit to publish, then enforced."""
+"""Prepares skills' JSON Schemas for clients, and checks values against them.
+
+At load, `prepare` turns the schema that an author wrote into a `Schema`. In a call, `mend` tidies the arguments,
+the `Schema` accepts or refuses them, and `faults` explains a refusal.
+"""

@@ -1,105 +1,182 @@
-"""Fills in defaults and mends two habits of clients: JSON sent as a string, and null sent for "not given"."""
+"""Tidies a value before it is validated.
+
+Defaults are filled in, and two habits of clients are corrected: JSON sent as a string, and null sent for "not given".
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from skillrack import jsontext
-from skillrack.schema.shape import Node, allows, declared_types, fitting
+from skillrack.schema.shape import Node, allows, candidate_branches, declared_types
+
+_KEYS_PER_STEP = 4
+_DEFAULT_CHARS_PER_STEP = 8
 
 
 class TooMuchWork(Exception):
-    pass
+    """Tidying a value would take more steps than its `Effort` allows."""
 
 
 @dataclass(slots=True)
 class Effort:
-    """Defaults multiply: a short list of empty objects can stand for millions of values."""
+    """The number of steps that tidying may still take.
+
+    It needs a bound because defaults multiply: a short list of empty objects can stand for millions of values.
+    """
 
     steps: int
 
     def spend(self, steps: int) -> None:
+        """Use up some steps, and raise `TooMuchWork` if there were too few."""
         self.steps -= steps
         if self.steps < 0:
             raise TooMuchWork
 
 
+@dataclass(frozen=True, slots=True)
+class _Default:
+    """A property's default, with the steps that its size is worth."""
+
+    value: Any
+    steps: int
+
+
 class Mender:
-    """Works out what it needs from its schema once, on first use. It never changes the value that it is given."""
+    """Tidies values for one schema, with a further `Mender` for each subschema.
+
+    This runs in every call, so what it needs from the schema is worked out once, on first use.
+    """
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._decodes = not allows(node, "string")
-        self._takes_null = allows(node, "null")
+        self._allows_string = allows(node, "string")
+        self._allows_null = allows(node, "null")
         types = declared_types(node)
-        self._whole = "integer" in types and "number" not in types
-        self._steps = 1 + sum(len(node.get(keyword, ())) for keyword in ("anyOf", "oneOf"))
+        self._wants_integer = "integer" in types and "number" not in types
+        self._has_branches = "allOf" in node or "anyOf" in node or "oneOf" in node
+        self._steps = 1 + len(node.get("anyOf", ())) + len(node.get("oneOf", ()))
 
     def mend(self, value: Any, effort: Effort) -> Any:
+        """Return the tidied value, which may still be invalid. The value that is given is never changed."""
         effort.spend(self._steps)
-        if isinstance(value, str) and self._decodes:
-            try:
-                decoded = jsontext.decode(value)
-            except ValueError:
-                return value
-            value = value if isinstance(decoded, str) else decoded
         if isinstance(value, str):
-            return value
+            if self._allows_string:
+                return value
+            value = _decode_json(value)
+            if isinstance(value, str):
+                return value
+
         if isinstance(value, dict):
             value = self._mend_object(value, effort)
         elif isinstance(value, list):
-            first, rest = self._items
-            head, tail = zip(first, value, strict=False), value[len(first) :]
-            value = [mender.mend(item, effort) for mender, item in head]
-            value += [rest.mend(item, effort) for item in tail] if rest else tail
-        elif self._whole and isinstance(value, float) and value.is_integer():
+            value = self._mend_list(value, effort)
+        elif self._wants_integer and isinstance(value, float) and value.is_integer():
             value = int(value)  # The same JSON number, in the form that range() and slices take.
-        for keyword, menders in self._branches.items():
-            # Every part of an allOf applies, and the one alternative that the value leaves no doubt about.
-            chosen = range(len(menders)) if keyword == "allOf" else fitting(self._node[keyword], value)
-            for index in chosen if keyword == "allOf" or len(chosen) == 1 else ():
-                value = menders[index].mend(value, effort)
+
+        if self._has_branches:
+            return self._apply_branches(value, effort)
         return value
 
     def _mend_object(self, given: dict[str, Any], effort: Effort) -> dict[str, Any]:
-        effort.spend((len(given) + len(self._defaults)) // 4)
+        effort.spend((len(given) + len(self._defaults)) // _KEYS_PER_STEP)
         mended = {}
         for name, value in given.items():
-            if mender := self._properties.get(name):
+            mender = self._properties.get(name)
+            if mender is not None:
                 value = mender.mend(value, effort)
-                if value is None and not mender._takes_null and name not in self._node.get("required", ()):
+                if value is None and self._null_means_not_given(name):
                     continue
-            elif self._others:
-                value = self._others.mend(value, effort)
+            elif self._other_properties is not None:
+                value = self._other_properties.mend(value, effort)
             mended[name] = value
-        for name, (default, steps) in self._defaults.items():
+
+        for name, default in self._defaults.items():
             if name not in mended:
-                effort.spend(steps)
-                mended[name] = self._properties[name].mend(default, effort)
+                effort.spend(default.steps)
+                mended[name] = self._properties[name].mend(default.value, effort)
         return mended
+
+    def _null_means_not_given(self, name: str) -> bool:
+        """Return whether a property is optional and cannot be null."""
+        return not self._properties[name]._allows_null and name not in self._node.get("required", ())
+
+    def _mend_list(self, given: list[Any], effort: Effort) -> list[Any]:
+        mended = []
+        for mender, item in zip(self._prefix_items, given, strict=False):
+            mended.append(mender.mend(item, effort))
+
+        rest = given[len(mended) :]
+        rest_mender = self._other_items
+        if rest_mender is None:
+            return mended + rest
+        for item in rest:
+            mended.append(rest_mender.mend(item, effort))
+        return mended
+
+    def _apply_branches(self, value: Any, effort: Effort) -> Any:
+        """Apply every part of an `allOf`, and the branch of an `anyOf` or `oneOf` if only one can be meant."""
+        for keyword, menders in self._branches.items():
+            if keyword == "allOf":
+                for mender in menders:
+                    value = mender.mend(value, effort)
+            else:
+                candidates = candidate_branches(self._node[keyword], value)
+                if len(candidates) == 1:
+                    value = menders[candidates[0]].mend(value, effort)
+        return value
 
     @cached_property
     def _properties(self) -> dict[str, "Mender"]:
         return {name: Mender(node) for name, node in self._node.get("properties", {}).items()}
 
     @cached_property
-    def _defaults(self) -> dict[str, tuple[Any, int]]:
-        """Each with the steps that its size is worth."""
-        nodes = self._node.get("properties", {}).items()
-        return {name: (node["default"], len(str(node["default"])) // 8) for name, node in nodes if "default" in node}
+    def _defaults(self) -> dict[str, _Default]:
+        defaults = {}
+        for name, node in self._node.get("properties", {}).items():
+            if "default" in node:
+                value = node["default"]
+                defaults[name] = _Default(value, steps=len(str(value)) // _DEFAULT_CHARS_PER_STEP)
+        return defaults
 
     @cached_property
-    def _others(self) -> "Mender | None":
+    def _other_properties(self) -> "Mender | None":
+        """For the keys that `properties` does not list."""
+        if "patternProperties" in self._node:
+            # Telling which keys the patterns take would mean running them here, with no limit on their time.
+            return None
         node = self._node.get("additionalProperties")
-        # Telling which keys the patterns take would mean running them here, with no limit on their time.
-        return Mender(node) if isinstance(node, dict) and "patternProperties" not in self._node else None
+        if not isinstance(node, dict):
+            return None
+        return Mender(node)
 
     @cached_property
-    def _items(self) -> tuple[list["Mender"], "Mender | None"]:
-        rest = self._node.get("items")
-        return [Mender(node) for node in self._node.get("prefixItems", ())], Mender(rest) if rest else None
+    def _prefix_items(self) -> list["Mender"]:
+        return [Mender(node) for node in self._node.get("prefixItems", ())]
+
+    @cached_property
+    def _other_items(self) -> "Mender | None":
+        """For the items that follow `prefixItems`."""
+        node = self._node.get("items")
+        if not node:
+            return None
+        return Mender(node)
 
     @cached_property
     def _branches(self) -> dict[str, list["Mender"]]:
-        keywords = ("allOf", "anyOf", "oneOf")
-        return {keyword: list(map(Mender, self._node[keyword])) for keyword in keywords if keyword in self._node}
+        branches: dict[str, list[Mender]] = {}
+        for keyword in ("allOf", "anyOf", "oneOf"):
+            if keyword in self._node:
+                branches[keyword] = [Mender(node) for node in self._node[keyword]]
+        return branches
+
+
+def _decode_json(text: str) -> Any:
+    """Return the value that a string holds as JSON, or the same string if it holds none or only another string."""
+    try:
+        decoded = jsontext.decode(text)
+    except ValueError:
+        return text
+    if isinstance(decoded, str):
+        return text
+    return decoded

@@ -1,6 +1,7 @@
-"""A prepared schema, and an estimate of what checking a value against it can cost."""
+"""A prepared schema: it checks values, and estimates what a check can cost."""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,54 +9,91 @@ import jsonschema_rs
 
 from skillrack import jsontext
 from skillrack.schema.mend import Mender
-from skillrack.schema.patterns import LINEAR, steps_per_byte
+from skillrack.schema.patterns import LINEAR_ENGINE, steps_per_byte
 from skillrack.schema.shape import Node, walk
 
 # A step is some tens of nanoseconds, so work within the budget holds the event loop for milliseconds at worst.
-_BUDGET = 1_000_000
+_BUDGET_STEPS = 1_000_000
 _STEPS_PER_FAULT = 200
+_SCAN_STEPS_PER_BYTE = 0.02
+_FORMAT_STEPS_PER_BYTE = 5
+_ENUM_OPTIONS_PER_STEP = 10
+
+# `unevaluated*` is exponential in the nesting, and these formats compile or transcode the value.
+_UNBOUNDED_KEYWORDS = frozenset({"unevaluatedProperties", "unevaluatedItems"})
+_UNBOUNDED_FORMATS = ("regex", "idn-hostname", "idn-email")
 
 
-def patterns_of(node: Node) -> list[str]:
-    return [*([node["pattern"]] if "pattern" in node else ()), *node.get("patternProperties", ())]
+@dataclass(frozen=True, slots=True)
+class _Cost:
+    """The most steps that a check takes for each value in a document, and for each byte of its JSON text."""
+
+    per_value: float
+    per_byte: float
 
 
 class Schema:
-    """Compiled on first use, so that thousands of skills load quickly."""
+    """A JSON Schema that has no `$ref` left in it, ready to check values.
+
+    It is compiled on first use, so that thousands of skills load quickly. Everything is derived from `json`.
+    """
 
     def __init__(self, node: Node) -> None:
         self.json = node
 
     @cached_property
     def mender(self) -> Mender:
+        """What fills in a value's defaults and corrects clients' habits, before the value is checked."""
         return Mender(self.json)
 
     @cached_property
     def validator(self) -> jsonschema_rs.Draft202012Validator:
-        options = LINEAR if math.isfinite(self._cost[1]) else None
+        """The compiled schema. It matches patterns in linear time, unless one of them needs backtracking."""
+        pattern_options = None
+        if math.isfinite(self._cost.per_byte):
+            pattern_options = LINEAR_ENGINE
         return jsonschema_rs.Draft202012Validator(
-            self.json, validate_formats=True, offline=True, pattern_options=options
+            self.json, validate_formats=True, offline=True, pattern_options=pattern_options
         )
 
     def accepts(self, value: Any) -> bool:
         return self.validator.is_valid(value)
 
     def is_cheap(self, text: str, *, explaining: bool = False) -> bool:
-        """Whether the value with this JSON text can be checked in the server, where nothing can interrupt it."""
-        per_value, per_byte = self._cost
-        per_value *= _STEPS_PER_FAULT if explaining else 1
-        return per_value * jsontext.values_at_most(text) + per_byte * len(text) <= _BUDGET
+        """Return whether the value with this JSON text can be checked in the server, where nothing can interrupt it.
+
+        With `explaining`, the check is one that lists every fault, which costs more than a yes or no.
+        """
+        cost = self._cost
+        per_value = cost.per_value
+        if explaining:
+            per_value *= _STEPS_PER_FAULT
+        steps = per_value * jsontext.values_at_most(text) + cost.per_byte * len(text)
+        return steps <= _BUDGET_STEPS
 
     @cached_property
-    def _cost(self) -> tuple[float, float]:
-        per_value, per_byte = 0.0, 0.0
+    def _cost(self) -> _Cost:
+        """The worst case, in which every subschema is applied to every value."""
+        per_value = 0.0
+        per_byte = 0.0
         for _, node in walk(self.json):
-            per_value += 1 + len(node.get("enum", ())) / 10 + len(node.get("required", ()))
-            per_byte += 0.02 + sum(steps_per_byte(pattern) or 0 for pattern in patterns_of(node))
-            per_byte += 5 if "format" in node else 0
-            # `unevaluated*` is exponential in the nesting, and these formats compile or transcode the value.
-            if node.keys() & {"unevaluatedProperties", "unevaluatedItems"}:
+            enum_steps = len(node.get("enum", ())) / _ENUM_OPTIONS_PER_STEP
+            per_value += 1 + enum_steps + len(node.get("required", ()))
+            if node.keys() & _UNBOUNDED_KEYWORDS or node.get("format") in _UNBOUNDED_FORMATS:
                 per_value = math.inf
-            if node.get("format") in ("regex", "idn-hostname", "idn-email"):
-                per_value = math.inf
-        return per_value, per_byte
+
+            pattern_steps = 0.0
+            for pattern in patterns_of(node):
+                pattern_steps += steps_per_byte(pattern) or 0
+            per_byte += _SCAN_STEPS_PER_BYTE + pattern_steps
+            if "format" in node:
+                per_byte += _FORMAT_STEPS_PER_BYTE
+        return _Cost(per_value, per_byte)
+
+
+def patterns_of(node: Node) -> list[str]:
+    """Return the regular expressions in a schema's own `pattern` and `patternProperties`."""
+    patterns = list(node.get("patternProperties", ()))
+    if "pattern" in node:
+        patterns.insert(0, node["pattern"])
+    return patterns
