@@ -1,3 +1,5 @@
+"""`skillrack find`, `skillrack eval` and `skillrack feedback`."""
+
 import json
 
 import pytest

@@ -1,3 +1,5 @@
+"""`find_skills` and the keyword index."""
+
 import json
 import random
 import shutil

@@ -1,3 +1,5 @@
+"""Search by meaning, with a real embedding model."""
+
 import shutil
 import sqlite3
 from contextlib import closing

@@ -1,10 +1,10 @@
-"""Links each logged search to the skill that was then called successfully."""
+"""Links each logged search to the skill that was then called successfully, for the operator to accept or dismiss."""
 
 import hashlib
 import json
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,84 +15,161 @@ from skillrack.problems import read_text
 from skillrack.search.labels import Label, query_key, read_labels
 from skillrack.store.reader import LogReader, iso_time
 
-_LINK_SECONDS = 600
-_OPEN_SEARCHES = 20
+_LINK_SECONDS = 600  # A call that comes later than this is not taken to follow from the search.
+_SEARCHES_REMEMBERED = 20
+_RESULTS_SHOWN = 5
+_ID_CHARS = 8
 
 
 @dataclass(slots=True)
 class Search:
+    """A logged call of `find_skills`, and the skill that it led to, if any."""
+
     query: str
     at: float
     results: list[str]
+    """The names of the skills that it found, best first."""
     skill: str | None = None
     version: str | None = None
 
 
+class _RecentSearches:
+    """The last few searches of each session and of each principal, newest first.
+
+    Principals count too, because a stateless client may call on another connection than it searched on.
+    """
+
+    def __init__(self) -> None:
+        self._by_session: dict[str, deque[Search]] = {}
+        self._by_principal: dict[str, deque[Search]] = {}
+
+    def add(self, search: Search, session: str, principal: str) -> None:
+        self._by_session.setdefault(session, deque(maxlen=_SEARCHES_REMEMBERED)).appendleft(search)
+        if principal:
+            self._by_principal.setdefault(principal, deque(maxlen=_SEARCHES_REMEMBERED)).appendleft(search)
+
+    def leading_to(self, skill: str, called_at: float, session: str, principal: str) -> Search | None:
+        """Return the search that a call of a skill follows from. One that is already linked is not linked again.
+
+        It is the newest that showed the skill. If none showed it, it is the last search of the call's own session.
+        """
+        of_session = _shortly_before(called_at, self._by_session.get(session, ()))
+        of_principal = _shortly_before(called_at, self._by_principal.get(principal, ()))
+        candidates = [search for search in of_session + of_principal if skill in search.results]
+        if not candidates:
+            candidates = of_session[:1]
+        for search in candidates:
+            if not search.skill:
+                return search
+        return None
+
+
+def _shortly_before(called_at: float, recent: Iterable[Search]) -> list[Search]:
+    return [search for search in recent if called_at - search.at <= _LINK_SECONDS]
+
+
 def searches(log: LogReader, since: float | None = None) -> list[Search]:
-    found: list[Search] = []
-    recent: dict[tuple[str, str], deque[Search]] = {}
-    for at, session, principal, skill, version, arguments, result in log.searches_and_successes(since):
-        # A stateless client may call on another connection than it searched on.
-        owners = [("session", session), *([("principal", principal)] if principal else ())]
+    """Read the searches in the log, oldest first, each linked to the skill that it led to."""
+    found = []
+    recent = _RecentSearches()
+    for started_at, session, principal, skill, version, arguments, result in log.searches_and_successes(since):
         if skill == "find_skills":
-            if search := _search(at, arguments, result):
+            search = _parse_search(started_at, arguments, result)
+            if search:
                 found.append(search)
-                for owner in owners:
-                    recent.setdefault(owner, deque(maxlen=_OPEN_SEARCHES)).appendleft(search)
-        elif own := [each for owner in owners for each in recent.get(owner, ()) if at - each.at <= _LINK_SECONDS]:
-            showing = [each for each in own if skill in each.results]
-            latest = [each for each in list(recent.get(owners[0], ()))[:1] if each is own[0]]
-            if search := next((each for each in showing or latest if not each.skill), None):
-                search.skill, search.version = skill, version
+                recent.add(search, session, principal)
+        else:
+            search = recent.leading_to(skill, started_at, session, principal)
+            if search:
+                search.skill = skill
+                search.version = version
     return found
 
 
-def _search(at: float, arguments: str | None, result: str | None) -> Search | None:
-    given = json.loads(arguments or "{}")
-    query = given.get("query") if isinstance(given, dict) else None
-    results = [card["name"] for card in json.loads(result)["skills"]] if result else []
-    # Looking a skill up by its name says nothing of how people ask for it.
-    return Search(query.strip(), at, results) if query and query.strip() not in ("", *results[:1]) else None
+def _parse_search(started_at: float, arguments_json: str | None, result_json: str | None) -> Search | None:
+    """Read a logged call of `find_skills`. Return None unless it had a request in words."""
+    arguments = json.loads(arguments_json or "{}")
+    results = []
+    if result_json:
+        results = [card["name"] for card in json.loads(result_json)["skills"]]
+    if not isinstance(arguments, dict) or not arguments.get("query"):
+        return None
+    query = arguments["query"].strip()
+    if not query:
+        return None
+    if results and query == results[0]:
+        return None  # Looking a skill up by its name says nothing of how people ask for it.
+    return Search(query, started_at, results)
 
 
 def accepted(config: Config) -> list[Label]:
-    return read_labels(config.feedback_file) if os.path.exists(config.feedback_file) else []
+    """Return the labels that the operator has accepted."""
+    if not os.path.exists(config.feedback_file):
+        return []
+    return read_labels(config.feedback_file)
 
 
 def pending(config: Config, found: Iterable[Search], *, with_judged: bool = False) -> list[dict[str, Any]]:
-    """What the operator has yet to judge, with repeats counted: pairs, then searches that led nowhere."""
-    labelled, dismissed = {query_key(label.query) for label in accepted(config)}, set(_dismissed(config))
-    if with_judged:
-        labelled, dismissed = set(), set()
+    """List what the operator has yet to judge, or with `with_judged`, all that there is.
+
+    Requests that led to a skill come first, and then those that led nowhere. Within each, the most repeated is first.
+    """
+    accepted_keys = {query_key(label.query) for label in accepted(config)}
+    dismissed_ids = set(_dismissed_ids(config))
+
+    items = []
+    for repeats in _group_repeats(found):
+        item = _pending_item(repeats)
+        is_judged = query_key(item["query"]) in accepted_keys or item["id"] in dismissed_ids
+        if with_judged or not is_judged:
+            items.append(item)
+    return sorted(items, key=lambda item: (not item["skill"], -item["count"]))
+
+
+def _group_repeats(found: Iterable[Search]) -> list[list[Search]]:
+    """Group searches by their request and the skill that they led to.
+
+    Those that led nowhere are left out if the same request led to a skill another time.
+    """
     groups: dict[tuple[str, str], list[Search]] = {}
     for search in found:
         groups.setdefault((query_key(search.query), search.skill or ""), []).append(search)
-    led_somewhere = {key for key, skill in groups if skill}
-    items = [
-        {
-            "id": hashlib.sha256(f"{key}\n{skill}".encode()).hexdigest()[:8],
-            "query": last.query,
-            "skill": last.skill,
-            "rank": last.results.index(skill) + 1 if skill in last.results else None,
-            "results": last.results[:5],
-            "count": len(earlier) + 1,
-            "last_at": iso_time(last.at),
-        }
-        for (key, skill), (*earlier, last) in groups.items()
-        if key not in labelled and (skill or key not in led_somewhere)
-    ]
-    return sorted(
-        (item for item in items if item["id"] not in dismissed), key=lambda item: (not item["skill"], -item["count"])
-    )
+    for key, skill in list(groups):
+        if skill:
+            groups.pop((key, ""), None)
+    return list(groups.values())
+
+
+def _pending_item(repeats: list[Search]) -> dict[str, Any]:
+    """Describe a group of repeats by the last of them. The id is the same on every run."""
+    last = repeats[-1]
+    skill = last.skill or ""
+    identity = f"{query_key(last.query)}\n{skill}"
+    rank = None
+    if skill in last.results:
+        rank = last.results.index(skill) + 1
+    return {
+        "id": hashlib.sha256(identity.encode()).hexdigest()[:_ID_CHARS],
+        "query": last.query,
+        "skill": last.skill,
+        "rank": rank,
+        "results": last.results[:_RESULTS_SHOWN],
+        "count": len(repeats),
+        "last_at": iso_time(last.at),
+    }
 
 
 def dismiss(config: Config, ids: Iterable[str]) -> None:
-    write_private(_dismissed_file(config), "".join(f"{each}\n" for each in (*_dismissed(config), *ids)))
+    """Keep the items with these ids out of `pending` from now on."""
+    all_ids = [*_dismissed_ids(config), *ids]
+    write_private(_dismissed_file(config), "".join(f"{item_id}\n" for item_id in all_ids))
 
 
-def _dismissed(config: Config) -> Iterator[str]:
-    if os.path.exists(file := _dismissed_file(config)):
-        yield from read_text(file, limits.CASES_BYTES).split()
+def _dismissed_ids(config: Config) -> list[str]:
+    file = _dismissed_file(config)
+    if not os.path.exists(file):
+        return []
+    return read_text(file, limits.CASES_BYTES).split()
 
 
 def _dismissed_file(config: Config) -> str:

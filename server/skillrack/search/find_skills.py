@@ -1,4 +1,7 @@
-"""`find_skills`, in three stages: the categories, the names in one of them, and the best cards for a query."""
+"""The `find_skills` tool, which shows a catalog in three stages.
+
+With no arguments it gives the categories, with a category the names in it, and with a query the best skills' cards.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -11,21 +14,21 @@ from skillrack.search.index import Index
 from skillrack.search.ranking import Ranking
 from skillrack.skills.skill import Skill
 
-CARDS = 5
+DEFAULT_LIMIT = 5
 _UNCATEGORIZED = "uncategorized"
-_NAMES_TOLD = 200
-_PROBLEMS_TOLD = 200
-_EXAMPLES_TOLD = 5
+_MAX_NAMES = 200
+_MAX_PROBLEMS = 200
+_MAX_EXAMPLES = 5
 
 
 @dataclass(frozen=True)
 class Found:
+    """The answer of `find_skills`."""
+
     data: dict[str, Any]
+    """What the client is sent."""
     ranking: Ranking | None = None
-
-
-def card(skill: Skill) -> dict[str, Any]:
-    return {**skill.summary(), "examples": list(skill.manifest.examples[:_EXAMPLES_TOLD])}
+    """The search behind it, if there was a query."""
 
 
 async def find_skills(
@@ -38,52 +41,112 @@ async def find_skills(
     category: str = "",
     limit: int | None = None,
 ) -> Found:
-    wanted = category.strip().casefold()
+    """Browse or search the skills that the principal may use. `problems` are those of skills that failed to load."""
+    category = category.strip()
     problems = [problem for problem in problems if principal.knows_name(problem.skill)]
 
     def is_wanted(skill: Skill) -> bool:
-        return principal.may_use(skill) and (not wanted or (skill.category or _UNCATEGORIZED).casefold() == wanted)
+        return principal.may_use(skill) and _is_in_category(skill, category)
 
     if not query.strip():
-        inside = sorted(filter(is_wanted, catalog.skills.values()), key=lambda skill: -skill.manifest.priority)
-        return Found(_browse(inside, principal.usable(catalog), category.strip(), limit) | _told(problems))
-    limit = limit or CARDS
-    ranking = await index.search(catalog, query, is_wanted if wanted or principal.is_limited else None, limit)
+        wanted = [skill for skill in catalog.skills.values() if is_wanted(skill)]
+        data = _browse(wanted, usable=principal.usable(catalog), category=category, limit=limit)
+        data["problems"] = _problems_json(problems)
+        return Found(data)
+
+    limit = limit or DEFAULT_LIMIT
+    if category or principal.is_limited:
+        ranking = await index.search(catalog, query, is_wanted, limit)
+    else:
+        ranking = await index.search(catalog, query, is_wanted=None, limit=limit)
     skills = [hit.skill for hit in ranking.hits[:limit]]
+
+    data = _search_result(skills, ranking)
+    if not skills:
+        data["categories"] = _count_by_category(principal.usable(catalog))
+    related = _related_problems(problems, query, skills)
+    if related:
+        data["problems"] = _problems_json(related)
+    return Found(data, ranking)
+
+
+def _is_in_category(skill: Skill, category: str) -> bool:
+    """Return whether a skill is in a category, in any letter case. Every skill is in the empty one."""
+    if not category:
+        return True
+    own_category = skill.category or _UNCATEGORIZED
+    return own_category.casefold() == category.casefold()
+
+
+def _card(skill: Skill) -> dict[str, Any]:
+    """Return all that a client needs to call a skill."""
+    return {**skill.summary(), "examples": list(skill.manifest.examples[:_MAX_EXAMPLES])}
+
+
+def _search_result(skills: list[Skill], ranking: Ranking) -> dict[str, Any]:
     data = {
-        "skills": list(map(card, skills)),
+        "skills": [_card(skill) for skill in skills],
         "confident": ranking.verdict == "clear",
         "ranked_by": "semantic" if ranking.is_semantic else "keywords",
-        **({"ask": ranking.question} if ranking.question else {}),
-        **({} if skills else {"categories": _categories(principal.usable(catalog))}),
     }
-    # Someone who looks for a skill that has failed to load should learn why it is missing or stale.
-    names, words = {skill.name for skill in skills}, query.casefold().replace(" ", "_")
-    related = [each for each in problems if each.skill and (each.skill in names or each.skill.casefold() in words)]
-    return Found(data | _told(related) if related else data, ranking)
+    if ranking.question:
+        data["ask"] = ranking.question
+    return data
 
 
-def _browse(inside: list[Skill], usable: list[Skill], category: str, limit: int | None) -> dict[str, Any]:
-    categories, loose = _categories(usable), sum(not skill.category for skill in usable)
+def _related_problems(problems: list[Problem], query: str, found: list[Skill]) -> list[Problem]:
+    """Return the problems of the skills that were found, or that the query names.
+
+    Someone who looks for a skill that has failed to load should learn why it is missing or stale.
+    """
+    found_names = {skill.name for skill in found}
+    query_as_name = query.casefold().replace(" ", "_")
+    related = []
+    for problem in problems:
+        if not problem.skill:
+            continue
+        if problem.skill in found_names or problem.skill.casefold() in query_as_name:
+            related.append(problem)
+    return related
+
+
+def _browse(wanted: list[Skill], *, usable: list[Skill], category: str, limit: int | None) -> dict[str, Any]:
+    """Answer a call that has no query. `wanted` are those of the `usable` skills that are in the category."""
+    by_priority = sorted(wanted, key=lambda skill: -skill.manifest.priority)
+    shown = []
     if limit:
-        skills = list(map(card, inside[:limit]))
-    else:
-        skills = [{"name": skill.name, "description": skill.headline} for skill in inside[:_NAMES_TOLD] if category]
+        shown = [_card(skill) for skill in by_priority[:limit]]
+    elif category:
+        for skill in by_priority[:_MAX_NAMES]:
+            shown.append({"name": skill.name, "description": skill.headline})
+
+    categories = _count_by_category(usable)
+    uncategorized = len(usable) - sum(categories.values())
     if not category:
         advice = "Give a category for its skills' names, or a query for the best matches with their parameters."
-        advice += f' Those in no category are under "{_UNCATEGORIZED}".' if loose else ""
-    elif not inside:
+        if uncategorized:
+            advice += f' Those in no category are under "{_UNCATEGORIZED}".'
+    elif not wanted:
         advice = f"There is no such category. {did_you_mean(category, categories)}"
     else:
         advice = "Give a skill's name as the query for its parameters."
-        advice += " Not all are shown: a query searches them all." if len(skills) < len(inside) else ""
-    counts = {"total": len(inside), "categories": categories, _UNCATEGORIZED: loose}
-    return {"skills": skills, "confident": False, **counts, "next": advice}
+        if len(shown) < len(wanted):
+            advice += " Not all are shown: a query searches them all."
+
+    return {
+        "skills": shown,
+        "confident": False,
+        "total": len(wanted),
+        "categories": categories,
+        _UNCATEGORIZED: uncategorized,
+        "next": advice,
+    }
 
 
-def _categories(skills: list[Skill]) -> dict[str, int]:
-    return dict(sorted(Counter(skill.category for skill in skills if skill.category).items()))
+def _count_by_category(skills: list[Skill]) -> dict[str, int]:
+    counts = Counter(skill.category for skill in skills if skill.category)
+    return dict(sorted(counts.items()))
 
 
-def _told(problems: list[Problem]) -> dict[str, Any]:
-    return {"problems": [problem.to_json() for problem in problems[:_PROBLEMS_TOLD]]}
+def _problems_json(problems: list[Problem]) -> list[dict[str, Any]]:
+    return [problem.to_json() for problem in problems[:_MAX_PROBLEMS]]

@@ -3,7 +3,7 @@
 import heapq
 import logging
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,126 +12,158 @@ import anyio.to_thread
 
 from skillrack import limits
 from skillrack.catalog.catalog import Catalog
+from skillrack.config.source import Config
 from skillrack.problems import ProblemError, printable
 from skillrack.search.labels import read_labels
-from skillrack.search.meaning import Meaning
 from skillrack.search.ranking import Hit, Ranking
 from skillrack.search.terms import CJK
+from skillrack.search.vector_builder import Examples, VectorBuilder
 from skillrack.skills.disk import Stamps
 from skillrack.skills.skill import Skill
 
 if TYPE_CHECKING:
-    from skillrack.search.keywords import Keywords
+    from skillrack.search.keywords import KeywordIndex
+    from skillrack.search.vectors import BlendedScores
 
 logger = logging.getLogger(__name__)
 
 Filter = Callable[[Skill], bool]
 
-_MEANING_SHARE = 0.8
-# Below this, a skill that shares no word with the query has nothing to do with it.
-_UNRELATED = 0.15
-_EDIT_SECONDS = 0.25
+_MIN_HITS = 3  # However few are asked for, the runners-up are needed to judge the first.
+_SCORE_DIGITS = 6  # Scores that agree this far are tied.
+_SCORE_TOLERANCE = 1e-6
+_WAIT_AFTER_EDIT_SECONDS = 0.25
 
 
 class Index:
+    """Ranks a catalog's skills for a request: by keywords, and by meaning too if the config asks for it.
+
+    With `learns`, the requests in the feedback file count as further examples of their skills.
+    """
+
     def __init__(self, *, learns: bool = True) -> None:
         self.learned: dict[str, list[str]] = {}
         """By skill name, the accepted requests. They rank skills, and are shown to no client."""
         self._learns = learns
-        self._turn = anyio.CapacityLimiter(1)
-        self._catalog: Catalog | None = None
-        self._feedback = Stamps()
-        self._meaning: Meaning | None = None
+        self._one_thread = anyio.CapacityLimiter(1)
+        self._indexed_catalog: Catalog | None = None
+        self._feedback_stamps = Stamps()
+        self._vectors: VectorBuilder | None = None
 
     async def search(self, catalog: Catalog, query: str, is_wanted: Filter | None, limit: int) -> Ranking:
-        return await anyio.to_thread.run_sync(self._search, catalog, query, is_wanted, limit, limiter=self._turn)
+        """Rank the skills that `is_wanted` accepts, or all of them if it is None."""
+        return await anyio.to_thread.run_sync(self._search, catalog, query, is_wanted, limit, limiter=self._one_thread)
 
     async def prepare(self, catalog: Catalog) -> None:
-        """Start on the vectors now, so that the first search may have them."""
-        await anyio.to_thread.run_sync(self._follow, catalog, limiter=self._turn)
+        """Index the catalog and start on its vectors now, so that the first search may have them."""
+        await anyio.to_thread.run_sync(self._update, catalog, limiter=self._one_thread)
 
     async def complete(self, catalog: Catalog) -> str | None:
-        """Wait for the vectors. Returns why there are none, if the config asks for them."""
+        """Index the catalog and wait for its vectors. Return why there are none, if the config asks for them."""
         await self.prepare(catalog)
-        if self._meaning:
-            await anyio.to_thread.run_sync(self._meaning.wait, abandon_on_cancel=True)
-        return self._meaning.trouble if self._meaning else None
+        if self._vectors:
+            await anyio.to_thread.run_sync(self._vectors.wait, abandon_on_cancel=True)
+        if not self._vectors:  # Semantic search is off, or was turned off during the wait.
+            return None
+        return self._vectors.failure
 
     def close(self) -> None:
-        if self._meaning:
-            self._meaning.close()
-            self._meaning = None
+        """Stop building vectors."""
+        if self._vectors:
+            self._vectors.close()
+            self._vectors = None
 
     @cached_property
-    def _keywords(self) -> "Keywords":
-        from skillrack.search.keywords import Keywords  # A server that is never searched need not load its libraries.
+    def _keywords(self) -> "KeywordIndex":
+        # A server that is never searched need not load its libraries.
+        from skillrack.search.keywords import KeywordIndex
 
-        return Keywords()
+        return KeywordIndex()
 
     def _search(self, catalog: Catalog, text: str, is_wanted: Filter | None, limit: int) -> Ranking:
-        if self._follow(catalog) and self._meaning and self._meaning.space:
-            self._meaning.wait(_EDIT_SECONDS)
+        has_changed = self._update(catalog)
+        if has_changed and self._vectors and self._vectors.space:
+            self._vectors.wait(_WAIT_AFTER_EDIT_SECONDS)  # An edit needs only a few new vectors.
+
         text = printable(text.strip()[: limits.QUERY_CHARS])
-        query = self._keywords.query(text)
-        by_words = self._keywords.scores(query)
-        fused = self._fused(catalog, text, by_words, is_wanted)
-        scores, similarities = fused or (by_words, {})
-        ranked = _best(scores, list(filter(is_wanted, scores)), max(limit, 3))
+        query = self._keywords.parse(text)
+        scores = self._keywords.scores(query)
+        similarities: dict[Skill, float] = {}
+        blended = self._blend_in_meaning(catalog, text, scores, is_wanted)
+        if blended is not None:
+            scores = blended.scores
+            similarities = blended.similarities
+
+        ranked = _best(scores, _wanted(scores, is_wanted), count=max(limit, _MIN_HITS))
         named = catalog.skills.get(text)
-        if named and (not is_wanted or is_wanted(named)):
-            ranked = [named, *(skill for skill in ranked if skill is not named)]
-        hits = [
-            Hit(
+        if named and (is_wanted is None or is_wanted(named)):
+            others = [skill for skill in ranked if skill is not named]
+            ranked = [named, *others]
+
+        hits = []
+        for skill in ranked:
+            hit = Hit(
                 skill,
-                scores.get(skill, 0.0),
-                self._keywords.reasons(query, skill),
-                self._keywords.coverage(query, skill),
-                similarities.get(skill),
+                score=scores.get(skill, 0.0),
+                words=self._keywords.word_matches(query, skill),
+                coverage=self._keywords.coverage(query, skill),
+                similarity=similarities.get(skill),
                 is_named=skill is named,
                 name_share=self._keywords.name_share(query, skill),
             )
-            for skill in ranked
-        ]
-        return Ranking(hits, is_semantic=bool(fused), compared=len(similarities))
+            hits.append(hit)
+        return Ranking(hits, is_semantic=blended is not None, compared=len(similarities))
 
-    def _fused(
-        self, catalog: Catalog, text: str, by_words: dict[Skill, float], is_wanted: Filter | None
-    ) -> tuple[dict[Skill, float], dict[Skill, float]] | None:
-        space = self._meaning.space if self._meaning else None
-        if not space or not (space.embedder.reads_chinese or _is_mostly_latin(text)):
+    def _blend_in_meaning(
+        self, catalog: Catalog, text: str, keyword_scores: dict[Skill, float], is_wanted: Filter | None
+    ) -> "BlendedScores | None":
+        """Score by meaning and keywords together. Return None where keywords alone have to answer."""
+        if not self._vectors:
             return None
-        among = list(filter(is_wanted, catalog.skills.values()))
-        if 2 * sum(skill in space.rows for skill in among) <= len(among):
+        space = self._vectors.space
+        if space is None:
             return None
-        scores, similarities = space.fuse(text, by_words, _MEANING_SHARE, among)
-        related = (skill for skill in scores if skill in by_words or similarities.get(skill, 0) >= _UNRELATED)
-        return {skill: scores[skill] for skill in related}, similarities
+        if not space.embedder.reads_chinese and not _is_mostly_latin(text):
+            return None  # An English model makes noise of Chinese.
+        candidates = _wanted(catalog.skills.values(), is_wanted)
+        if not space.covers_most_of(candidates):
+            return None
+        return space.blend(text, keyword_scores, candidates)
 
-    def _follow(self, catalog: Catalog) -> bool:
-        """Whether anything had changed."""
-        config = catalog.config
-        if catalog is self._catalog and self._feedback.are_current():
+    def _update(self, catalog: Catalog) -> bool:
+        """Bring the index up to date with the catalog and the feedback file. Return whether either had changed."""
+        if catalog is self._indexed_catalog and self._feedback_stamps.are_current():
             return False
-        if self._learns and not (config.feedback_file in self._feedback and self._feedback.are_current()):
-            self._learn(config.feedback_file)
-        examples = {
-            skill: _examples(skill.manifest.examples, self.learned.get(name, ()))
-            for name, skill in catalog.skills.items()
-        }
-        self._keywords.follow(examples)
-        search = config.settings.search
-        if self._meaning and not (search.semantic and search.model == self._meaning.model):
-            self.close()
-        if search.semantic:
-            self._meaning = self._meaning or Meaning(config)
-            self._meaning.follow(examples)
-        self._catalog = catalog
+        if self._learns:
+            self._learn(catalog.config.feedback_file)
+        examples = {skill: self._examples_of(name, skill) for name, skill in catalog.skills.items()}
+        self._keywords.update(examples)
+        self._update_vectors(catalog.config, examples)
+        self._indexed_catalog = catalog
         return True
 
+    def _update_vectors(self, config: Config, examples: Examples) -> None:
+        """Ask for these skills' vectors, first starting, replacing or stopping the builder as the config says."""
+        settings = config.settings.search
+        if not settings.semantic:
+            self.close()
+            return
+        if self._vectors and self._vectors.model != settings.model:
+            self.close()
+        if not self._vectors:
+            self._vectors = VectorBuilder(config)
+        self._vectors.request(examples)
+
     def _learn(self, file: str) -> None:
-        self._feedback = Stamps()
+        """Read the accepted requests from the feedback file, unless it is as it was when last read."""
+        if file in self._feedback_stamps and self._feedback_stamps.are_current():
+            return
+        self._feedback_stamps = Stamps()
+        labels = []
         try:
-            labels = read_labels(file) if self._feedback.take(file) else []
+            stamp = self._feedback_stamps.take(file)
+            if stamp:  # A missing file has none.
+                labels = read_labels(file)
         except ProblemError as error:
             logger.error("%s The examples learned so far stay as they were.", error)
             return
@@ -140,18 +172,34 @@ class Index:
             for name in label.expected:
                 self.learned.setdefault(name, []).append(label.query)
 
+    def _examples_of(self, name: str, skill: Skill) -> tuple[str, ...]:
+        """Return the first of the examples that the author wrote, and the newest of those that were learned."""
+        written = skill.manifest.examples[: limits.EXAMPLES]
+        learned = self.learned.get(name, [])[-limits.EXAMPLES :]
+        return tuple(printable(text[: limits.QUERY_CHARS]) for text in (*written, *learned))
 
-def _examples(written: Sequence[str], learned: Sequence[str]) -> tuple[str, ...]:
-    kept = (*written[: limits.EXAMPLES], *learned[-limits.EXAMPLES :])
-    return tuple(printable(text[: limits.QUERY_CHARS]) for text in kept)
+
+def _wanted(skills: Iterable[Skill], is_wanted: Filter | None) -> list[Skill]:
+    if is_wanted is None:
+        return list(skills)
+    return [skill for skill in skills if is_wanted(skill)]
 
 
-def _best(scores: Mapping[Skill, float], among: list[Skill], count: int) -> list[Skill]:
-    floor = min(heapq.nlargest(count, map(scores.__getitem__, among)), default=0) - 1e-6
-    tied = (skill for skill in among if scores[skill] >= floor)
-    return heapq.nsmallest(count, tied, key=lambda each: (-round(scores[each], 6), -each.manifest.priority, each.name))
+def _best(scores: Mapping[Skill, float], candidates: list[Skill], count: int) -> list[Skill]:
+    """Return the candidates with the highest scores. Ties go by priority, and then by name."""
+
+    def sort_key(skill: Skill) -> tuple[float, float, str]:
+        return -round(scores[skill], _SCORE_DIGITS), -skill.manifest.priority, skill.name
+
+    # The bare scores narrow the field first, since making a sort key for each of thousands of skills is slow.
+    top_scores = heapq.nlargest(count, [scores[skill] for skill in candidates])
+    threshold = min(top_scores, default=0) - _SCORE_TOLERANCE
+    contenders = [skill for skill in candidates if scores[skill] >= threshold]
+    return heapq.nsmallest(count, contenders, key=sort_key)
 
 
 def _is_mostly_latin(text: str) -> bool:
-    """An English model makes noise of Chinese."""
-    return len(re.findall(f"[{CJK}]", text)) < len(re.findall("[A-Za-z]+", text))
+    """Return whether a text has more words in Latin letters than Chinese, Japanese or Korean characters."""
+    cjk_characters = re.findall(f"[{CJK}]", text)
+    latin_words = re.findall("[A-Za-z]+", text)
+    return len(latin_words) > len(cjk_characters)

@@ -1,4 +1,4 @@
-"""The answer to a search, and whether it can be acted on without asking."""
+"""The answer to a search, and whether it can be acted on without asking the user."""
 
 import math
 from dataclasses import dataclass
@@ -7,64 +7,98 @@ from typing import Any, Literal
 from skillrack.skills.skill import Skill
 
 Verdict = Literal["clear", "close", "weak", "none"]
+"""One skill stands out; several fit about as well; the best fits poorly; or nothing matches."""
 
 # Set on the public sets, by the method in docs/figures.md.
-_KEYWORD_LEAD = 1.5  # Times the next score.
+_KEYWORD_LEAD = 1.5  # A clear winner has this many times the next score.
+_SEMANTIC_LEAD = 1.2  # A clear winner is this many standard deviations above the next score.
 _KEYWORD_FIT = 0.35
-_FUSED_LEAD = 1.2  # Standard deviations above the next score.
-_FUSED_FIT = 0.4
-_SMALL_CATALOG, _LARGE_CATALOG = 8, 100
+_SEMANTIC_FIT = 0.4
+_KEYWORDS_IN_SEMANTIC_FIT = 0.25
 _NAME_BONUS = 2
-_WORDS_IN_FUSED_FIT = 0.25
+_SMALL_CATALOG = 8
+_LARGE_CATALOG = 100
+
+_MAX_WORDS_SHOWN = 8
+_MAX_SKILLS_OFFERED = 3
+
+
+@dataclass(frozen=True)
+class WordMatch:
+    """What one word of the request gave to a skill's keyword score."""
+
+    word: str
+    field: str
+    """Where the skill has the word: "description" or "examples"."""
+    points: float
 
 
 @dataclass(frozen=True)
 class Hit:
+    """A skill that a search found, with the reasons for its rank."""
+
     skill: Skill
     score: float
-    words: list[tuple[str, str, float]]
-    """Each word that matched, the field where it did, and its points."""
+    words: list[WordMatch]
     coverage: float
+    """The share of the request's significant words that the skill has."""
     similarity: float | None = None
+    """How alike the request and the skill are in meaning, if they were compared."""
     is_named: bool = False
+    """Whether the request is exactly the skill's name."""
     name_share: float = 0.0
+    """The share of the significant words in the skill's name that the request has."""
 
     @property
     def fits(self) -> bool:
         """Whether it matches well, whatever the others do. The best of a catalog need not."""
         # Much of a request is arguments, which no skill has words for. A word of the name makes up for them.
-        by_words = self.coverage * (1 + _NAME_BONUS * self.name_share)
+        keyword_fit = self.coverage * (1 + _NAME_BONUS * self.name_share)
         if self.similarity is None:
-            return by_words >= _KEYWORD_FIT
-        return self.similarity + _WORDS_IN_FUSED_FIT * by_words >= _FUSED_FIT
+            return keyword_fit >= _KEYWORD_FIT
+        return self.similarity + _KEYWORDS_IN_SEMANTIC_FIT * keyword_fit >= _SEMANTIC_FIT
 
     def to_json(self) -> dict[str, Any]:
+        words = []
+        for match in self.words:
+            words.append({"word": match.word, "in": match.field, "points": round(match.points, 3)})
+        similarity = None
+        if self.similarity is not None:
+            similarity = round(self.similarity, 3)
         return {
             "score": round(self.score, 3),
-            "words": [{"word": word, "in": field, "points": round(points, 3)} for word, field, points in self.words],
+            "words": words,
             "coverage": round(self.coverage, 3),
-            "similarity": self.similarity and round(self.similarity, 3),
+            "similarity": similarity,
             "priority": self.skill.manifest.priority,
             "named": self.is_named,
         }
 
     def reasons(self) -> str:
-        words = [
-            f"{word} {points:.2f}{' (examples)' * (field == 'examples')}" for word, field, points in self.words[:8]
-        ]
-        others = [
-            *(["its exact name"] if self.is_named else []),
-            *([f"similarity {self.similarity:.2f}"] if self.similarity is not None else []),
-            *([f"priority {self.skill.manifest.priority:g}"] if self.skill.manifest.priority else []),
-        ]
-        return ", ".join(others + words)
+        """Say in one line why the skill has its rank."""
+        reasons = []
+        if self.is_named:
+            reasons.append("its exact name")
+        if self.similarity is not None:
+            reasons.append(f"similarity {self.similarity:.2f}")
+        if self.skill.manifest.priority:
+            reasons.append(f"priority {self.skill.manifest.priority:g}")
+        for match in self.words[:_MAX_WORDS_SHOWN]:
+            reason = f"{match.word} {match.points:.2f}"
+            if match.field == "examples":
+                reason += " (examples)"
+            reasons.append(reason)
+        return ", ".join(reasons)
 
 
 @dataclass(frozen=True)
 class Ranking:
+    """The skills that a search found, and how sure it is of the first."""
+
     hits: list[Hit]
     """Best first. There is a second, if any, even when only one was asked for."""
     is_semantic: bool
+    """Whether the scores blend meaning with keywords. They are then in standard deviations above the mean skill."""
     compared: int = _LARGE_CATALOG
     """How many skills were compared by meaning."""
 
@@ -77,32 +111,43 @@ class Ranking:
             return "clear"
         if not best.fits:
             return "weak"
-        return "close" if len(self.rivals) > 1 else "clear"
+        if len(self.rivals) > 1:
+            return "close"
+        return "clear"
 
     @property
     def rivals(self) -> list[Hit]:
-        """The best, and those too close to it to rule out."""
-        best = self.hits[0].score
-        # Among few skills, none can stand many deviations above the rest.
-        lead = _FUSED_LEAD * min(math.log(max(self.compared, _SMALL_CATALOG), _LARGE_CATALOG), 1)
-        floor = best - lead if self.is_semantic else best / _KEYWORD_LEAD
-        return [hit for hit in self.hits if hit.score > floor]
+        """The best hit, and those too close to it to rule out."""
+        best_score = self.hits[0].score
+        if self.is_semantic:
+            # Among few skills, none can stand many deviations above the rest, so a smaller lead will do.
+            catalog_size = max(self.compared, _SMALL_CATALOG)
+            scale = min(math.log(catalog_size, _LARGE_CATALOG), 1)
+            threshold = best_score - _SEMANTIC_LEAD * scale
+        else:
+            threshold = best_score / _KEYWORD_LEAD
+        return [hit for hit in self.hits if hit.score > threshold]
 
     @property
     def question(self) -> str | None:
-        """What a model should put to the user."""
+        """What a model should ask the user, unless the verdict is clear."""
         verdict = self.verdict
         if verdict == "none":
             return "No skill fits. Ask the user what they want done, in other words, or offer the categories."
         if verdict == "weak":
             return (
                 f"No skill fits well. Unless one of these plainly does, ask the user whether they mean "
-                f"{_offer(self.hits[:3])}, or something else."
+                f"{_offer(self.hits)}, or something else."
             )
         if verdict == "close":
-            return f"These fit about as well. Ask the user which they mean: {_offer(self.rivals[:3])}."
+            return f"These fit about as well. Ask the user which they mean: {_offer(self.rivals)}."
         return None
 
 
 def _offer(hits: list[Hit]) -> str:
-    return " or ".join(f"{hit.skill.name} ({hit.skill.headline.rstrip('.。')})" for hit in hits)
+    """Name the first few hits as alternatives, each with its headline."""
+    choices = []
+    for hit in hits[:_MAX_SKILLS_OFFERED]:
+        headline = hit.skill.headline.rstrip(".。")
+        choices.append(f"{hit.skill.name} ({headline})")
+    return " or ".join(choices)

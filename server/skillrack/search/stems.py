@@ -1,4 +1,8 @@
-"""Turns text into index keys, so that two spellings of a word meet: plurals, tenses, and both Chinese scripts."""
+"""Turns text into index keys, so that two spellings of a word meet: plurals, tenses, and both Chinese scripts.
+
+A key is a word's stem, or the marked prefix of a stem. "Conversions" gives "convers" and "~conv", and the prefix lets
+it meet "convert".
+"""
 
 import re
 import threading
@@ -9,13 +13,16 @@ from opencc import OpenCC
 
 from skillrack.search.terms import CJK, terms
 
-_CJK_RUN = re.compile(f"[{CJK}]+")
-_PREFIX = 4
-_PREFIX_MARK = "~"
-_PREFIX_WEIGHT = 0.4
+FULL_WEIGHT = 1.0
 _WEAK_WEIGHT = 0.5
-# Words of asking. They are rare in descriptions, so counting would take them for telling.
-_ASKING = """able actually all also anything appreciate around ask assist assistance available based being best both
+_PREFIX_WEIGHT = 0.4
+
+_PREFIX_LENGTH = 4
+_PREFIX_MARK = "~"
+_CJK_RUN = re.compile(f"[{CJK}]+")
+
+# Words that people use in asking for anything. They are rare in descriptions, so they would pass for distinctive.
+_WEAK_WORDS = """able actually all also anything appreciate around ask assist assistance available based being best both
     certain comprehensive consider currently curious detail different each either especially even ever every few find
     get give go good great hello help here hey hi hope include information interested just kindly know let look lot make
     many may maybe might more most much must no not now one only other out over own particular possible preferably
@@ -24,39 +31,52 @@ _ASKING = """able actually all also anything appreciate around ask assist assist
 
 
 class Stems:
-    """Neither library may be used by two threads at once."""
+    """Finds the index keys in a text, and says how much each one counts."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.Lock()  # Neither library may be used by two threads at once.
         self._stemmer = Stemmer.Stemmer("english")
-        self._simplify, self._from_taiwan = OpenCC("t2s"), OpenCC("tw2sp")
-        self._weak = frozenset(self._stemmer.stemWords(_ASKING.split()))
+        self._to_simplified = OpenCC("t2s")
+        self._taiwan_to_mainland = OpenCC("tw2sp")
+        self._weak_stems = frozenset(self._stemmer.stemWords(_WEAK_WORDS.split()))
 
     def count(self, text: str) -> Counter[str]:
-        return Counter(key for key, _ in self.keyed(text))
+        """Count how often each key occurs in a text."""
+        return Counter(key for key, _ in self.keys_with_words(text))
 
-    def keyed(self, text: str) -> list[tuple[str, str]]:
-        """Each key, with the word that it came from. A word's beginning is a key too: convert meets conversion."""
+    def keys_with_words(self, text: str) -> list[tuple[str, str]]:
+        """Return each key in a text with the word that it came from: the stems, and then the prefixes."""
         with self._lock:
-            words = terms(text) if text.isascii() else self._chinese_terms(text)
-            found = list(zip(self._stemmer.stemWords(words), words, strict=True))
-        return found + [
-            (_PREFIX_MARK + stem[:_PREFIX], word)
-            for stem, word in found
-            if len(stem) >= _PREFIX and stem.isalpha() and stem not in self._weak
-        ]
+            words = self._terms(text)
+            stems = list(zip(self._stemmer.stemWords(words), words, strict=True))
+        prefixes = []
+        for stem, word in stems:
+            if len(stem) >= _PREFIX_LENGTH and stem.isalpha() and stem not in self._weak_stems:
+                prefixes.append((_PREFIX_MARK + stem[:_PREFIX_LENGTH], word))
+        return stems + prefixes
 
     def weight(self, key: str) -> float:
-        return _PREFIX_WEIGHT if is_prefix(key) else _WEAK_WEIGHT if key in self._weak or key.isdigit() else 1.0
+        """Return how much a key counts in a query. Prefixes, numbers and weak words count for less."""
+        if is_prefix(key):
+            return _PREFIX_WEIGHT
+        if key in self._weak_stems or key.isdigit():
+            return _WEAK_WEIGHT
+        return FULL_WEIGHT
 
-    def _chinese_terms(self, text: str) -> list[str]:
-        simplified = _CJK_RUN.sub(lambda run: self._simplify.convert(run[0]), text)
-        found = terms(simplified)
-        if simplified != text:  # Taiwan has words of its own too: 軟體 is 软件.
-            known = set(found)
-            mainland = _CJK_RUN.sub(lambda run: self._from_taiwan.convert(run[0]), text)
-            found += [term for term in terms(mainland) if term not in known]
-        return found
+    def _terms(self, text: str) -> list[str]:
+        """Split a text into terms, with any Chinese in the simplified script."""
+        if text.isascii():
+            return terms(text)
+        simplified = _CJK_RUN.sub(lambda run: self._to_simplified.convert(run[0]), text)
+        simplified_terms = terms(simplified)
+        if simplified == text:
+            return simplified_terms
+
+        # Taiwan has words of its own too: 軟體 is 软件.
+        mainland = _CJK_RUN.sub(lambda run: self._taiwan_to_mainland.convert(run[0]), text)
+        known = set(simplified_terms)
+        mainland_terms = [term for term in terms(mainland) if term not in known]
+        return simplified_terms + mainland_terms
 
 
 def is_prefix(key: str) -> bool:

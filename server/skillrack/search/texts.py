@@ -1,22 +1,39 @@
-"""What a skill is found by. `avoid_when` and `boundaries` are left out: they name what it is not for."""
+"""The texts by which a skill is found. `avoid_when` and `boundaries` are left out: they name what it is not for."""
 
-from skillrack.schema.shape import walk
+from skillrack.schema.shape import Node, walk
 from skillrack.search.terms import name_words
 from skillrack.skills.skill import Skill
 
-_MOST_CHARS = 20_000
+_MAX_CHARS = 20_000
+_BEHAVIOUR_TAGS = ("read_only", "idempotent")
 
 
 def purpose(skill: Skill) -> str:
+    """Return the skill's name in words, followed by its title, description and `use_when`."""
     manifest = skill.manifest
-    told = filter(None, (manifest.title, manifest.description, manifest.use_when))
-    return f"{' '.join(name_words(skill.name))}: {' '.join(told)}"[:_MOST_CHARS]
+    name = " ".join(name_words(skill.name))
+    parts = [part for part in (manifest.title, manifest.description, manifest.use_when) if part]
+    return f"{name}: {' '.join(parts)}"[:_MAX_CHARS]
 
 
 def details(skill: Skill) -> str:
-    """Its parameters and tags. Those of a SKILL.md skill are the same for all, and say nothing."""
-    words = [tag for tag in skill.manifest.tags if tag not in ("read_only", "idempotent")]
-    for _, node in walk(skill.parameters.json) if skill.traits.has_own_parameters else ():
-        words += [*node.get("properties", ()), node.get("description", "")]
-        words += [option for option in node.get("enum", ()) if isinstance(option, str)]
-    return " ".join(filter(None, words))[:_MOST_CHARS]
+    """Return the skill's tags, and the words in its parameters.
+
+    The parameters of a SKILL.md skill are the same for all, and say nothing, so they are left out.
+    """
+    parts = [tag for tag in skill.manifest.tags if tag not in _BEHAVIOUR_TAGS]
+    if skill.traits.has_own_parameters:
+        parts.extend(_schema_texts(skill.parameters.json))
+    return " ".join(part for part in parts if part)[:_MAX_CHARS]
+
+
+def _schema_texts(schema: Node) -> list[str]:
+    """Return a schema's property names, descriptions and options."""
+    found: list[str] = []
+    for _, node in walk(schema):
+        found.extend(node.get("properties", ()))
+        found.append(node.get("description", ""))
+        for option in node.get("enum", ()):
+            if isinstance(option, str):
+                found.append(option)
+    return found

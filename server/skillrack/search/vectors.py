@@ -1,10 +1,14 @@
-"""Skills' vectors, kept on disk by model and text. Importing this needs the `semantic` extra."""
+"""Skills' vectors: how they are made, kept on disk, and compared with a request.
+
+Importing this needs the `semantic` extra.
+"""
 
 import hashlib
 import os
 import sqlite3
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,82 +16,129 @@ from numpy.typing import NDArray
 
 from skillrack.files import make_private_folder
 from skillrack.search import texts
-from skillrack.search.embedder import Embedder, Vector, unit
+from skillrack.search.embedder import Embedder, Vector, normalize
 from skillrack.skills.skill import Skill
 
 _EXAMPLES_WEIGHT = 2
+_MEANING_SHARE = 0.8  # The rest of a score comes from keywords.
+_MIN_SIMILARITY = 0.15  # Below this, a skill that shares no word with the query has nothing to do with it.
+_MAX_CANDIDATES = 1001
+_NO_ROW = -1
+
 _KEPT_DAYS = 30
-_CANDIDATES = 1001
+_MAX_UNSAVED = 100
+_SECONDS_PER_DAY = 86_400
 
 
-class Cache:
-    def __init__(self, embedder: Embedder, state: str) -> None:
-        make_private_folder(state)
+class VectorCache:
+    """Embeds texts, and keeps their vectors in vectors.sqlite by model and text, until they go unused for a month."""
+
+    def __init__(self, embedder: Embedder, state_folder: str) -> None:
+        make_private_folder(state_folder)
         self._embedder = embedder
-        self._database = sqlite3.connect(os.path.join(state, "vectors.sqlite"), timeout=60)
-        self._today = int(time.time() // 86_400)
-        self._unsaved: list[tuple[bytes, bytes, int]] = []
+        self._database = sqlite3.connect(os.path.join(state_folder, "vectors.sqlite"), timeout=60)
+        self._today = int(time.time() // _SECONDS_PER_DAY)
+        self._unsaved: dict[bytes, Vector] = {}
         self._database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB, used INTEGER)")
 
-    def vector(self, skill: Skill, examples: Sequence[str]) -> Vector:
-        purpose = texts.purpose(skill)
-        vector = unit(self._of(purpose) + self._of(f"{purpose} {texts.details(skill)}".strip()))
-        if examples:
-            vector = unit(vector + _EXAMPLES_WEIGHT * np.mean([self._of(text) for text in examples], axis=0))
-        if len(self._unsaved) > 100:
-            self._save()
+    def embed(self, text: str) -> Vector:
+        """Return a text's vector, running the model only if the cache does not have it."""
+        key = hashlib.sha256(self._embedder.identity + text.encode("utf-8", "replace")).digest()
+        if key in self._unsaved:
+            return self._unsaved[key]
+
+        row = self._database.execute("SELECT vector, used FROM vectors WHERE key = ?", (key,)).fetchone()
+        if row is None:
+            self._unsaved[key] = self._embedder.embed(text)
+            return self._unsaved[key]
+
+        stored, last_used = row
+        vector = np.frombuffer(stored, np.float32)
+        if last_used != self._today:
+            self._unsaved[key] = vector  # Saving it again marks it as used today.
         return vector
 
+    def save_if_many(self) -> None:
+        """Save the new vectors if many have built up."""
+        if len(self._unsaved) > _MAX_UNSAVED:
+            self._save()
+
     def close(self) -> None:
+        """Save the new vectors, and delete those that have long gone unused."""
         self._save()
         with self._database:
             self._database.execute("DELETE FROM vectors WHERE used < ?", (self._today - _KEPT_DAYS,))
         self._database.close()
 
-    def _of(self, text: str) -> Vector:
-        key = hashlib.sha256(self._embedder.identity + text.encode("utf-8", "replace")).digest()
-        rows = [row[1:] for row in self._unsaved if row[0] == key]
-        rows = rows or self._database.execute("SELECT vector, used FROM vectors WHERE key = ?", (key,)).fetchall()
-        vector = np.frombuffer(rows[0][0], np.float32) if rows else self._embedder.embed(text)
-        if not rows or rows[0][1] != self._today:
-            self._unsaved.append((key, vector.tobytes(), self._today))
-        return vector
-
     def _save(self) -> None:
-        with self._database:  # In one short turn, since other servers share the file.
-            self._database.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", self._unsaved)
+        rows = [(key, vector.tobytes(), self._today) for key, vector in self._unsaved.items()]
+        with self._database:  # In one short transaction, since other servers share the file.
+            self._database.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
         self._unsaved.clear()
 
 
-class Space:
-    """The vectors of one moment."""
+def skill_vector(skill: Skill, examples: Sequence[str], cache: VectorCache) -> Vector:
+    """Make one vector of a skill's purpose, its details and its examples."""
+    purpose = texts.purpose(skill)
+    with_details = f"{purpose} {texts.details(skill)}".strip()
+    vector = normalize(cache.embed(purpose) + cache.embed(with_details))
+    if not examples:
+        return vector
+    mean_example = np.mean([cache.embed(example) for example in examples], axis=0)
+    return normalize(vector + _EXAMPLES_WEIGHT * mean_example)
+
+
+@dataclass(frozen=True)
+class BlendedScores:
+    """How skills match a request, by meaning and keywords together."""
+
+    scores: dict[Skill, float]
+    """In standard deviations above the mean skill. Skills that are unrelated to the request are left out."""
+    similarities: dict[Skill, float]
+    """The cosine similarity of each skill that was compared by meaning."""
+
+
+class VectorSpace:
+    """The skills' vectors at one moment. It never changes, so it can be searched while the next is built."""
 
     def __init__(self, embedder: Embedder, vectors: Mapping[Skill, Vector]) -> None:
         self.embedder = embedder
-        self.rows = {skill: row for row, skill in enumerate(vectors)}
+        self._rows = {skill: row for row, skill in enumerate(vectors)}
         self._matrix = np.array(list(vectors.values()))
 
-    def fuse(
-        self, query: str, keyword_scores: Mapping[Skill, float], share: float, among: Sequence[Skill]
-    ) -> tuple[dict[Skill, float], dict[Skill, float]]:
-        """Scores and similarities for the best of `among`. One that has no vector yet goes by its words.
+    def covers_most_of(self, skills: Sequence[Skill]) -> bool:
+        """Return whether more than half of the skills have a vector."""
+        covered = sum(skill in self._rows for skill in skills)
+        return 2 * covered > len(skills)
 
-        A score is in standard deviations above the mean skill, with `share` of it from meaning.
-        """
-        rows = np.array([self.rows.get(skill, -1) for skill in among])
-        every = self._matrix @ self.embedder.embed(query)
-        words = np.array([keyword_scores.get(skill, 0.0) for skill in among])
-        by_words = _deviations(words)
-        by_meaning = np.where(rows < 0, by_words, _deviations(every)[rows])
-        scores = share * by_meaning + (1 - share) * by_words
-        best = np.argsort(-scores)[:_CANDIDATES]
-        return (
-            {among[at]: float(scores[at]) for at in best},
-            {among[at]: float(every[rows[at]]) for at in best if rows[at] >= 0},
-        )
+    def blend(self, query: str, keyword_scores: Mapping[Skill, float], skills: Sequence[Skill]) -> BlendedScores:
+        """Score the best of these skills by meaning and keywords. One that has no vector yet goes by its keywords."""
+        rows = np.array([self._rows.get(skill, _NO_ROW) for skill in skills])
+        similarity_by_row = self._matrix @ self.embedder.embed(query)
+
+        # Each of these arrays has one value for each of `skills`.
+        raw_keyword_scores = np.array([keyword_scores.get(skill, 0.0) for skill in skills])
+        by_keywords = _standardize(raw_keyword_scores)
+        by_meaning = np.where(rows == _NO_ROW, by_keywords, _standardize(similarity_by_row)[rows])
+        blended = _MEANING_SHARE * by_meaning + (1 - _MEANING_SHARE) * by_keywords
+
+        scores = {}
+        similarities = {}
+        for position in np.argsort(-blended)[:_MAX_CANDIDATES]:
+            skill = skills[position]
+            row = rows[position]
+            if row != _NO_ROW:
+                similarities[skill] = float(similarity_by_row[row])
+            if skill in keyword_scores or similarities.get(skill, 0) >= _MIN_SIMILARITY:
+                scores[skill] = float(blended[position])
+        return BlendedScores(scores, similarities)
 
 
-def _deviations(values: NDArray[Any]) -> NDArray[Any]:
-    # Without the floor, two skills would always be two deviations apart, however alike.
-    spread = max(float(values.std()), float(values.max()) / len(values))
-    return np.asarray((values - values.mean()) / (spread or 1))
+def _standardize(values: NDArray[Any]) -> NDArray[Any]:
+    """Express each value in standard deviations above the mean."""
+    # Without a least deviation, two skills would always be two deviations apart, however alike.
+    least_deviation = float(values.max()) / len(values)
+    deviation = max(float(values.std()), least_deviation)
+    if deviation == 0:
+        deviation = 1
+    return np.asarray((values - values.mean()) / deviation)

@@ -1,6 +1,5 @@
-"""Finds what could be a value in a message: dates, addresses, codes, numbers, options and quotations."""
+"""Finds what could be a value in a message: dates, codes, numbers, options and quotations, in English or Chinese."""
 
-import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -9,23 +8,40 @@ from typing import Any
 
 from skillrack.search.terms import CJK
 
-QUOTED = r""""([^"\n]+)"|“([^”\n]+)”|「([^」\n]+)」|《([^》\n]+)》|`([^`\n]+)`|(?<![A-Za-z])'([^'\n]+)'(?![A-Za-z])"""
-TOKEN = rf"(?:[^\s\0,;()\[\]<>\"'“”‘’「」、。{CJK}]|(?<=[A-Za-z])'(?=[A-Za-z]))+"
+MASK = "\0"
+"""Stands in a message for each character that has been used up."""
 
-_START, _END = r"(?<![A-Za-z0-9_])", r"(?![A-Za-z0-9_])"
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = r"(?P<month>(?:jan|febr?)(?:uary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|oct(?:ober)?"
-_MONTH += r"|(?:sept?|nov|dec)(?:ember)?)\.?"
-_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
-# With no year, or as 3/2/2026, a date has two readings.
-_DATES = (
-    r"(?P<year>\d{4})[-/.](?P<month>\d{1,2})[-/.](?P<day>\d{1,2})",
-    r"(?P<year>\d{4}) ?年 ?(?P<month>\d{1,2}) ?月 ?(?P<day>\d{1,2}) ?[日号號]",
-    rf"{_MONTH} {_DAY},? (?P<year>\d{{4}})",
-    rf"{_DAY} (?:of )?{_MONTH},? (?P<year>\d{{4}})",
+QUOTED = (
+    r'"([^"\n]+)"|“([^”\n]+)”|「([^」\n]+)」|《([^》\n]+)》|`([^`\n]+)`'
+    r"|(?<![A-Za-z])'([^'\n]+)'(?![A-Za-z])"  # Not the apostrophes of "it's" and "isn't".
 )
-_DAYS_AHEAD = {"day before yesterday": -2, "yesterday": -1, "today": 0, "tomorrow": 1, "day after tomorrow": 2}
-_DAYS_AHEAD |= {
+"""A quotation. It has a group for each style of quotation mark, which holds the text between the marks."""
+
+# A run of characters up to a space, a separator or Chinese. It may hold an apostrophe, as o'brien@example.com does.
+_TOKEN = rf"(?:[^\s\0,;()\[\]<>\"'“”‘’「」、。{CJK}]|(?<=[A-Za-z])'(?=[A-Za-z]))+"
+_WORD_START = r"(?<![A-Za-z0-9_])"
+_WORD_END = r"(?![A-Za-z0-9_])"
+_MAX_CASE_SENSITIVE_CHARS = 3
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH_NAME = (
+    r"(?P<month>(?:jan|febr?)(?:uary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|oct(?:ober)?"
+    r"|(?:sept?|nov|dec)(?:ember)?)\.?"
+)
+_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
+# A date with no year, or written as 3/2/2026, is ambiguous, so it is not among these.
+_DATE_PATTERNS = (
+    r"(?P<year>\d{4})[-/.](?P<month>\d{1,2})[-/.](?P<day>\d{1,2})",  # 2026-03-02
+    r"(?P<year>\d{4}) ?年 ?(?P<month>\d{1,2}) ?月 ?(?P<day>\d{1,2}) ?[日号號]",  # 2026年3月2日
+    rf"{_MONTH_NAME} {_DAY},? (?P<year>\d{{4}})",  # March 2, 2026
+    rf"{_DAY} (?:of )?{_MONTH_NAME},? (?P<year>\d{{4}})",  # 2nd of March 2026
+)
+_DAYS_FROM_TODAY = {
+    "day before yesterday": -2,
+    "yesterday": -1,
+    "today": 0,
+    "tomorrow": 1,
+    "day after tomorrow": 2,
     "大前天": -3,
     "前天": -2,
     "昨天": -1,
@@ -36,21 +52,31 @@ _DAYS_AHEAD |= {
     "大后天": 3,
     "大後天": 3,
 }
-_SHIFTED_BEFORE = re.compile(
-    r"((day|week|month|year)s? (from|after|before|ago) |[去明前后後]年的?|[上下]个?[周週月]的?)$", re.I
+# Words before or after a date that count another date from it: "a week from today", "today last year".
+_OFFSET_BEFORE = re.compile(
+    r"((day|week|month|year)s? (from|after|before|ago) |[去明前后後]年的?|[上下]个?[周週月]的?)$", re.IGNORECASE
 )
-_SHIFTED_AFTER = re.compile(r"[的之以]?[前后後].{0,3}[天周週月年]| (last|next) (week|month|year)", re.I)
-# 当前天气 is the current weather, and holds no 前天.
-_NO_DAY = re.compile(r"[当當目之以今然最此先提眼][前后後]天|[前后後]天[气氣津]")
-_NUMBER = re.compile(r"(?<![A-Za-z0-9_.,:/^-])-?(?:\d{1,3}(?:,\d{3})+|\d{1,18})(\.\d+)?(?![A-Za-zµμ0-9_]|[.,:/^-]\d)")
-_SCALED = re.compile(r" ?(%|[十百千万萬亿億半]|(k|percent|hundred|thousand|[mb]illion|dozen|and a)\b)", re.I)
-_SIGNED = re.compile(r"(minus |negative |[负負−–]|零下)$", re.I)
-_SPELLED = (
+_OFFSET_AFTER = re.compile(r"[的之以]?[前后後].{0,3}[天周週月年]| (last|next) (week|month|year)", re.IGNORECASE)
+# 当前天气 is "the current weather", and holds no 前天, "the day before yesterday".
+_NOT_A_DAY = re.compile(r"[当當目之以今然最此先提眼][前后後]天|[前后後]天[气氣津]")
+
+# A number such as -3 or 1,200.5, that is no part of a word, a time, a fraction or a range.
+_NUMBER = re.compile(
+    r"(?<![A-Za-z0-9_.,:/^-])"
+    r"-?(?:\d{1,3}(?:,\d{3})+|\d{1,18})(?P<decimals>\.\d+)?"
+    r"(?![A-Za-zµμ0-9_]|[.,:/^-]\d)"
+)
+# Words after or before a number that change its value: "5 thousand", "minus 4".
+_SCALE_AFTER = re.compile(
+    r" ?(%|[十百千万萬亿億半]|(k|percent|hundred|thousand|[mb]illion|dozen|and a)\b)", re.IGNORECASE
+)
+_SIGN_BEFORE = re.compile(r"(minus |negative |[负負−–]|零下)$", re.IGNORECASE)
+_NUMBER_IN_WORDS = (
     r"\b(two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(thir|four|fif|six|seven|eigh|nine)teen"
     r"|(twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion|dozen|half)\b"
     r"|[二两兩三四五六七八九十百千万萬]+(?=[的个個条條次天元块塊张張份位人年月])"
 )
-_TIMES = (
+_TIME_IN_WORDS = (
     r"\b((mon|tues|wednes|thurs|fri|satur|sun|to|yester)day|(next|last|this) (week|month|year)|tonight|tomorrow)\b"
     r"|(?:[周週]|星期|礼拜)[一二三四五六日天末]|[上下本]个?[周週月]|[去今明]年|[昨今明]天"
 )
@@ -58,69 +84,116 @@ _TIMES = (
 
 @dataclass(frozen=True)
 class Mention:
+    """A stretch of a message, and the value that it stands for. The value is None if it is ambiguous."""
+
     value: Any
     start: int
     end: int
 
 
+def mask(text: str, mention: Mention) -> str:
+    """Blank a mention out of a text. The length stays the same, so that other mentions keep their positions."""
+    blank = MASK * (mention.end - mention.start)
+    return text[: mention.start] + blank + text[mention.end :]
+
+
 def dates(text: str, today: date) -> Iterator[Mention]:
-    """The value is None where another date is counted from it."""
-    for each in _dates(text, today):
-        is_shifted = _SHIFTED_BEFORE.search(text, 0, each.start) or _SHIFTED_AFTER.match(text, each.end)
-        yield replace(each, value=None) if is_shifted else each
+    """Find dates, with values such as "2026-03-02". The value is None where another date is counted from it."""
+    for mention in (*_calendar_dates(text), *_relative_dates(text, today)):
+        if _OFFSET_BEFORE.search(text, 0, mention.start) or _OFFSET_AFTER.match(text, mention.end):
+            yield replace(mention, value=None)
+        else:
+            yield mention
 
 
-def _dates(text: str, today: date) -> Iterator[Mention]:
-    for pattern in _DATES:
-        for match in re.finditer(_START + pattern + _END, text, re.IGNORECASE):
-            with contextlib.suppress(ValueError):
-                month = (
-                    int(match["month"]) if match["month"].isdigit() else _MONTHS.index(match["month"][:3].lower()) + 1
-                )
-                yield Mention(date(int(match["year"]), month, int(match["day"])).isoformat(), *match.span())
-    for word in options(text, _DAYS_AHEAD):
-        if not _NO_DAY.search(text, max(word.start - 1, 0), word.end + 1):
-            yield Mention((today + timedelta(_DAYS_AHEAD[word.value])).isoformat(), word.start, word.end)
+def _calendar_dates(text: str) -> Iterator[Mention]:
+    for pattern in _DATE_PATTERNS:
+        for match in re.finditer(_WORD_START + pattern + _WORD_END, text, re.IGNORECASE):
+            try:
+                day = date(int(match["year"]), _month_number(match["month"]), int(match["day"]))
+            except ValueError:
+                continue  # There is no such day, as with February 30.
+            yield Mention(day.isoformat(), match.start(), match.end())
+
+
+def _month_number(month: str) -> int:
+    if month.isdigit():
+        return int(month)
+    return _MONTHS.index(month[:3].lower()) + 1
+
+
+def _relative_dates(text: str, today: date) -> Iterator[Mention]:
+    for word in options(text, _DAYS_FROM_TODAY):
+        if _NOT_A_DAY.search(text, max(word.start - 1, 0), word.end + 1):
+            continue
+        day = today + timedelta(days=_DAYS_FROM_TODAY[word.value])
+        yield Mention(day.isoformat(), word.start, word.end)
 
 
 def codes(text: str) -> Iterator[Mention]:
-    """Tokens that are no plain word, since a loose pattern would take any of those."""
-    for match in re.finditer(TOKEN, text):
+    """Find tokens such as A-1001, USD or an address. Plain words are left out: a loose pattern would take any."""
+    for match in re.finditer(_TOKEN, text):
         token = match[0].rstrip(".?!:").lstrip(":")
-        if token and not (token.isalpha() and (token[1:].islower() or len(token) == 1)):
+        if token and not _is_plain_word(token):
             start = match.start() + match[0].index(token)
             yield Mention(token, start, start + len(token))
 
 
+def _is_plain_word(token: str) -> bool:
+    """Return whether a token is all letters, with no capital after the first."""
+    return token.isalpha() and (len(token) == 1 or token[1:].islower())
+
+
 def numbers(text: str) -> Iterator[Mention]:
-    """The value is None where it has two readings, as 5% has."""
+    """Find numbers. The value is None for one that is ambiguous, as 5% is, or that is spelled out."""
     for match in _NUMBER.finditer(text):
-        value = (float if match[1] else int)(match[0].replace(",", ""))
-        is_plain = not (_SCALED.match(text, match.end()) or _SIGNED.search(text, 0, match.start()))
-        yield Mention(value if is_plain else None, *match.span())
-    yield from (Mention(None, *match.span()) for match in re.finditer(_SPELLED, text, re.IGNORECASE))
+        yield Mention(_number_value(match, text), match.start(), match.end())
+    for match in re.finditer(_NUMBER_IN_WORDS, text, re.IGNORECASE):
+        yield Mention(None, match.start(), match.end())
+
+
+def _number_value(match: re.Match[str], text: str) -> int | float | None:
+    if _SCALE_AFTER.match(text, match.end()) or _SIGN_BEFORE.search(text, 0, match.start()):
+        return None
+    digits = match[0].replace(",", "")
+    if match["decimals"]:
+        return float(digits)
+    return int(digits)
 
 
 def in_words(text: str) -> Iterator[Mention]:
-    """Numbers and days that are spelled out."""
-    return (Mention(match[0], *match.span()) for match in re.finditer(f"{_SPELLED}|{_TIMES}", text, re.IGNORECASE))
+    """Find numbers and times that are spelled out. The value is the words themselves."""
+    for match in re.finditer(f"{_NUMBER_IN_WORDS}|{_TIME_IN_WORDS}", text, re.IGNORECASE):
+        yield Mention(match[0], match.start(), match.end())
 
 
 def options(text: str, known: Iterable[str]) -> Iterator[Mention]:
-    """The longest wins. A short one, such as the state IN, has to match in letter case too."""
+    """Find the known options that are more than one character long. Where two overlap, the longer wins."""
     for option in sorted(known, key=len, reverse=True):
-        if len(option.strip()) > 1:
-            spelled = "[ _-]".join(map(re.escape, re.split("[ _-]", option)))
-            pattern = _START * option[0].isascii() + spelled + _END * option[-1].isascii()
-            for match in re.finditer(pattern, text, re.IGNORECASE if len(option) > 3 else 0):
-                yield (found := Mention(option, *match.span()))
-                text = without(text, found)
+        if len(option.strip()) <= 1:
+            continue
+        for match in _option_pattern(option).finditer(text):
+            mention = Mention(option, match.start(), match.end())
+            yield mention
+            text = mask(text, mention)
+
+
+def _option_pattern(option: str) -> re.Pattern[str]:
+    """Make a pattern for an option as whole words, in which spaces, hyphens and underscores stand for each other."""
+    words = [re.escape(word) for word in re.split("[ _-]", option)]
+    pattern = "[ _-]".join(words)
+    # Chinese has no spaces, so only an ASCII end needs a boundary.
+    if option[0].isascii():
+        pattern = _WORD_START + pattern
+    if option[-1].isascii():
+        pattern += _WORD_END
+    if len(option) <= _MAX_CASE_SENSITIVE_CHARS:
+        return re.compile(pattern)  # So that the word "in" is not taken for the state IN.
+    return re.compile(pattern, re.IGNORECASE)
 
 
 def quotations(text: str) -> Iterator[Mention]:
-    return (Mention(match[match.lastindex or 0], *match.span()) for match in re.finditer(QUOTED, text))
-
-
-def without(text: str, mention: Mention) -> str:
-    """Of the same length, so that other mentions keep their places."""
-    return text[: mention.start] + "\0" * (mention.end - mention.start) + text[mention.end :]
+    """Find quotations. The value is the text between the marks."""
+    for match in re.finditer(QUOTED, text):
+        quoted_group = match.lastindex or 0
+        yield Mention(match[quoted_group], match.start(), match.end())

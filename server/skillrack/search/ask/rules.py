@@ -1,175 +1,166 @@
-"""Takes arguments from a message by rules drawn from the schema. What has two readings is left out, to be asked."""
+"""Takes arguments from a message by rules drawn from the schema. What is ambiguous is left out, to be asked."""
 
-import functools
 import re
 from collections.abc import Callable, Iterable
 from datetime import date
 from typing import Any
 
-from skillrack import jsontext, limits
-from skillrack.schema.mend import Effort, TooMuchWork
+from skillrack import limits
 from skillrack.schema.schema import Schema
-from skillrack.schema.shape import Node, declared_types
 from skillrack.search.ask import mentions
-from skillrack.search.ask.mentions import Mention
-from skillrack.search.terms import name_words
+from skillrack.search.ask.mentions import MASK, Mention
+from skillrack.search.ask.pairing import pair_up
+from skillrack.search.ask.parameter import Parameter
 
-_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20}
-_MOST_MENTIONS = 50
-_CUE_CHARS = 60
-_SHAPED = ("date-time", "time", "email", "uri", "uuid", "ipv4", "ipv6")
-_NEGATED = re.compile(
-    r"(\b(not|no|without|except|exclud\w+|never|than|instead of)|n['’]t)\b[^,;.]{0,24}$"
-    r"|\b(non|un)-$|[不别別非除没沒未][^,;.。]{0,4}$"
-)
-_NEGATED_AFTER = re.compile(r"[^,;.。]{0,3}(以外|之外|除外)|( \w+)? (excluded|aside)")
-_SIDES_OF_NAMES = {
-    "from": {"from", "start", "begin", "since", "source", "origin", "base", "min", "after"},
-    "to": {"to", "end", "until", "target", "destination", "max", "before"},
-}
-_SIDES_OF_WORDS = {
-    "from": re.compile(r"(\b(from|since|between|after|starting)|[从從自]) ?$"),
-    "to": re.compile(r"(\b(to|into|until|till|through|before)|[到至成~]) ?$"),
-}
-
-
-class Parameter:
-    def __init__(self, name: str, node: Node, *, is_required: bool) -> None:
-        self.name, self.is_required, self._schema = name, is_required, Schema(node)
-        real = [branch for branch in node.get("anyOf", ()) if declared_types(branch) != ["null"]]
-        self.node = {**real[0], **node} if len(real) == 1 else node
-        self.types = set(declared_types(self.node)) - {"null"}
-        self.options = [each for each in self.node.get("enum", ()) if isinstance(each, str)]
-        self.is_free_text = self.types == {"string"} and not self.node.keys() & {"enum", "pattern", "format", "const"}
-        words = name_words(name)
-        self.side = next((side for side, known in _SIDES_OF_NAMES.items() if known & set(words)), None)
-        spellings = filter(None, ["[ _.-]?".join(words), re.escape(node.get("title", "").lower())])
-        self.called = f"(?<![a-z0-9_])(?:{'|'.join(spellings) or re.escape(name)})"
-
-    def take(self, value: Any) -> Any:
-        """The value as the skill would get it. None if it does not fit, or would be slow to check."""
-        try:
-            value = self._schema.mender.mend(value, Effort(10_000))
-            return value if self._schema.is_cheap(jsontext.encode(value)) and self._schema.accepts(value) else None
-        except (TooMuchWork, ValueError, RecursionError):
-            return None
+# Chinese keyboards type full-width letters, digits and spaces. Each becomes one ASCII character, so positions hold.
+_TO_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20}
+_CODE_FORMATS = ("date-time", "time", "email", "uri", "uuid", "ipv4", "ipv6")
+# What shows that unquoted text has ended: the message's end, a break, the next `name=`, or a value already taken.
+_END_OF_TEXT = re.compile(r"[\s,;]*($|[;。]|[^\s,]+ ?[=:]|\0)")
+_SIGN_OF_VALUE = re.compile(r"[\d*@/]")
 
 
 def parameters_of(schema: Schema) -> list[Parameter]:
+    """Return a `Parameter` for each property of a skill's schema of parameters."""
     required = schema.json.get("required", ())
-    return [Parameter(name, node, is_required=name in required) for name, node in schema.json["properties"].items()]
+    parameters = []
+    for name, node in schema.json["properties"].items():
+        parameters.append(Parameter(name, node, is_required=name in required))
+    return parameters
 
 
 def extract(schema: Schema, message: str, today: date) -> dict[str, Any]:
-    return _Reading(parameters_of(schema), message[: limits.QUERY_CHARS]).arguments(today)
+    """Return the arguments that a message gives beyond doubt. Each one fits its parameter's schema."""
+    extraction = _Extraction(parameters_of(schema), message[: limits.QUERY_CHARS])
+    extraction.run(today)
+    return extraction.arguments
 
 
 def unplaced(schema: Schema, message: str, today: date) -> list[str]:
-    """What looks like a value, and went to no parameter."""
-    reading = _Reading(parameters_of(schema), message[: limits.QUERY_CHARS])
-    reading.arguments(today)
-    rest = functools.reduce(mentions.without, reading.given, message[: limits.QUERY_CHARS])
-    coded = (each for each in mentions.codes(rest.translate(_HALF_WIDTH)) if re.search(r"[\d*@/]", each.value))
-    options = (each for one in parameters_of(schema) for each in mentions.options(rest, one.options))
-    return [
-        rest[each.start : each.end]
-        for each in (*mentions.quotations(rest), *coded, *mentions.in_words(rest), *options)
-        if "\0" not in each.value
-    ]
+    """Return the parts of a message that look like values, but that `extract` gives to no parameter."""
+    parameters = parameters_of(schema)
+    message = message[: limits.QUERY_CHARS]
+    extraction = _Extraction(parameters, message)
+    extraction.run(today)
+    rest = message
+    for mention in extraction.used:
+        rest = mentions.mask(rest, mention)
+
+    left_over = list(mentions.quotations(rest))
+    for code in mentions.codes(rest.translate(_TO_HALF_WIDTH)):
+        if _SIGN_OF_VALUE.search(code.value):
+            left_over.append(code)
+    left_over.extend(mentions.in_words(rest))
+    for parameter in parameters:
+        left_over.extend(mentions.options(rest, parameter.options))
+
+    texts = []
+    for mention in left_over:
+        if MASK not in mention.value:  # A quotation may have a value in it that was taken.
+            texts.append(rest[mention.start : mention.end])
+    return texts
 
 
-class _Reading:
+class _Extraction:
+    """One pass over a message, in which each value that goes to a parameter is masked out for the later rules."""
+
     def __init__(self, parameters: list[Parameter], message: str) -> None:
-        self.given: list[Mention] = []
-        self._open = parameters
-        self._message = message
-        self._text = message.translate(_HALF_WIDTH)
+        self.arguments: dict[str, Any] = {}
+        self.used: list[Mention] = []
+        """The mentions that the arguments came from."""
+        self._unfilled = list(parameters)
+        self._original = message
+        self._text = message.translate(_TO_HALF_WIDTH)
         self._rest = self._text
         """What no parameter has taken yet."""
-        self._found: dict[str, Any] = {}
 
-    def arguments(self, today: date) -> dict[str, Any]:
-        for parameter in list(self._open):
-            self._named_outright(parameter)
-        self._share(lambda each: each.node.get("format") in _SHAPED, mentions.codes(self._rest))
+    def run(self, today: date) -> None:
+        """Apply the rules, from those that leave the least doubt to those that leave the most."""
+        for parameter in list(self._unfilled):
+            self._fill_if_assigned(parameter)
+
+        self._fill(_takes_formatted_code, mentions.codes(self._rest))
         dates = list(mentions.dates(self._rest, today))
-        self._share(lambda each: each.node.get("format") == "date", dates)
-        self._share(lambda each: "pattern" in each.node, mentions.codes(self._rest))
-        known = {option for each in self._open for option in each.options}
-        self._share(lambda each: bool(each.options), mentions.options(self._rest, sorted(known)))
-        quoted = [each for each in mentions.quotations(self._message) if "\0" not in self._rest[each.start : each.end]]
-        for mention in dates + quoted:  # The digits in these are no quantities.
-            self._rest = mentions.without(self._rest, mention)
-        self._share(lambda each: bool(each.types & {"integer", "number"}), mentions.numbers(self._rest), is_loose=True)
-        self._share(lambda each: each.is_free_text, quoted, is_loose=True)
-        return self._found
+        self._fill(_takes_date, dates)
+        self._fill(_takes_pattern, mentions.codes(self._rest))
+        self._fill(_takes_option, mentions.options(self._rest, self._unfilled_options()))
 
-    def _named_outright(self, parameter: Parameter) -> None:
-        """As in city=Paris, or city: "New York"."""
-        pattern = rf"{parameter.called} ?[=:] ?(?:{mentions.QUOTED}|([^\s,;。]+))"
+        quotations = self._untouched_quotations()
+        for mention in dates + quotations:  # The digits in these are no quantities.
+            self._rest = mentions.mask(self._rest, mention)
+        self._fill(_takes_number, mentions.numbers(self._rest), is_loose=True)
+        self._fill(_takes_free_text, quotations, is_loose=True)
+
+    def _fill_if_assigned(self, parameter: Parameter) -> None:
+        """Fill a parameter that the message assigns exactly once, as in city=Paris or city: "New York"."""
+        pattern = rf"{parameter.name_pattern} ?[=:] ?(?:{mentions.QUOTED}|(?P<unquoted>[^\s,;。]+))"
         matches = list(re.finditer(pattern, self._rest, re.IGNORECASE))
         if len(matches) != 1:
             return
         [match] = matches
-        text = self._message[slice(*match.span(match.lastindex or 0))]
-        if match.lastindex == match.re.groups:
-            if parameter.is_free_text and not re.match(r"[\s,;]*($|[;。]|[^\s,]+ ?[=:]|\0)", self._rest[match.end() :]):
-                return  # Who knows where it ends?
-            text = match[match.re.groups].rstrip(".?!")
-        if (value := parameter.take(text)) is not None:
-            self._give(parameter, Mention(value, *match.span()))
 
-    def _share(self, is_kind: Callable[[Parameter], bool], found: Iterable[Mention], *, is_loose: bool = False) -> None:
-        """Any number or quotation fits a loose parameter, so fitting one is no sign of being meant for it."""
-        parameters, said = list(filter(is_kind, self._open)), list(found)
-        if not parameters or len(said) > _MOST_MENTIONS:
-            return
-        wanted = [each for each in said if not self._is_negated(each)]
-        pairs = [(one, each) for one in parameters for each in wanted if one.take(each.value) is not None]
-        pairs = [(one, each) for one, each in pairs if len({one.side, self._side(each)} - {None}) < 2]
-        named = [(one, each) for one, each in pairs if self._is_beside_name(one, each)]
-        sided = [(one, each) for one, each in pairs if one.side and one.side == self._side(each)]
-        if is_loose:
-            sided, is_sole = [], len(said) == 1 and len(parameters) == 1
-            pairs = [(one, each) for one, each in pairs if one.is_required and is_sole]
-        taken: set[Mention] = set()
-        while True:
-            tiers = (
-                [pair for pair in tier if pair[0] in self._open and pair[1] not in taken]
-                for tier in (named, sided, pairs)
-            )
-            if not (pair := next(filter(None, map(_undisputed, tiers)), None)):
-                return
-            parameter, mention = pair
-            taken.add(mention)
-            self._give(parameter, Mention(parameter.take(mention.value), mention.start, mention.end))
+        if match["unquoted"] is None:
+            start, end = match.span(match.lastindex or 0)
+            text = self._original[start:end]  # A quotation keeps its full-width characters.
+        elif parameter.is_free_text and not _END_OF_TEXT.match(self._rest, match.end()):
+            return  # In "subject: lunch is late", there is no telling where the value ends.
+        else:
+            text = match["unquoted"].rstrip(".?!")
 
-    def _give(self, parameter: Parameter, mention: Mention) -> None:
-        self._found[parameter.name] = mention.value
-        self._open.remove(parameter)
-        self.given.append(mention)
-        self._rest = mentions.without(self._rest, mention)
+        value = parameter.take(text)
+        if value is not None:
+            mention = Mention(text, match.start(), match.end())
+            self._assign(parameter, value, mention)
 
-    def _before(self, mention: Mention) -> str:
-        return self._text[max(0, mention.start - _CUE_CHARS) : mention.start].lower()
+    def _fill(self, takes: Callable[[Parameter], bool], found: Iterable[Mention], *, is_loose: bool = False) -> None:
+        """Share mentions of one kind among the unfilled parameters that take that kind.
 
-    def _is_negated(self, mention: Mention) -> bool:
-        return bool(_NEGATED.search(self._before(mention)) or _NEGATED_AFTER.match(self._text, mention.end))
+        `is_loose` says that nearly any mention fits these parameters, so fitting one is no sign of being meant for it.
+        """
+        parameters = [parameter for parameter in self._unfilled if takes(parameter)]
+        for pair in pair_up(self._text, parameters, list(found), is_loose=is_loose):
+            self._assign(pair.parameter, pair.value, pair.mention)
 
-    def _side(self, mention: Mention) -> str | None:
-        return next((side for side, cue in _SIDES_OF_WORDS.items() if cue.search(self._before(mention))), None)
+    def _assign(self, parameter: Parameter, value: Any, mention: Mention) -> None:
+        self.arguments[parameter.name] = value
+        self._unfilled.remove(parameter)
+        self.used.append(mention)
+        self._rest = mentions.mask(self._rest, mention)
 
-    def _is_beside_name(self, parameter: Parameter, mention: Mention) -> bool:
-        if len(parameter.name) == 1:  # In "a 5", the letter is an article.
-            return False
-        before = re.search(rf"{parameter.called} ?(of|is|to|at|[为為是])? ?[$¥€£]?$", self._before(mention))
-        return bool(before or re.match(rf" ?{parameter.called}s?(?![a-z])", self._text[mention.end :].lower()))
+    def _unfilled_options(self) -> list[str]:
+        options: set[str] = set()
+        for parameter in self._unfilled:
+            options.update(parameter.options)
+        return sorted(options)
+
+    def _untouched_quotations(self) -> list[Mention]:
+        """Return the quotations, as they were typed, of which no part has gone to a parameter."""
+        untouched = []
+        for quotation in mentions.quotations(self._original):
+            if MASK not in self._rest[quotation.start : quotation.end]:
+                untouched.append(quotation)
+        return untouched
 
 
-def _undisputed(pairs: list[tuple[Parameter, Mention]]) -> tuple[Parameter, Mention] | None:
-    """A mention that only one parameter could take, unless another such mention says otherwise."""
-    owned = [(one, each) for one, each in pairs if sum(each is other for _, other in pairs) == 1]
-    for parameter, mention in owned:
-        if all(each.value == mention.value for one, each in owned if one is parameter):
-            return parameter, mention
-    return None
+def _takes_formatted_code(parameter: Parameter) -> bool:
+    return parameter.node.get("format") in _CODE_FORMATS
+
+
+def _takes_date(parameter: Parameter) -> bool:
+    return parameter.node.get("format") == "date"
+
+
+def _takes_pattern(parameter: Parameter) -> bool:
+    return "pattern" in parameter.node
+
+
+def _takes_option(parameter: Parameter) -> bool:
+    return bool(parameter.options)
+
+
+def _takes_number(parameter: Parameter) -> bool:
+    return "integer" in parameter.types or "number" in parameter.types
+
+
+def _takes_free_text(parameter: Parameter) -> bool:
+    return parameter.is_free_text

@@ -1,0 +1,50 @@
+"""Reads the words around a mention in a message, for signs of which parameter it is meant for."""
+
+import re
+
+from skillrack.search.ask.mentions import Mention
+from skillrack.search.ask.parameter import Parameter, Side
+
+_LOOK_BACK_CHARS = 60
+# A word of negation shortly before, in the same clause: "all except paid", "non-paid", 不要已付款的.
+_NEGATION_BEFORE = re.compile(
+    r"(\b(not|no|without|except|exclud\w+|never|than|instead of)|n['’]t)\b[^,;.]{0,24}$"
+    r"|\b(non|un)-$|[不别別非除没沒未][^,;.。]{0,4}$"
+)
+# "paid ones excluded", 已付款以外.
+_NEGATION_AFTER = re.compile(r"[^,;.。]{0,3}(以外|之外|除外)|( \w+)? (excluded|aside)")
+_FROM_BEFORE = re.compile(r"(\b(from|since|between|after|starting)|[从從自]) ?$")
+_TO_BEFORE = re.compile(r"(\b(to|into|until|till|through|before)|[到至成~]) ?$")
+
+
+def is_negated(text: str, mention: Mention) -> bool:
+    """Return whether the message rules the mention out, as "not A-1" does."""
+    if _NEGATION_BEFORE.search(_text_before(text, mention)):
+        return True
+    return _NEGATION_AFTER.match(text, mention.end) is not None
+
+
+def side_of(text: str, mention: Mention) -> Side | None:
+    """Return the end of a range that the word before a mention marks it as, if any."""
+    before = _text_before(text, mention)
+    if _FROM_BEFORE.search(before):
+        return "from"
+    if _TO_BEFORE.search(before):
+        return "to"
+    return None
+
+
+def is_beside_name(text: str, mention: Mention, parameter: Parameter) -> bool:
+    """Return whether a mention stands next to a parameter's name, as in "height of 10" or "10 height"."""
+    if len(parameter.name) == 1:  # In "a 5", the letter is an article.
+        return False
+    name_before = rf"{parameter.name_pattern} ?(of|is|to|at|[为為是])? ?[$¥€£]?$"
+    if re.search(name_before, _text_before(text, mention)):
+        return True
+    name_after = rf" ?{parameter.name_pattern}s?(?![a-z])"
+    return re.match(name_after, text[mention.end :].lower()) is not None
+
+
+def _text_before(text: str, mention: Mention) -> str:
+    start = max(0, mention.start - _LOOK_BACK_CHARS)
+    return text[start : mention.start].lower()

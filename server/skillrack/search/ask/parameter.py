@@ -1,0 +1,74 @@
+"""One of a skill's parameters, as the rules that take arguments from a message see it."""
+
+import re
+from typing import Any, Literal
+
+from skillrack import jsontext
+from skillrack.schema.mend import Effort, TooMuchWork
+from skillrack.schema.schema import Schema
+from skillrack.schema.shape import Node, declared_types
+from skillrack.search.terms import name_words
+
+Side = Literal["from", "to"]
+"""An end of a range or a conversion, as in "from km to miles"."""
+
+_FROM_WORDS = frozenset({"from", "start", "begin", "since", "source", "origin", "base", "min", "after"})
+_TO_WORDS = frozenset({"to", "end", "until", "target", "destination", "max", "before"})
+_STRING_RESTRICTIONS = frozenset({"enum", "pattern", "format", "const"})
+_MAX_STEPS = 10_000
+
+
+class Parameter:
+    """A parameter, with what its name and schema say about the values that are meant for it."""
+
+    def __init__(self, name: str, node: Node, *, is_required: bool) -> None:
+        self.name = name
+        self.is_required = is_required
+        self.node = _unwrap_nullable(node)
+        self.types = set(declared_types(self.node)) - {"null"}
+        self.options = [option for option in self.node.get("enum", ()) if isinstance(option, str)]
+        self.is_free_text = self.types == {"string"} and _STRING_RESTRICTIONS.isdisjoint(self.node)
+        self.side = _side_of_name(name)
+        self.name_pattern = _name_pattern(name, title=node.get("title", ""))
+        """A regular expression for the parameter's name or title in a message. It has no groups."""
+        self._schema = Schema(node)
+
+    def take(self, value: Any) -> Any:
+        """Return the value as the skill would get it, or None if it does not fit or would be slow to check."""
+        try:
+            value = self._schema.mender.mend(value, Effort(_MAX_STEPS))
+            if self._schema.is_cheap(jsontext.encode(value)) and self._schema.accepts(value):
+                return value
+        except (TooMuchWork, ValueError, RecursionError):
+            pass
+        return None
+
+
+def _unwrap_nullable(node: Node) -> Node:
+    """Lift the keywords of X out of `anyOf: [X, null]`, which is how an optional parameter is often written."""
+    branches = [branch for branch in node.get("anyOf", ()) if declared_types(branch) != ["null"]]
+    if len(branches) != 1:
+        return node
+    return {**branches[0], **node}
+
+
+def _side_of_name(name: str) -> Side | None:
+    words = name_words(name)
+    if _FROM_WORDS.intersection(words):
+        return "from"
+    if _TO_WORDS.intersection(words):
+        return "to"
+    return None
+
+
+def _name_pattern(name: str, title: str) -> str:
+    """Make a pattern that matches order_id as "order id", "order-id" or "orderid", and the title as well."""
+    spellings = []
+    words = name_words(name)
+    if words:
+        spellings.append("[ _.-]?".join(words))
+    if title:
+        spellings.append(re.escape(title.lower()))
+    if not spellings:
+        spellings.append(re.escape(name))
+    return f"(?<![a-z0-9_])(?:{'|'.join(spellings)})"

@@ -1,0 +1,85 @@
+"""Follows a labelled request through the stages of routing, to say at which one it went wrong.
+
+The stages are catalog (the skill is loaded), search (it is found), ranking (it is first), confidence (it stands out)
+and extraction (its arguments are right).
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from skillrack.catalog.catalog import Catalog
+from skillrack.problems import did_you_mean
+from skillrack.search.labels import Label
+from skillrack.search.ranking import Hit, Ranking
+
+RANKS_TRACED = 100
+
+
+@dataclass(frozen=True)
+class Step:
+    """How one stage went."""
+
+    stage: str
+    ok: bool
+    detail: str
+
+
+def routing_steps(label: Label, catalog: Catalog, ranking: Ranking, rank: int | None) -> list[Step]:
+    """Trace the search for a request, as far as the first stage that fails.
+
+    `rank` is that of the best expected skill, counted from 1, or None if none was found.
+    """
+    if not label.expected:
+        return [_abstention_step(ranking)]
+    if not any(catalog.find(name) for name in label.expected):
+        return [Step("catalog", ok=False, detail=_why_missing(label.expected[0], catalog))]
+    steps = [Step("catalog", ok=True, detail="loaded")]
+
+    if rank is None:
+        detail = "nothing in it matches"
+        if len(ranking.hits) >= RANKS_TRACED:
+            detail = f"not among the first {RANKS_TRACED}"
+        return [*steps, Step("search", ok=False, detail=detail)]
+    steps.append(Step("search", ok=True, detail=_explain_score(ranking.hits[rank - 1])))
+
+    if rank > 1:
+        return [*steps, Step("ranking", ok=False, detail=f"at {rank}; {_explain_score(ranking.hits[0])}")]
+    steps.append(Step("ranking", ok=True, detail="first"))
+
+    return [*steps, _confidence_step(ranking)]
+
+
+def extraction_step(extraction: dict[str, Any]) -> Step:
+    """Trace the taking of arguments, given the names of those that were missed or wrong."""
+    faults = []
+    for outcome in ("missed", "wrong"):
+        if extraction[outcome]:
+            faults.append(f"{outcome} {', '.join(extraction[outcome])}")
+    result = "; ".join(faults) or "right"
+    return Step("extraction", ok=not faults, detail=f"by {extraction['by']}: {result}")
+
+
+def _abstention_step(ranking: Ranking) -> Step:
+    """Trace a request for which no skill should fire."""
+    names = ", ".join(hit.skill.name for hit in ranking.hits[:3]) or "no match"
+    return Step("confidence", ok=ranking.verdict != "clear", detail=f"{ranking.verdict}: {names}")
+
+
+def _confidence_step(ranking: Ranking) -> Step:
+    if ranking.verdict == "close":
+        rivals = ", ".join(hit.skill.name for hit in ranking.rivals[1:3])
+        return Step("confidence", ok=False, detail=f"too close to {rivals}")
+    if ranking.verdict == "weak":
+        return Step("confidence", ok=False, detail="the match is weak")
+    return Step("confidence", ok=True, detail="clear")
+
+
+def _why_missing(name: str, catalog: Catalog) -> str:
+    for problem in catalog.problems:
+        if problem.skill == name:
+            return f'There is no skill "{name}". It failed to load: {problem}'
+    return f'There is no skill "{name}". {did_you_mean(name, catalog.skills)}'
+
+
+def _explain_score(hit: Hit) -> str:
+    return f"{hit.skill.name} scores {hit.score:.2f}: {hit.reasons()}"
