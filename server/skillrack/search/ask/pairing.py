@@ -102,7 +102,5 @@ def _mention_is_contested(pair: Pair, pairs: list[Pair]) -> bool:
 
 def _value_is_contested(pair: Pair, pairs: list[Pair]) -> bool:
     """Return whether another of the pairs gives the same parameter a different value."""
-    for other in pairs:
-        if other.parameter is pair.parameter and other.mention.value != pair.mention.value:
-            return True
-    return False
+    values = [other.mention.value for other in pairs if other.parameter is pair.parameter]
+    return any(value != pair.mention.value for value in values)
