@@ -7,7 +7,8 @@ from skillrack.cli.terminal import ask_choice, ask_value
 from skillrack.schema.faults import describe
 from skillrack.search.ask.decide import Decision, decide
 from skillrack.search.ask.model import Model
-from skillrack.search.ask.rules import Parameter, parameters_of, unplaced
+from skillrack.search.ask.parameter import Parameter
+from skillrack.search.ask.rules import parameters_of, unplaced
 from skillrack.skills.skill import Skill
 
 _MAX_SKILLS_OFFERED = 3
