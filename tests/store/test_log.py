@@ -13,7 +13,7 @@ from mcp.shared.exceptions import MCPError
 from sqlalchemy import create_engine
 
 from harness import PROJECT, eventually, params, posix_only
-from skillrack.store.store import calls
+from skillrack.store.tables import calls
 
 ECHO = "def run(text): return text"
 

@@ -1,4 +1,4 @@
-"""What differs between the two databases that can hold the call log."""
+"""The two databases that can hold the call log, SQLite and PostgreSQL, behind the same few methods."""
 
 import os
 import re
@@ -13,60 +13,90 @@ from skillrack.config.source import Config
 from skillrack.files import make_private_folder
 
 _WAIT_SECONDS = 5
-_MOST_VARIABLES = 999
-_MIGRATION_LOCK = 0x736B696C6C
+_SQLITE_MAX_VARIABLES = 999
+_SQLITE_WAL_ATTEMPTS = 20
+_POSTGRES_MIGRATION_LOCK = 0x736B696C6C
+# Without these, a host that vanishes holds the writer for a quarter of an hour.
+_POSTGRES_TIMEOUTS = {"connect_timeout": _WAIT_SECONDS, "tcp_user_timeout": 15_000, "keepalives_idle": _WAIT_SECONDS}
 
 
 class StoreError(Exception):
-    pass
+    """The call log cannot be opened, read or written. The message is meant for the user."""
 
 
 class Sqlite:
+    """A call log in a file that only its owner can read. This is the default."""
+
     def __init__(self, file: str) -> None:
         self._file = file
         self.engine = sa.create_engine(sa.URL.create("sqlite", database=file), creator=self._connect)
 
     def identity(self) -> int:
-        """Changes when someone removes or replaces the file. Makes the file if need be."""
-        if not os.path.exists(self._file):
-            self.engine.dispose()
-            make_private_folder(os.path.dirname(self._file))
-            os.close(os.open(self._file, os.O_CREAT | os.O_WRONLY, 0o600))  # SQLite gives its side files the same mode.
-            return -1
-        return os.stat(self._file).st_ino
+        """Return a number that changes when someone removes or replaces the file. A missing file is created."""
+        if os.path.exists(self._file):
+            return os.stat(self._file).st_ino
+        self.engine.dispose()
+        make_private_folder(os.path.dirname(self._file))
+        # SQLite gives its side files the same mode as this one.
+        descriptor = os.open(self._file, os.O_CREAT | os.O_WRONLY, 0o600)
+        os.close(descriptor)
+        return -1
 
-    def begin(self, connection: sa.Connection, *, alone: bool) -> None:
+    def begin_write(self, connection: sa.Connection) -> None:
+        """Start a transaction that holds the file's write lock."""
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
-    def insert(self, table: sa.Table) -> Any:
+    def begin_migration(self, connection: sa.Connection) -> None:
+        """Keep other servers from migrating until this transaction ends."""
+        self.begin_write(connection)
+
+    def insert_statement(self, table: sa.Table) -> Any:
+        """Return an INSERT that can take an ON CONFLICT clause."""
         from sqlalchemy.dialects.sqlite import insert
 
         return insert(table)
 
-    def add(self, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
-        """Many rows a statement: with one each, this thread and the event loop would trade the GIL at every row."""
+    def add_rows(self, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+        """Insert the rows that the table does not have yet.
+
+        Each statement carries many rows. With one each, this thread and the event loop would trade the GIL at
+        every row.
+        """
         columns = list(rows[0])
-        marks, size = f"({', '.join('?' * len(columns))})", _MOST_VARIABLES // len(columns)
-        for some in (rows[at : at + size] for at in range(0, len(rows), size)):
-            statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES {', '.join([marks] * len(some))}"
-            values = tuple(row[column] for row in some for column in columns)
-            connection.exec_driver_sql(f"{statement} ON CONFLICT DO NOTHING", values)
+        column_names = ", ".join(columns)
+        row_placeholders = "(" + ", ".join(["?"] * len(columns)) + ")"
+        rows_per_statement = _SQLITE_MAX_VARIABLES // len(columns)
+        for start in range(0, len(rows), rows_per_statement):
+            batch = rows[start : start + rows_per_statement]
+            placeholders = ", ".join([row_placeholders] * len(batch))
+            values = []
+            for row in batch:
+                values += [row[column] for column in columns]
+            statement = f"INSERT INTO {table.name} ({column_names}) VALUES {placeholders} ON CONFLICT DO NOTHING"
+            connection.exec_driver_sql(statement, tuple(values))
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._file, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
-        for attempts_left in reversed(range(20)):
-            try:
-                connection.execute("PRAGMA journal_mode = WAL")
-                break
-            except sqlite3.OperationalError as error:  # SQLite does not wait for this lock, as it does for others.
-                if not attempts_left or error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                    raise
-                time.sleep(0.05)
+        _use_write_ahead_log(connection)
         connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
         return connection
 
 
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """Switch to WAL mode, retrying while the file is busy: SQLite does not wait for this lock as it does for others."""
+    for attempt in range(1, _SQLITE_WAL_ATTEMPTS + 1):
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if attempt == _SQLITE_WAL_ATTEMPTS or error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            time.sleep(0.05)
+
+
 class Postgres:
+    """A call log on a PostgreSQL server, which servers on several machines can share."""
+
     def __init__(self, config: Config, url: str) -> None:
         self._config = config
         self._url = url
@@ -76,33 +106,42 @@ class Postgres:
             raise StoreError("it needs psycopg. Run: pip install 'skillrack[replicas]'") from None
 
     def identity(self) -> int:
+        """Return a constant, since there is no file that could be replaced."""
         return 0
 
-    def begin(self, connection: sa.Connection, *, alone: bool) -> None:
-        if alone:
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+    def begin_write(self, connection: sa.Connection) -> None:
+        """Do nothing: the driver starts the transaction, and writers need no lock."""
 
-    def insert(self, table: sa.Table) -> Any:
+    def begin_migration(self, connection: sa.Connection) -> None:
+        """Keep other servers from migrating until this transaction ends."""
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRES_MIGRATION_LOCK)))
+
+    def insert_statement(self, table: sa.Table) -> Any:
+        """Return an INSERT that can take an ON CONFLICT clause."""
         from sqlalchemy.dialects.postgresql import insert
 
         return insert(table)
 
-    def add(self, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
-        connection.execute(self.insert(table).on_conflict_do_nothing(), rows)
+    def add_rows(self, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+        """Insert the rows that the table does not have yet."""
+        connection.execute(self.insert_statement(table).on_conflict_do_nothing(), rows)
 
     def _connect(self) -> Any:
         import psycopg
 
         try:
-            url = re.sub(r"^\w+(\+\w+)?://", "postgresql://", read_url(self._config, self._url))
-            given = psycopg.conninfo.conninfo_to_dict(url)
+            url = read_url(self._config, self._url)
+            # psycopg does not know SQLAlchemy's spellings, such as postgresql+psycopg://.
+            url = re.sub(r"^\w+(\+\w+)?://", "postgresql://", url)
+            url_options = psycopg.conninfo.conninfo_to_dict(url)
         except SecretError as error:
             raise StoreError(f"its URL is missing: {error}") from None
         except psycopg.Error:  # Its text would quote the password.
             raise StoreError("its URL is malformed. Write postgresql://USER:PASSWORD@HOST/DATABASE") from None
-        if "@" in str(given.get("host")):
+        if "@" in str(url_options.get("host")):
             raise StoreError("its URL has more than one @. In a password, write %40")
-        # Without these, a host that vanishes holds the writer for a quarter of an hour.
-        patience = {"connect_timeout": _WAIT_SECONDS, "tcp_user_timeout": 15_000, "keepalives_idle": _WAIT_SECONDS}
-        options: dict[str, Any] = {**patience, "client_encoding": "utf8", **given}
+        options: dict[str, Any] = {**_POSTGRES_TIMEOUTS, "client_encoding": "utf8", **url_options}
         return psycopg.connect(**options)
+
+
+Database = Sqlite | Postgres

@@ -18,57 +18,68 @@ from skillrack.files import make_private_folder
 
 logger = logging.getLogger(__name__)
 
-_LOG = "calls.sqlite"
+_LOG_FILE = "calls.sqlite"
 # All else is a cache, or is named by its full path in a config.
-_KEPT = (_LOG, "names.json", "dismissed.txt", "data/*")
-_RECORD = "copied.txt"
+_PATTERNS_TO_COPY = (_LOG_FILE, "names.json", "dismissed.txt", "data/*")
+_COPIED_LIST_FILE = "copied.txt"
 
 
 def copy_earlier_state() -> None:
-    """What cannot be copied is reported, and tried again at the next start."""
+    """Copy each file or folder that has not been copied yet. A failure is reported, and retried at the next start."""
     state = Path(default_state())
-    record = state / _RECORD
-    done = set(record.read_text(encoding="utf-8").splitlines()) if record.exists() else set()
-    for item, name in _earlier_items():
-        # One path leads to the private copy or to the real folder, by who asks. The real path tells which.
-        origin = os.path.realpath(item)
-        if origin in done:
+    copied_list = state / _COPIED_LIST_FILE
+    copied: set[str] = set()
+    if copied_list.exists():
+        copied.update(copied_list.read_text(encoding="utf-8").splitlines())
+    for source, relative_path in _earlier_items():
+        # The same path leads to the private copy or to the real folder, by who asks. The real path tells which.
+        real_path = os.path.realpath(source)
+        if real_path in copied:
             continue
         try:
-            _copy(item, state, name)
+            _copy_item(source, state, relative_path)
         except OSError as error:
-            logger.warning("%s could not be copied to %s: %s. The next start tries again.", item, state, error)
+            logger.warning("%s could not be copied to %s: %s. The next start tries again.", source, state, error)
             continue
-        done.add(origin)
-        with record.open("a", encoding="utf-8") as file:
-            print(origin, file=file)
+        copied.add(real_path)
+        with copied_list.open("a", encoding="utf-8") as file:
+            print(real_path, file=file)
 
 
 def _earlier_items() -> Iterator[tuple[Path, Path]]:
-    """Each file or folder to keep, with its path in a state folder. Desktop's come first, being the ones in use."""
-    local = Path(platformdirs.user_state_dir())
-    folders = [*sorted(local.glob("Packages/Claude_*/LocalCache/Local/skillrack")), local / "skillrack"]
-    for folder in folders:
-        for pattern in _KEPT:
+    """Yield each file or folder to copy, with its path relative to a state folder.
+
+    Desktop's private copies come first, since they are the ones in use.
+    """
+    app_data = Path(platformdirs.user_state_dir())
+    desktop_folders = sorted(app_data.glob("Packages/Claude_*/LocalCache/Local/skillrack"))
+    for folder in (*desktop_folders, app_data / "skillrack"):
+        for pattern in _PATTERNS_TO_COPY:
             for item in sorted(folder.glob(pattern)):
                 yield item, item.relative_to(folder)
 
 
-def _copy(item: Path, state: Path, name: Path) -> None:
-    target = state / name
+def _copy_item(source: Path, state: Path, relative_path: Path) -> None:
+    """Copy a file or folder unless the state folder has it already. Two call logs are merged."""
+    target = state / relative_path
     make_private_folder(str(target.parent))
-    if name == Path(_LOG):
-        _merge_log(item, state)
+    if relative_path == Path(_LOG_FILE):
+        _merge_log(source, state)
     elif not target.exists():
-        with tempfile.TemporaryDirectory(dir=state) as scratch:  # A copy that is cut short must not pass for whole.
-            draft = Path(scratch, item.name)
-            if item.is_dir():
-                shutil.copytree(item, draft, symlinks=True)
-            else:
-                shutil.copy2(item, draft)
-            draft.rename(target)
-    elif item.is_dir() and any(item.iterdir()):
-        logger.warning("A skill has data in both %s and %s. It uses the first; the second is kept.", target, item)
+        _copy_atomically(source, target, scratch_parent=state)
+    elif source.is_dir() and any(source.iterdir()):
+        logger.warning("A skill has data in both %s and %s. It uses the first; the second is kept.", target, source)
+
+
+def _copy_atomically(source: Path, target: Path, *, scratch_parent: Path) -> None:
+    """Copy to a scratch folder and then rename, so that a copy that is cut short cannot pass for a whole one."""
+    with tempfile.TemporaryDirectory(dir=scratch_parent) as scratch:
+        draft = Path(scratch, source.name)
+        if source.is_dir():
+            shutil.copytree(source, draft, symlinks=True)
+        else:
+            shutil.copy2(source, draft)
+        draft.rename(target)
 
 
 def _merge_log(file: Path, state: Path) -> None:

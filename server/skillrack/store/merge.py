@@ -1,4 +1,4 @@
-"""Adds one SQLite call log to another."""
+"""Adds the rows of one SQLite call log to another."""
 
 import os
 import sqlite3
@@ -12,26 +12,42 @@ from skillrack.store.tables import calls, rollbacks
 
 
 def merge_log(file: str, state: str) -> None:
-    """Add the rows of the log in `file` that the log of the state folder lacks. `file` is not changed."""
+    """Add the rows of the log in `file` that the log of the state folder lacks. Raises `StoreError`.
+
+    The two logs must be brought to the same format first. That is done on a copy, so `file` is not changed.
+    """
     try:
         with tempfile.TemporaryDirectory(dir=state) as scratch:
-            copy = _current_log(scratch, copy_of=file)
-            with closing(sqlite3.connect(_current_log(state))) as log, log:
-                log.execute("ATTACH ? AS other", (copy,))
-                for table in (calls, rollbacks):
-                    columns = ", ".join(column.name for column in table.columns if column.name != "id")
-                    log.execute(
-                        f"INSERT OR IGNORE INTO {table.name} ({columns}) SELECT {columns} FROM other.{table.name}"
-                    )
+            source = _config_with_state(scratch)
+            target = _config_with_state(state)
+            _copy_database(file, source.log_file)
+            _create_or_migrate(source)
+            _create_or_migrate(target)
+            _add_missing_rows(source.log_file, target.log_file)
     except sqlite3.Error as error:
         raise StoreError(f"The call log in {file} cannot be copied: {error}.") from None
 
 
-def _current_log(state: str, copy_of: str | None = None) -> str:
-    """The file of a state folder's log, made or migrated to today's format."""
-    config = Config(ConfigSource(state), os.path.join(state, FILE_NAME), Settings(state=state))
-    if copy_of:
-        with closing(sqlite3.connect(copy_of)) as original, closing(sqlite3.connect(config.log_file)) as copy:
-            original.backup(copy)
+def _config_with_state(state: str) -> Config:
+    """Return a config that has the default settings and keeps its log in the given folder."""
+    return Config(ConfigSource(state), os.path.join(state, FILE_NAME), Settings(state=state))
+
+
+def _copy_database(source_file: str, target_file: str) -> None:
+    with closing(sqlite3.connect(source_file)) as source, closing(sqlite3.connect(target_file)) as target:
+        source.backup(target)
+
+
+def _create_or_migrate(config: Config) -> None:
     with closing(Store(config)) as store, store.reading():
-        return config.log_file
+        pass  # A store does this whenever it opens its database.
+
+
+def _add_missing_rows(source_file: str, target_file: str) -> None:
+    with closing(sqlite3.connect(target_file)) as target:
+        target.execute("ATTACH ? AS other", (source_file,))
+        for table in (calls, rollbacks):
+            # The target numbers the new rows itself.
+            columns = ", ".join(column.name for column in table.columns if column.name != "id")
+            target.execute(f"INSERT OR IGNORE INTO {table.name} ({columns}) SELECT {columns} FROM other.{table.name}")
+        target.commit()

@@ -1,10 +1,10 @@
-"""Questions put to the call log."""
+"""Queries of the call log."""
 
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,14 +16,21 @@ from skillrack.store.store import Store
 from skillrack.store.tables import calls, rollbacks
 
 Row = dict[str, Any]
+"""A row by column name. In a call's row, `started_at` is ISO text, and `arguments` and `result` are decoded."""
 
 IS_LIVE = calls.c.origin.is_(None)
-"""Made by a user, and not by a replay or a test."""
-_WENT_WELL = IS_LIVE & calls.c.parent_id.is_(None) & (calls.c.status == "ok")
+"""The condition that a user made the call, and not a replay or a test."""
+_IS_CLIENT_SUCCESS = IS_LIVE & calls.c.parent_id.is_(None) & (calls.c.status == "ok")
+
+_CALL_ID_CHARS = 32
+_ROWS_PER_FETCH = 5000
+_IDS_PER_QUERY = 500
 
 
 @dataclass(frozen=True)
 class Where:
+    """A filter on calls. A field that is None lets every call through."""
+
     skill: str | None = None
     version: str | None = None
     session_id: str | None = None
@@ -32,98 +39,155 @@ class Where:
     until: float | None = None
 
     def conditions(self) -> list[sa.ColumnElement[bool]]:
-        given = {key: value for key, value in asdict(self).items() if value is not None}
-        times = {"since": calls.c.started_at.__ge__, "until": calls.c.started_at.__lt__}
-        return [times[key](value) if key in times else calls.c[key] == printable(value) for key, value in given.items()]
+        """Return the filter as SQL conditions, all of which must hold."""
+        exact = {"skill": self.skill, "version": self.version, "session_id": self.session_id, "status": self.status}
+        conditions = []
+        for column, value in exact.items():
+            if value is not None:
+                conditions.append(calls.c[column] == printable(value))
+        if self.since is not None:
+            conditions.append(calls.c.started_at >= self.since)
+        if self.until is not None:
+            conditions.append(calls.c.started_at < self.until)
+        return conditions
 
 
 class LogReader:
+    """Reads calls and rollbacks through one connection. With no connection, it reads as an empty log."""
+
     def __init__(self, connection: sa.Connection | None) -> None:
         self._connection = connection
 
     def rows(self, query: sa.Executable) -> Iterator[Any]:
-        """Streamed, so that a long log never has to fit in memory."""
-        if self._connection:
-            for batch in self._connection.execute(query.execution_options(yield_per=5000)).partitions():
-                yield from batch
-            self._connection.rollback()  # A reader that stays must not hold up a migration.
+        """Yield SQLAlchemy's rows for any query. They are streamed, so that a long log need not fit in memory."""
+        if self._connection is None:
+            return
+        result = self._connection.execute(query.execution_options(yield_per=_ROWS_PER_FETCH))
+        for batch in result.partitions():
+            yield from batch
+        self._connection.rollback()  # A reader that stays open must not hold up a migration.
+
+    def value(self, query: sa.Executable) -> Any:
+        """Return the first column of a query's first row, or None if it has no rows."""
+        rows = list(self.rows(query))
+        if not rows:
+            return None
+        return rows[0][0]
 
     def latest(self, limit: int | None, *conditions: sa.ColumnElement[bool]) -> list[Row]:
-        """Oldest first."""
-        query = calls.select().where(*conditions).order_by(calls.c.started_at.desc(), calls.c.id.desc()).limit(limit)
-        return [_public(row._asdict()) for row in self.rows(query)][::-1]
+        """Return the latest calls that meet the conditions, oldest first."""
+        query = calls.select().where(*conditions)
+        newest_first = query.order_by(calls.c.started_at.desc(), calls.c.id.desc()).limit(limit)
+        found = [_decoded(row) for row in self.rows(newest_first)]
+        found.reverse()
+        return found
 
     def last_id(self) -> int:
-        return next(iter(list(self.rows(sa.select(sa.func.max(calls.c.id))))), [0])[0] or 0
+        """Return the highest row id, or 0 for an empty log."""
+        return self.value(sa.select(sa.func.max(calls.c.id))) or 0
 
     def after(self, row_id: int, *conditions: sa.ColumnElement[bool]) -> Iterator[tuple[int, Row]]:
-        """In the order of writing, each with its row id."""
+        """Yield the calls that were written after a row, in the order of writing, each with its own row id."""
         query = calls.select().where(calls.c.id > row_id, *conditions).order_by(calls.c.id)
-        return ((row.id, _public(row._asdict())) for row in self.rows(query))
+        for row in self.rows(query):
+            yield row.id, _decoded(row)
 
     def starting(self, prefix: str) -> list[Row]:
-        """Up to two calls whose ids start so."""
-        return self.latest(2, calls.c.call_id.between(prefix.ljust(32, "0"), prefix.ljust(32, "f")))
+        """Return up to two calls whose ids start with a prefix, which is enough to tell whether it is ambiguous."""
+        lowest = prefix.ljust(_CALL_ID_CHARS, "0")
+        highest = prefix.ljust(_CALL_ID_CHARS, "f")
+        return self.latest(2, calls.c.call_id.between(lowest, highest))
 
     def tree(self, call: Row) -> Row:
-        """The top-most recorded call above this one, with `children` at each level, in order of starting."""
-        while call["parent_id"] and (parents := self.latest(1, calls.c.call_id == call["parent_id"])):
-            [call] = parents
-        level = [top := {**call}]
+        """Return the root of the tree that a call is part of. Each call in it has `children`, in order of starting."""
+        root = dict(self._root_of(call))
+        level = [root]
         while level:
-            by_id, ids = {each["call_id"]: each for each in level}, [each["call_id"] for each in level]
-            for each in level:
-                each["children"] = []
-            level = [
-                row
-                for at in range(0, len(ids), 500)
-                for row in self.latest(None, calls.c.parent_id.in_(ids[at : at + 500]))
-            ]
-            for row in level:
-                by_id[row["parent_id"]]["children"].append(row)
-        return top
+            parents = {}
+            for parent in level:
+                parent["children"] = []
+                parents[parent["call_id"]] = parent
+            level = self._children_of(list(parents))
+            for child in level:
+                parents[child["parent_id"]]["children"].append(child)
+        return root
+
+    def _root_of(self, call: Row) -> Row:
+        """Follow a call's parents upwards, for as long as they are in the log."""
+        while call["parent_id"]:
+            parents = self.latest(1, calls.c.call_id == call["parent_id"])
+            if not parents:
+                break
+            call = parents[0]
+        return call
+
+    def _children_of(self, call_ids: list[str]) -> list[Row]:
+        children = []
+        for start in range(0, len(call_ids), _IDS_PER_QUERY):
+            batch = call_ids[start : start + _IDS_PER_QUERY]
+            children += self.latest(None, calls.c.parent_id.in_(batch))
+        return children
 
     def rollbacks(self) -> dict[tuple[str, str], Row]:
-        """By skill and version. One holds until it has a `lifted_at`."""
+        """Return every rollback, by skill and version. One is in force until it has a `lifted_at`."""
         return {(row.skill, row.version): row._asdict() for row in self.rows(rollbacks.select())}
 
     def successes(self, since: float, until: float) -> dict[str, int]:
-        """By skill, how many calls from clients went well."""
-        counted = _WENT_WELL, calls.c.skill != "find_skills"
-        query = sa.select(calls.c.skill, sa.func.count()).where(*counted, calls.c.started_at.between(since, until))
-        return dict(self.rows(query.group_by(calls.c.skill)))
+        """Count each skill's successful calls from clients. Searches and nested calls do not count."""
+        query = (
+            sa.select(calls.c.skill, sa.func.count())
+            .where(_IS_CLIENT_SUCCESS, calls.c.skill != "find_skills", calls.c.started_at.between(since, until))
+            .group_by(calls.c.skill)
+        )
+        return dict(self.rows(query))
 
     def searches_and_successes(self, since: float | None) -> Iterator[Any]:
-        """Clients' calls that went well, oldest first, from the first search that can still be read."""
+        """Yield clients' successful calls, oldest first, from the first search whose arguments are still kept.
+
+        Each row has the seven columns that are selected below. The last two are None unless the call is a search.
+        """
         is_search = calls.c.skill == "find_skills"
-        readable = is_search, calls.c.arguments.is_not(None), calls.c.started_at >= (since or 0)
-        first = sa.select(calls.c.started_at).where(*readable).order_by(calls.c.started_at).limit(1).scalar_subquery()
-        query = sa.select(
-            *calls.c["started_at", "session_id", "principal", "skill", "version"],
-            *(sa.case((is_search, column)) for column in calls.c["arguments", "result"]),
+        first_search_at = (
+            sa.select(calls.c.started_at)
+            .where(is_search, calls.c.arguments.is_not(None), calls.c.started_at >= (since or 0))
+            .order_by(calls.c.started_at)
+            .limit(1)
+            .scalar_subquery()
         )
-        return self.rows(query.where(_WENT_WELL, calls.c.started_at >= first).order_by(calls.c.started_at))
+        query = sa.select(
+            calls.c.started_at,
+            calls.c.session_id,
+            calls.c.principal,
+            calls.c.skill,
+            calls.c.version,
+            sa.case((is_search, calls.c.arguments)),
+            sa.case((is_search, calls.c.result)),
+        )
+        query = query.where(_IS_CLIENT_SUCCESS, calls.c.started_at >= first_search_at)
+        return self.rows(query.order_by(calls.c.started_at))
 
 
 @contextmanager
 def reading(config: Config) -> Iterator[LogReader]:
-    """Raises `StoreError`. A log that is not there yet reads as an empty one."""
+    """Open the call log that a config names. One that is not there yet reads as empty. Raises `StoreError`."""
     if not config.settings.log.url and not os.path.exists(config.log_file):
         yield LogReader(None)
         return
-    store = Store(config)
-    try:
-        with store.reading() as connection:
-            yield LogReader(connection)
-    finally:
-        store.close()
+    with closing(Store(config)) as store, store.reading() as connection:
+        yield LogReader(connection)
 
 
 def iso_time(seconds: float) -> str:
+    """Format seconds since the epoch as ISO 8601, in UTC."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds")
 
 
-def _public(row: Row) -> Row:
+def _decoded(stored: Any) -> Row:
+    """Turn one of SQLAlchemy's rows of the `calls` table into the form that commands show."""
+    row: Row = stored._asdict()
     del row["id"]
     row["started_at"] = iso_time(row["started_at"])
-    return {**row, **{key: json.loads(row[key]) for key in ("arguments", "result") if row[key] is not None}}
+    for column in ("arguments", "result"):
+        if row[column] is not None:
+            row[column] = json.loads(row[column])
+    return row

@@ -1,4 +1,4 @@
-"""One call, as it waits to be written."""
+"""The record of one call, and how it becomes a row of the call log."""
 
 import hashlib
 from dataclasses import dataclass
@@ -8,74 +8,101 @@ from skillrack import jsontext, limits
 from skillrack.policy.redact import Redactor
 from skillrack.problems import printable
 
+_MAX_SKILL_NAME_CHARS = 100
+
 
 @dataclass(slots=True)
 class CallRecord:
+    """What is known about one call. The call path fills it in as the call runs. Every field is a JSON value."""
+
     call_id: str
     parent_id: str | None
+    """The call that made this one, if it is nested."""
     session_id: str
     skill: str
+    """The skill's name or, if there is no such skill, whatever name the caller sent."""
     started_at: float
+    """Seconds since the epoch."""
     principal: str | None = None
     version: str | None = None
+    """The version that took the call. None if no skill was found."""
     duration_ms: float = 0
     status: str = "cancelled"
+    """One of "ok", "error" and "cancelled"."""
     error_code: str | None = None
     error_message: str | None = None
     traceback: str | None = None
     arguments: str | None = None
     """JSON text as it was received, not yet redacted. None if it was past the limits."""
     result: str | None = None
+    """JSON text."""
     origin: str | None = None
     """Either "replay" or "test", for a call that no user made."""
     fallback: str | None = None
     """It is "asked" if the user had to add something, and "no_fit" or "unsure" for a search with no clear answer."""
     failure: str | None = None
-    """Whose an error is: "arguments" for the caller's, "refused" for a guard's, and "execution" for the skill's."""
+    """Who caused an error: "arguments" for the caller, "refused" for a guard, and "execution" for the skill."""
     step: str | None = None
+    """The step of a workflow that made this call."""
     trace_id: str | None = None
 
-    @property
-    def weight(self) -> int:
-        return 500 + sum(len(text or "") for text in (self.arguments, self.result, self.error_message, self.traceback))
 
-    def row(self, redactor: Redactor, *, with_payload: bool) -> dict[str, Any]:
-        value, text = redactor.json(jsontext.decode(self.arguments), self.arguments) if self.arguments else (None, "")
-        payload = {
-            "arguments": text or None,
-            "result": self.result,
-            "error_message": _storable(self.error_message),
-            "traceback": _storable(self.traceback),
-        }
-        # Half of a JSON text is of no use for replay, so what is too long is left out whole.
-        kept = {
-            key: text for key, text in payload.items() if text and jsontext.byte_length(text) <= limits.RECORD_BYTES
-        }
-        return {
-            "call_id": self.call_id,
-            "parent_id": self.parent_id,
-            "session_id": self.session_id,
-            "skill": _storable(self.skill[:100]),
-            "principal": _storable(self.principal),
-            "version": _storable(self.version),
-            "arguments_hash": hashlib.sha256(jsontext.encode(value, canonical=True).encode()).hexdigest(),
-            "started_at": self.started_at,
-            "duration_ms": round(self.duration_ms, 3),
-            "status": self.status,
-            "error_code": self.error_code,
-            "origin": self.origin,
-            "fallback": self.fallback,
-            "failure": self.failure,
-            "step": _storable(self.step),
-            "trace_id": self.trace_id,
-            "payload": "none" if not with_payload else "whole" if self._is_whole(payload, kept) else "partial",
-            **{key: kept.get(key) if with_payload else None for key in payload},
-        }
+def row_of(record: CallRecord, redactor: Redactor, *, with_payload: bool) -> dict[str, Any]:
+    """Return a record as a row of the `calls` table, with its arguments redacted.
 
-    def _is_whole(self, payload: dict[str, str | None], kept: dict[str, str]) -> bool:
-        return "arguments" in kept and all(key in kept for key, text in payload.items() if text)
+    Without the payload, the row has a hash of the arguments but none of the call's texts.
+    """
+    arguments = None
+    arguments_text = None
+    if record.arguments:
+        arguments, arguments_text = redactor.json(jsontext.decode(record.arguments), record.arguments)
+    canonical_arguments = jsontext.encode(arguments, canonical=True)
+    texts = {
+        "arguments": arguments_text,
+        "result": record.result,
+        "error_message": _storable(record.error_message),
+        "traceback": _storable(record.traceback),
+    }
+    row = {
+        "call_id": record.call_id,
+        "parent_id": record.parent_id,
+        "session_id": record.session_id,
+        "skill": _storable(record.skill[:_MAX_SKILL_NAME_CHARS]),
+        "principal": _storable(record.principal),
+        "version": _storable(record.version),
+        "arguments_hash": hashlib.sha256(canonical_arguments.encode()).hexdigest(),
+        "started_at": record.started_at,
+        "duration_ms": round(record.duration_ms, 3),
+        "status": record.status,
+        "error_code": record.error_code,
+        "origin": record.origin,
+        "fallback": record.fallback,
+        "failure": record.failure,
+        "step": _storable(record.step),
+        "trace_id": record.trace_id,
+        "payload": "none",
+        **dict.fromkeys(texts, None),
+    }
+    if with_payload:
+        _add_payload(row, texts)
+    return row
+
+
+def _add_payload(row: dict[str, Any], texts: dict[str, str | None]) -> None:
+    """Put the texts that are short enough into a row, and note in its `payload` column whether all of them are."""
+    row["payload"] = "whole" if texts["arguments"] else "partial"
+    for column, text in texts.items():
+        if not text:
+            continue
+        if jsontext.byte_length(text) <= limits.RECORD_BYTES:
+            row[column] = text
+        else:
+            # Half of a JSON text is of no use for replay, so a text that is too long is left out, not cut.
+            row["payload"] = "partial"
 
 
 def _storable(text: str | None) -> str | None:
-    """PostgreSQL takes no NUL, and one such row would hold up all the others."""
-    return text and printable(text).replace("\0", "?")
+    """Replace lone surrogates and NULs. PostgreSQL takes no NUL, and one such row would hold up all the others."""
+    if not text:
+        return text
+    return printable(text).replace("\0", "?")

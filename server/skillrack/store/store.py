@@ -1,50 +1,55 @@
-"""The call log's database. Several servers can write to one."""
+"""Opens the call log's database, keeps its format current, and writes to it."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from skillrack.config.source import Config
-from skillrack.store.databases import Postgres, Sqlite, StoreError
+from skillrack.store.databases import Database, Postgres, Sqlite, StoreError
 from skillrack.store.tables import PAYLOAD, REVISION, calls, rollbacks
 
 __all__ = ["Store", "StoreError"]
 
 
 class Store:
-    """Every failure is a `StoreError`."""
+    """The call log's database, opened on first use. Several servers can write to the same one.
+
+    Every method blocks, and every failure is a `StoreError`.
+    """
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._database: Sqlite | Postgres | None = None
-        self._identity: int | None = None
-        self._opening = threading.Lock()
+        self._database: Database | None = None
+        self._checked_identity: int | None = None
+        """The identity that the database had when its format was last found to be current."""
+        self._open_lock = threading.Lock()
 
     def add(self, rows: list[dict[str, Any]]) -> None:
-        """A row that is there already is skipped, so a batch can be tried again."""
-        with self._using("written") as (database, connection):
-            database.add(connection, calls, rows)
+        """Add rows to the table of calls. A row that is there already is skipped, so a batch can be tried again."""
+        with self._transaction("written") as (database, connection):
+            database.add_rows(connection, calls, rows)
 
     def prune(self, before: float) -> None:
-        """Forget what old calls said. That they happened stays."""
-        old = (calls.c.started_at < before) & calls.c.payload.in_(["whole", "partial"])
-        with self._using("written") as (_, connection):
-            connection.execute(calls.update().where(old).values(payload="pruned", **dict.fromkeys(PAYLOAD)))
+        """Erase the arguments, results and error texts of calls that started before a time. Their rows stay."""
+        is_old = calls.c.started_at < before
+        has_payload = calls.c.payload.in_(["whole", "partial"])
+        erased = dict.fromkeys(PAYLOAD, None)
+        with self._transaction("written") as (_, connection):
+            connection.execute(calls.update().where(is_old, has_payload).values(payload="pruned", **erased))
 
     def put_rollback(self, row: dict[str, Any]) -> None:
-        with self._using("written") as (database, connection):
-            connection.execute(
-                database.insert(rollbacks)
-                .values(row)
-                .on_conflict_do_update(index_elements=["skill", "version"], set_=row)
-            )
+        """Record a canary's rollback, in place of any earlier one of the same skill and version."""
+        with self._transaction("written") as (database, connection):
+            insert = database.insert_statement(rollbacks).values(row)
+            connection.execute(insert.on_conflict_do_update(index_elements=["skill", "version"], set_=row))
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        with self._using("read") as (_, connection):
+        """Lend a connection for queries. It takes no write lock."""
+        with self._transaction("read") as (_, connection):
             yield connection
 
     def close(self) -> None:
@@ -52,53 +57,79 @@ class Store:
             self._database.engine.dispose()
 
     @contextmanager
-    def _using(self, how: str) -> Iterator[tuple[Sqlite | Postgres, sa.Connection]]:
+    def _transaction(self, action: Literal["read", "written"]) -> Iterator[tuple[Database, sa.Connection]]:
+        """Lend a connection, commit afterwards, and turn any fault of the database into a `StoreError`."""
         try:
             database = self._open()
             with database.engine.connect() as connection:
-                if how == "written":
-                    database.begin(connection, alone=False)
+                if action == "written":
+                    database.begin_write(connection)
                 yield database, connection
                 connection.commit()
-        except BrokenPipeError:  # From the caller's own output.
+        except BrokenPipeError:  # This comes from the caller's own output, not from the database.
             raise
         except (StoreError, sa.exc.SQLAlchemyError, OSError) as error:
-            self._identity = None  # It may come back empty.
-            cause = " ".join(str(getattr(error, "orig", error)).split()).rstrip(".")
-            place = "PostgreSQL" if self._config.settings.log.url else self._config.log_file
-            raise StoreError(f"The call log in {place} cannot be {how}: {cause}.") from None
+            self._checked_identity = None  # The database may come back empty.
+            raise StoreError(f"The call log in {self._display_name()} cannot be {action}: {_cause(error)}.") from None
 
-    def _open(self) -> Sqlite | Postgres:
-        """Create or migrate the tables, the first time and again if someone has replaced them."""
-        with self._opening:
-            url = self._config.settings.log.url
-            database = self._database = self._database or (
-                Postgres(self._config, url) if url else Sqlite(self._config.log_file)
-            )
-            if database.identity() == self._identity:
-                return database
-            database.engine.dispose()
-            with database.engine.connect() as connection:
-                is_versioned = sa.inspect(connection).has_table("alembic_version")
-                revision = (
-                    connection.scalar(sa.text("SELECT version_num FROM alembic_version")) if is_versioned else None
-                )
-            if revision and revision > REVISION:
-                raise StoreError(f"it has format {revision}, from a later skillrack. Upgrade skillrack")
-            if revision != REVISION:
-                _migrate(database)
-            self._identity = database.identity()
+    def _display_name(self) -> str:
+        if self._config.settings.log.url:
+            return "PostgreSQL"
+        return self._config.log_file
+
+    def _open(self) -> Database:
+        """Return the database. Its tables are created or migrated the first time, and again if it was replaced."""
+        with self._open_lock:
+            if self._database is None:
+                self._database = _configured_database(self._config)
+            database = self._database
+            if database.identity() != self._checked_identity:
+                database.engine.dispose()
+                _make_current(database)
+                self._checked_identity = database.identity()
             return database
 
 
-def _migrate(database: Sqlite | Postgres) -> None:
+def _configured_database(config: Config) -> Database:
+    url = config.settings.log.url
+    if url:
+        return Postgres(config, url)
+    return Sqlite(config.log_file)
+
+
+def _cause(error: Exception) -> str:
+    """Return the driver's own message on one line, without the statement that SQLAlchemy adds to it."""
+    message = str(getattr(error, "orig", error))
+    return " ".join(message.split()).rstrip(".")
+
+
+def _make_current(database: Database) -> None:
+    """Migrate a database that is empty or has an earlier format, and refuse one that has a later format."""
+    revision = _stored_revision(database)
+    if revision and revision > REVISION:
+        raise StoreError(f"it has format {revision}, from a later skillrack. Upgrade skillrack")
+    if revision != REVISION:
+        _migrate(database)
+
+
+def _stored_revision(database: Database) -> str | None:
+    with database.engine.connect() as connection:
+        if not sa.inspect(connection).has_table("alembic_version"):
+            return None
+        revision: str | None = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        return revision
+
+
+def _migrate(database: Database) -> None:
+    # Not at the top: Alembic is slow to import, and seldom needed.
     import alembic.command
     import alembic.config
 
     config = alembic.config.Config()
     config.set_main_option("script_location", "skillrack.store:migrations")
     with database.engine.connect() as connection:
-        database.begin(connection, alone=True)  # Servers that start together take turns; the later finds nothing to do.
+        # Servers that start together take turns, and the later one finds nothing to do.
+        database.begin_migration(connection)
         config.attributes["connection"] = connection
         alembic.command.upgrade(config, "head")
         connection.commit()

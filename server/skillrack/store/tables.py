@@ -1,13 +1,19 @@
-"""The call log's tables, as the latest migration leaves them."""
+"""The call log's tables, as the latest migration leaves them.
+
+To change one, add a migration to migrations/versions and raise `REVISION`. Times are seconds since the epoch.
+"""
 
 import sqlalchemy as sa
 
 REVISION = "0002"
+"""The latest migration."""
 PAYLOAD = ("arguments", "result", "error_message", "traceback")
+"""The columns that hold what a call was given and what it answered. Pruning erases them."""
 
 _HAS_PARENT = sa.text("parent_id IS NOT NULL")
 _metadata = sa.MetaData()
 
+# One row for each call. `CallRecord` explains the columns that are not explained here.
 calls = sa.Table(
     "calls",
     _metadata,
@@ -23,18 +29,30 @@ calls = sa.Table(
     sa.Column("duration_ms", sa.Double, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("error_code", sa.Text),
+    # How much of the next four columns is kept: "whole", "partial", "none" or "pruned".
     sa.Column("payload", sa.Text, nullable=False),
-    *(sa.Column(name, sa.Text) for name in (*PAYLOAD, "origin", "fallback", "failure", "step", "trace_id")),
+    sa.Column("arguments", sa.Text),
+    sa.Column("result", sa.Text),
+    sa.Column("error_message", sa.Text),
+    sa.Column("traceback", sa.Text),
+    sa.Column("origin", sa.Text),
+    sa.Column("fallback", sa.Text),
+    sa.Column("failure", sa.Text),
+    sa.Column("step", sa.Text),
+    sa.Column("trace_id", sa.Text),
     sa.Index("ix_calls_skill", "skill", "version", "started_at"),
     sa.Index("ix_calls_parent_id", "parent_id", sqlite_where=_HAS_PARENT, postgresql_where=_HAS_PARENT),
 )
 
+# One row for each canary that was rolled back.
 rollbacks = sa.Table(
     "rollbacks",
     _metadata,
     sa.Column("skill", sa.Text, primary_key=True),
     sa.Column("version", sa.Text, primary_key=True),
     sa.Column("at", sa.Double, nullable=False),
+    # The counts that led to the rollback, as a JSON object.
     sa.Column("figures", sa.Text, nullable=False),
+    # When an operator let the canary run again. Until then the rollback is in force.
     sa.Column("lifted_at", sa.Double),
 )

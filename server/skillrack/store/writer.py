@@ -4,12 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from skillrack import limits
 from skillrack.config.source import Config
 from skillrack.policy.redact import Redactor
-from skillrack.store.record import CallRecord
+from skillrack.store.record import CallRecord, row_of
 
 if TYPE_CHECKING:
     from skillrack.store.store import Store
@@ -19,116 +20,178 @@ logger = logging.getLogger(__name__)
 _BATCH_SECONDS = 0.1
 _BATCH_ROWS = 1000
 _RETRY_SECONDS = 1.0
-_LAST_TRIES = 5
+_RETRIES_AT_EXIT = 5
 _PRUNE_SECONDS = 3600
 _EXIT_SECONDS = 15
+_DAY_SECONDS = 86_400
+_RECORD_OVERHEAD_BYTES = 500
 
 AfterWrite = Callable[["Store", list[CallRecord], Config], None]
 """Called in the writer's thread with each batch of records, once they are stored."""
 
 
+@dataclass(slots=True)
+class _Queued:
+    """A record that waits to be written, with the settings that held when its call ended."""
+
+    record: CallRecord
+    with_payload: bool
+    redactor: Redactor
+
+
 class CallLog:
+    """A queue of records, and the thread that writes them in batches and prunes old ones.
+
+    While the database cannot be written, records wait in memory. Past `limits.LOG_BUFFER_BYTES`, new ones are dropped.
+    """
+
     def __init__(self, config: Config, after_write: AfterWrite) -> None:
-        self._after_write = after_write
         self.trouble: str | None = None
         """Why records are not reaching the disk, while they are not."""
-        self.dropped = self.rollbacks_made = 0
+        self.dropped = 0
+        """How many records the queue has had no room for."""
+        self.rollbacks_made = 0
+        """How many canaries this server has rolled back. `after_write` keeps the count."""
+        self._after_write = after_write
         self._config = config
-        self._lock = threading.Lock()
-        self._waiting: list[tuple[CallRecord, bool, Redactor]] = []
-        self._weight = self._dropped_told = 0
-        self._has_work, self._closing = threading.Event(), threading.Event()
+        self._queue_lock = threading.Lock()
+        self._queue: list[_Queued] = []
+        self._queue_bytes = 0
+        self._dropped_reported = 0
         self._stores: dict[str, Store] = {}
-        self._prune_due: dict[Store, float] = {}
-        self._thread = threading.Thread(target=self._work, name="call log", daemon=True)
+        """By URL or file, since a reloaded config can name another database."""
+        self._next_prune: dict[Store, float] = {}
+        self._has_work = threading.Event()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="call log", daemon=True)
         self._thread.start()
 
     def add(self, record: CallRecord, config: Config, redactor: Redactor) -> None:
+        """Queue the record of a call that has ended. This never waits for the database."""
         if record.result and len(record.result) > limits.RECORD_BYTES:
             record.result = record.result[: limits.RECORD_BYTES + 1]  # Enough to know that it is too long.
-        with self._lock:
+        with self._queue_lock:
             self._config = config
-            if self._weight > limits.LOG_BUFFER_BYTES:
+            if self._queue_bytes > limits.LOG_BUFFER_BYTES:
                 self.dropped += 1
             else:
-                self._weight += record.weight
-                self._waiting.append((record, config.settings.log.record == "full", redactor))
+                with_payload = config.settings.log.record == "full"
+                self._queue.append(_Queued(record, with_payload, redactor))
+                self._queue_bytes += _approximate_bytes(record)
         if not self._has_work.is_set():
             self._has_work.set()
 
     @property
     def waiting(self) -> int:
-        return len(self._waiting)
+        """How many records are not written yet."""
+        return len(self._queue)
 
     def rolled_back(self, config: Config) -> set[tuple[str, str]] | None:
-        """The canaries that are out, by name and version. None if the log cannot be read. It blocks."""
+        """Return the name and version of each canary that is rolled back, or None if the log cannot be read.
+
+        This blocks.
+        """
         from skillrack.store.reader import LogReader
         from skillrack.store.store import StoreError
 
         try:
             with self._store(config).reading() as connection:
-                return {key for key, row in LogReader(connection).rollbacks().items() if row["lifted_at"] is None}
+                rollbacks = LogReader(connection).rollbacks()
         except StoreError:
             return None
+        return {canary for canary, row in rollbacks.items() if row["lifted_at"] is None}
 
     def close(self) -> None:
+        """Give the thread a little time to write what waits, and report any records that are lost."""
         self._closing.set()
         self._has_work.set()
         self._thread.join(_EXIT_SECONDS)
-        if lost := len(self._waiting) + self.dropped - self._dropped_told:
+        lost = len(self._queue) + self.dropped - self._dropped_reported
+        if lost:
             logger.error("%d calls are missing from the call log. %s", lost, self.trouble or "It was too slow.")
 
-    def _work(self) -> None:
+    def _run(self) -> None:
+        """The body of the thread."""
         while not self._closing.is_set():
             self._has_work.wait(_PRUNE_SECONDS)
-            if not self._closing.wait(_RETRY_SECONDS if self.trouble else _BATCH_SECONDS):
-                self._attempt(prunes=True)
-        self._attempt(prunes=bool(self._stores or self._waiting))
-        for _ in range(_LAST_TRIES if self._config.settings.log.url else 0):  # A database server may be restarting.
-            if self._waiting:
-                time.sleep(_RETRY_SECONDS)
-                self._attempt(prunes=False)
+            # The pause lets a batch gather, or a database recover.
+            pause = _RETRY_SECONDS if self.trouble else _BATCH_SECONDS
+            if not self._closing.wait(pause):
+                self._flush(prune=True)
+        self._flush_at_exit()
         for store in self._stores.values():
             store.close()
 
-    def _attempt(self, *, prunes: bool) -> None:
+    def _flush_at_exit(self) -> None:
+        # Pruning would open the database, which a run that has not used the log has no need to do.
+        was_used = bool(self._stores or self._queue)
+        self._flush(prune=was_used)
+        if not self._config.settings.log.url:
+            return
+        # A database server may be restarting.
+        for _ in range(_RETRIES_AT_EXIT):
+            if self._queue:
+                time.sleep(_RETRY_SECONDS)
+                self._flush(prune=False)
+
+    def _flush(self, *, prune: bool) -> None:
+        """Write the records that wait now. After a failure they stay in the queue, to be tried again."""
         self._has_work.clear()
         try:
-            for _ in range(0, len(self._waiting), _BATCH_ROWS):
-                self._write(self._config)  # To where it says now, so that mending a wrong path saves the rows.
-            if prunes:
-                self._prune(self._config)
+            for _ in range(0, len(self._queue), _BATCH_ROWS):
+                # The latest config decides where they go, so that correcting a wrong path saves the rows.
+                self._write_batch(self._config)
+            if prune:
+                self._prune_if_due(self._config)
         except Exception as error:  # Whatever the disk or the database does, calls go on.
-            self._report(str(error))
+            self._set_trouble(str(error))
             self._has_work.set()
         else:
-            self._report(None)
+            self._set_trouble(None)
 
-    def _write(self, config: Config) -> None:
-        batch, store = self._waiting[:_BATCH_ROWS], self._store(config)
-        store.add([record.row(redactor, with_payload=is_full) for record, is_full, redactor in batch])
-        with self._lock:
-            del self._waiting[: len(batch)]
-            self._weight -= sum(record.weight for record, _, _ in batch)
-            dropped, self._dropped_told = self.dropped - self._dropped_told, self.dropped
-        if dropped:
-            logger.error("%d calls are missing from the call log: too many were waiting to be written.", dropped)
-        self._after_write(store, [record for record, _, _ in batch], config)
+    def _write_batch(self, config: Config) -> None:
+        batch = self._queue[:_BATCH_ROWS]
+        store = self._store(config)
+        rows = [row_of(queued.record, queued.redactor, with_payload=queued.with_payload) for queued in batch]
+        store.add(rows)
+        records = [queued.record for queued in batch]
+        with self._queue_lock:
+            del self._queue[: len(batch)]
+            self._queue_bytes -= sum(map(_approximate_bytes, records))
+            newly_dropped = self.dropped - self._dropped_reported
+            self._dropped_reported = self.dropped
+        if newly_dropped:
+            logger.error("%d calls are missing from the call log: too many were waiting to be written.", newly_dropped)
+        self._after_write(store, records, config)
 
-    def _prune(self, config: Config) -> None:
-        if time.monotonic() >= self._prune_due.get(store := self._store(config), 0):
-            store.prune(time.time() - config.settings.log.keep_days * 86_400)
-            self._prune_due[store] = time.monotonic() + _PRUNE_SECONDS
+    def _prune_if_due(self, config: Config) -> None:
+        store = self._store(config)
+        if time.monotonic() >= self._next_prune.get(store, 0):
+            store.prune(before=time.time() - config.settings.log.keep_days * _DAY_SECONDS)
+            self._next_prune[store] = time.monotonic() + _PRUNE_SECONDS
 
     def _store(self, config: Config) -> "Store":
         from skillrack.store.store import Store  # SQLAlchemy is slow to import, and a launch need not wait for it.
 
-        place = config.settings.log.url or config.log_file
-        return self._stores.get(place) or self._stores.setdefault(place, Store(config))
+        address = config.settings.log.url or config.log_file
+        if address not in self._stores:
+            # Another thread may be here too, by way of `rolled_back`. The first store to be added wins.
+            self._stores.setdefault(address, Store(config))
+        return self._stores[address]
 
-    def _report(self, trouble: str | None) -> None:
+    def _set_trouble(self, trouble: str | None) -> None:
+        """Note why the log cannot be written, or that it can. Only a change is reported."""
         if trouble and trouble != self.trouble:
             logger.error("%s Calls go on, and their records wait in memory.", trouble)
         elif self.trouble and not trouble:
             logger.warning("The call log is being written again.")
         self.trouble = trouble
+
+
+def _approximate_bytes(record: CallRecord) -> int:
+    """Estimate the memory that a record holds while it waits."""
+    size = _RECORD_OVERHEAD_BYTES
+    for text in (record.arguments, record.result, record.error_message, record.traceback):
+        if text:
+            size += len(text)
+    return size

@@ -1,4 +1,4 @@
-"""Alembic runs this. `Store` supplies a connection that already holds the write lock."""
+"""The script that Alembic runs to migrate. `Store` supplies a connection that already holds the write lock."""
 
 from alembic import context
 

@@ -1,4 +1,4 @@
-"""Where a call came from and how it failed or fell back, its trace, and the canaries that were taken out."""
+"""Adds where a call came from, how it failed or fell back, its step and its trace, and the table of rollbacks."""
 
 import sqlalchemy as sa
 from alembic import op
