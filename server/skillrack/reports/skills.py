@@ -1,96 +1,140 @@
-"""How each skill stands: whether it can run, and what it asks for against what it is granted."""
+"""Reports how each skill stands: whether it can run, and which of the permissions that it asks for are granted."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from skillrack.catalog.catalog import Catalog
+from skillrack.catalog.catalog import Catalog, CatalogEntry
 from skillrack.catalog.import_faults import known_fault
 from skillrack.policy.exposure import exposures
 from skillrack.policy.grants import access_of, grant_command, ungranted_calls
+from skillrack.problems import Problem
 from skillrack.skills.skill import Skill, path_of_location
 
 STATES = ("broken", "refused", "needs grant", "unread", "waiting", "disabled", "ready")
-"""Those that want attention come first."""
+"""Every status that a skill can have. Those that want attention come first."""
 
 
 def skill_entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, Any]:
-    access, calls = access_of(skill, catalog), ungranted_calls(skill, catalog)
+    """Describe a served skill for `skillrack list`. `is_faulty` says that its code is known to fail on import."""
+    access = access_of(skill, catalog)
+    ungranted_callees = ungranted_calls(skill, catalog)
+    if is_faulty:
+        status = "broken"
+    elif access.refused:
+        status = "refused"
+    elif access.lacks or ungranted_callees:
+        status = "needs grant"
+    else:
+        status = "ready"
+    not_granted = dict(access.missing.to_json())
+    if ungranted_callees:
+        not_granted["calls"] = ungranted_callees
+    requirements = skill.code.requirements
     return {
         **skill.summary(),
         "form": skill.kind,
         "folder": skill.folder,
         "path": skill.path,
         "owner": skill.manifest.owner,
-        "status": "broken"
-        if is_faulty
-        else "refused"
-        if access.refused
-        else "needs grant"
-        if access.lacks or calls
-        else "ready",
+        "status": status,
         "permissions": skill.manifest.permissions.to_json(),
-        "dependencies": list(skill.code.requirements.packages) if skill.code.requirements else [],
-        "not_granted": access.missing.to_json() | ({"calls": calls} if calls else {}),
+        "dependencies": list(requirements.packages) if requirements else [],
+        "not_granted": not_granted,
     }
 
 
 def inventory(catalog: Catalog) -> dict[str, list[dict[str, Any]]]:
-    """Every place that holds a skill, whether or not it serves, with the problems and warnings of them all."""
-    serving = [*catalog.skills.values(), *catalog.canaries.values()]
-    faults = {skill: fault for skill in serving if (fault := known_fault(catalog.config.state, skill))}
-    entries = [
-        *(_serving(skill, catalog, str(faults[skill]) if skill in faults else None) for skill in serving),
-        *_idle(catalog, {skill.location for skill in serving}),
-    ]
+    """Describe every skill for the dashboard, whether or not it is served, with all problems and warnings."""
+    rows = []
+    import_faults = []
+    served_locations = set()
+    for skill in (*catalog.skills.values(), *catalog.canaries.values()):
+        fault = known_fault(catalog.config.state, skill)
+        if fault:
+            import_faults.append(fault)
+        rows.append(_served_row(skill, catalog, fault))
+        served_locations.add(skill.location)
+    for location, entry in catalog.entries.items():
+        if location not in served_locations:
+            rows.append(_unserved_row(location, entry, catalog))
+    rows.sort(key=lambda row: (STATES.index(row["status"]), row["name"]))
+    problems = [*catalog.problems, *import_faults, *exposures(catalog)]
     return {
-        "skills": sorted(entries, key=lambda entry: (STATES.index(entry["status"]), entry["name"])),
-        "problems": [each.to_json() for each in (*catalog.problems, *faults.values(), *exposures(catalog))],
-        "warnings": [each.to_json() for each in catalog.warnings],
+        "skills": rows,
+        "problems": [problem.to_json() for problem in problems],
+        "warnings": [warning.to_json() for warning in catalog.warnings],
     }
 
 
-def _serving(skill: Skill, catalog: Catalog, fault: str | None) -> dict[str, Any]:
-    entry, access = skill_entry(skill, catalog, bool(fault)), access_of(skill, catalog)
+def _served_row(skill: Skill, catalog: Catalog, import_fault: Problem | None) -> dict[str, Any]:
+    listed = skill_entry(skill, catalog, is_faulty=import_fault is not None)
+    access = access_of(skill, catalog)
     is_canary = catalog.canaries.get(skill.name) is skill
-    closed = ("read", "write") if access.refused else ()
+    reason = access.refused or access.void_because
+    if import_fault:
+        reason = str(import_fault)
+    remedy = None
+    if listed["not_granted"] and not is_canary:
+        remedy = grant_command(skill.name, catalog.config)
     return {
-        **{
-            key: entry[key] for key in ("name", "version", "title", "description", "category", "tags", "path", "status")
-        },
+        "name": listed["name"],
+        "version": listed["version"],
+        "title": listed["title"],
+        "description": listed["description"],
+        "category": listed["category"],
+        "tags": listed["tags"],
+        "path": listed["path"],
+        "status": listed["status"],
         "is_canary": is_canary,
-        "reason": fault or access.refused or access.void_because,
-        "remedy": grant_command(skill.name, catalog.config) if entry["not_granted"] and not is_canary else None,
-        "permissions": [
-            {"kind": kind, "item": item, "granted": not (kind in closed or item in entry["not_granted"].get(kind, ()))}
-            for kind, items in entry["permissions"].items()
-            for item in items
-        ],
+        "reason": reason,
+        "remedy": remedy,
+        "permissions": _permission_rows(listed["permissions"], listed["not_granted"], is_refused=bool(access.refused)),
     }
 
 
-def _idle(catalog: Catalog, serving: set[str]) -> Iterator[dict[str, Any]]:
-    for place, slot in catalog.entries.items():
-        if place in serving:
-            continue
-        if problem := slot.problem or (slot.skill and catalog.unfit.get(slot.name)):
-            status, reason = "broken", str(problem)
-        elif slot.read.undescribed:
-            status, reason = "unread", "Only running this file can tell what is in it. `skillrack list` does that."
-        elif slot.skill:
-            status, reason = "waiting", "Another folder serves this name."
-        else:
-            status, reason = "disabled", None
-        yield {
-            "name": slot.name,
-            "version": slot.skill and slot.skill.version,
-            "title": slot.skill and slot.skill.manifest.title,
-            "description": slot.skill and slot.skill.manifest.published_description,
-            "category": slot.read.category,
-            "tags": [],
-            "path": path_of_location(place),
-            "status": status,
-            "is_canary": False,
-            "reason": reason,
-            "remedy": None,
-            "permissions": None,
-        }
+def _permission_rows(
+    requested: dict[str, list[str]], not_granted: dict[str, list[str]], *, is_refused: bool
+) -> list[dict[str, Any]]:
+    """Return a row for each requested path, host, secret and so on. A skill that is refused gets no path at all."""
+    rows = []
+    for kind, items in requested.items():
+        is_withheld = is_refused and kind in ("read", "write")
+        for item in items:
+            is_granted = not is_withheld and item not in not_granted.get(kind, ())
+            rows.append({"kind": kind, "item": item, "granted": is_granted})
+    return rows
+
+
+def _unserved_row(location: str, entry: CatalogEntry, catalog: Catalog) -> dict[str, Any]:
+    status, reason = _why_unserved(entry, catalog)
+    row: dict[str, Any] = {
+        "name": entry.name,
+        "version": None,
+        "title": None,
+        "description": None,
+        "category": entry.read.category,
+        "tags": [],
+        "path": path_of_location(location),
+        "status": status,
+        "is_canary": False,
+        "reason": reason,
+        "remedy": None,
+        "permissions": None,
+    }
+    if entry.skill:
+        row["version"] = entry.skill.version
+        row["title"] = entry.skill.manifest.title
+        row["description"] = entry.skill.manifest.published_description
+    return row
+
+
+def _why_unserved(entry: CatalogEntry, catalog: Catalog) -> tuple[str, str | None]:
+    """Return the status of an entry that is not served, and the reason to show beside it."""
+    if entry.problem:
+        return "broken", str(entry.problem)
+    if entry.skill and entry.name in catalog.unfit:
+        return "broken", str(catalog.unfit[entry.name])
+    if entry.read.undescribed:
+        return "unread", "Only running this file can tell what is in it. `skillrack list` does that."
+    if entry.skill:
+        return "waiting", "Another folder serves this name."
+    return "disabled", None

@@ -1,4 +1,4 @@
-"""Figures for each skill and version, from one pass over the log. Replays and tests are left out."""
+"""Statistics for each skill and version, from one pass over the call log. Replays and tests are left out."""
 
 import math
 from array import array
@@ -14,97 +14,182 @@ from skillrack.search.labels import query_key
 from skillrack.store.reader import IS_LIVE, LogReader, Where
 from skillrack.store.tables import calls
 
-_NAMES_TOLD = 20
-# For rows of format 0001, which do not say whose a failure was.
-_FAILURES = dict.fromkeys(("invalid_arguments", "needs_input"), "arguments")
-_FAILURES |= dict.fromkeys(("unknown_skill", "permission_denied", "rate_limited", "busy"), "refused")
-_FALLBACKS = {"asked": "clarifications", "no_fit": "no_fit", "unsure": "unsure"}
+_MAX_UNKNOWN_NAMES = 20
+# For rows of format 0001, which do not say who caused a failure. Any other code is the skill's.
+_FAILURE_BY_ERROR_CODE = {
+    "invalid_arguments": "arguments",
+    "needs_input": "arguments",
+    "unknown_skill": "refused",
+    "permission_denied": "refused",
+    "rate_limited": "refused",
+    "busy": "refused",
+}
+# From the log's word for a fallback to the report's.
+_FALLBACK_NAMES = {"asked": "clarifications", "no_fit": "no_fit", "unsure": "unsure"}
 
-Groups = dict[tuple[Any, ...], "array[float]"]
+
+def _new_durations() -> "array[float]":
+    """Return an empty array, which holds the durations of a long log in far less memory than a list."""
+    return array("d")
+
+
+@dataclass(frozen=True)
+class CallGroup:
+    """The calls to one version of a skill that all ended in the same way."""
+
+    durations: "array[float]"
+    """In milliseconds, one for each call."""
+    skill: str
+    version: str | None
+    """None if there was no skill of that name."""
+    status: str
+    error_code: str | None
+    failure: str | None
+    fallback: str | None
+    bucket: int = 0
+    """The stretch of time that the calls lie in, if they were grouped by time too."""
+
+    @property
+    def ending(self) -> str:
+        """Either "ok", "cancelled", or who caused the error: "arguments", "refused" or "execution"."""
+        if self.failure:
+            return self.failure
+        if self.error_code:
+            return _FAILURE_BY_ERROR_CODE.get(self.error_code, "execution")
+        return self.status
 
 
 @dataclass
 class Tally:
+    """Running totals for some set of calls, such as those of one version or one minute."""
+
     endings: Counter[str] = field(default_factory=Counter)
     errors: Counter[str] = field(default_factory=Counter)
     fallbacks: Counter[str] = field(default_factory=Counter)
-    durations: "array[float]" = field(default_factory=lambda: array("d"))
-    triggers: Counter[bool] = field(default_factory=Counter)
+    durations: "array[float]" = field(default_factory=_new_durations)
+    labelled_searches: int = 0
+    """How many of the calls followed a search for which the operator has said which skills are right."""
+    correct_searches: int = 0
+    """How many of those went to one of the right skills."""
 
-    def add(
-        self, status: str, code: str | None, failure: str | None, fallback: str | None, times: "array[float]"
-    ) -> None:
-        ending = failure or (_FAILURES.get(code, "execution") if code else status)
-        self.endings[ending] += len(times)
-        if code:
-            self.errors[code] += len(times)
-        if fallback or code == "needs_input":
-            self.fallbacks[_FALLBACKS[fallback or "asked"]] += len(times)
-        if ending in ("ok", "execution"):  # A refusal takes no time, and would flatter the rest.
-            self.durations += times
+    def add(self, group: CallGroup) -> None:
+        count = len(group.durations)
+        self.endings[group.ending] += count
+        if group.error_code:
+            self.errors[group.error_code] += count
+        if group.fallback:
+            self.fallbacks[_FALLBACK_NAMES[group.fallback]] += count
+        elif group.error_code == "needs_input":
+            self.fallbacks["clarifications"] += count
+        if group.ending in ("ok", "execution"):  # A refusal takes no time, and would flatter the rest.
+            self.durations += group.durations
+
+    def add_labelled_search(self, *, is_correct: bool) -> None:
+        self.labelled_searches += 1
+        if is_correct:
+            self.correct_searches += 1
 
     def to_json(self) -> dict[str, Any]:
-        ran, times = self.endings["ok"] + self.endings["execution"], sorted(self.durations)
+        ran = self.endings["ok"] + self.endings["execution"]
+        durations = sorted(self.durations)
+        fallback_names = (*_FALLBACK_NAMES.values(), "unknown_names")
         return {
             "calls": self.endings.total(),
             "ran": ran,
             "failed": self.endings["execution"],
             "cancelled": self.endings["cancelled"],
             "errors": dict(self.errors.most_common()),
-            "argument_pass_rate": _share(ran, ran + self.endings["arguments"]),
-            "success_rate": _share(self.endings["ok"], ran),
-            "fallbacks": {kind: self.fallbacks[kind] for kind in (*_FALLBACKS.values(), "unknown_names")},
-            "trigger_accuracy": _share(self.triggers[True], self.triggers.total()),
-            "labelled": self.triggers.total(),
-            "p50_ms": percentile(times, 50),
-            "p95_ms": percentile(times, 95),
+            "argument_pass_rate": _ratio(ran, ran + self.endings["arguments"]),
+            "success_rate": _ratio(self.endings["ok"], ran),
+            "fallbacks": {name: self.fallbacks[name] for name in fallback_names},
+            "trigger_accuracy": _ratio(self.correct_searches, self.labelled_searches),
+            "labelled": self.labelled_searches,
+            "p50_ms": _percentile(durations, 50),
+            "p95_ms": _percentile(durations, 95),
         }
 
 
-def percentile(ordered: list[float], percent: int) -> float | None:
-    """By nearest rank, so it is a time that some call took."""
-    return ordered[math.ceil(len(ordered) * percent / 100) - 1] if ordered else None
-
-
-def _share(part: int, whole: int) -> float | None:
-    return round(part / whole, 6) if whole else None
-
-
 def statistics(log: LogReader, where: Where, config: Config | None) -> dict[str, Any]:
-    """With no config, whose feedback file holds the labels, trigger accuracy is left out."""
-    return summary(grouped(log, where), log, where, config)
+    """Return the figures that `skillrack stats` shows.
+
+    Trigger accuracy needs the labels in the config's feedback file. With no config, it is left out.
+    """
+    return summarize(group_calls(log, where), log, where, config)
 
 
-def grouped(log: LogReader, where: Where, *also: sa.ColumnElement[Any]) -> Groups:
-    """The calls' durations by skill, version, status, error code, failure, fallback and then each of `also`."""
-    keys = calls.c["skill", "version", "status", "error_code", "failure", "fallback"]
-    groups: Groups = defaultdict(lambda: array("d"))
-    for row in log.rows(sa.select(*keys, *also, calls.c.duration_ms).where(IS_LIVE, *where.conditions())):
-        groups[row[:-1]].append(row[-1])
-    return groups
+def group_calls(log: LogReader, where: Where, *, bucket: sa.ColumnElement[int] | None = None) -> list[CallGroup]:
+    """Read the calls that pass a filter, and group them. `bucket` is SQL that numbers a call's stretch of time."""
+    # In the order of `CallGroup`'s fields.
+    key_columns: list[sa.ColumnElement[Any]] = [
+        calls.c.skill,
+        calls.c.version,
+        calls.c.status,
+        calls.c.error_code,
+        calls.c.failure,
+        calls.c.fallback,
+    ]
+    if bucket is not None:
+        key_columns.append(bucket)
+    query = sa.select(*key_columns, calls.c.duration_ms).where(IS_LIVE, *where.conditions())
+    durations_by_key: defaultdict[tuple[Any, ...], array[float]] = defaultdict(_new_durations)
+    # This loop runs for every call in the log, so it makes no object but the key.
+    for row in log.rows(query):
+        durations_by_key[row[:-1]].append(row[-1])
+    return [CallGroup(durations, *key) for key, durations in durations_by_key.items()]
 
 
-def summary(groups: Groups, log: LogReader, where: Where, config: Config | None) -> dict[str, Any]:
-    tallies: defaultdict[tuple[str, str], Tally] = defaultdict(Tally)
-    total, unknown = Tally(), Counter[str]()
-    for (skill, version, status, code, failure, fallback, *_), times in groups.items():
-        total.add(status, code, failure, fallback, times)
-        if version:
-            tallies[skill, version].add(status, code, failure, fallback, times)
+def summarize(groups: list[CallGroup], log: LogReader, where: Where, config: Config | None) -> dict[str, Any]:
+    """Add up groups of calls: for each version of each skill, for names that no skill has, and in total."""
+    total = Tally()
+    by_version: defaultdict[tuple[str, str], Tally] = defaultdict(Tally)
+    unknown_names: Counter[str] = Counter()
+    for group in groups:
+        total.add(group)
+        if group.version:
+            by_version[group.skill, group.version].add(group)
         else:
-            unknown[skill] += len(times)
-    total.fallbacks["unknown_names"] = unknown.total()
-    labels = {query_key(label.query): label.expected for label in accepted(config)} if config else {}
-    for search in searches(log, where.since) if labels else ():
-        expected, called = labels.get(query_key(search.query)), (search.skill or "", search.version or "")
-        if expected is not None and called in tallies and search.at < (where.until or math.inf):
-            for tally in (total, tallies[called]):
-                tally.triggers[search.skill in expected] += 1
+            unknown_names[group.skill] += len(group.durations)
+    total.fallbacks["unknown_names"] = unknown_names.total()
+    if config:
+        _count_labelled_searches(by_version, total, log, where, config)
+
+    skills = []
+    for (skill, version), tally in sorted(by_version.items()):
+        skills.append({"skill": skill, "version": version, **tally.to_json()})
     return {
-        "skills": [
-            {"skill": skill, "version": version, **tally.to_json()}
-            for (skill, version), tally in sorted(tallies.items())
-        ],
-        "unknown_names": dict(unknown.most_common(_NAMES_TOLD)),
+        "skills": skills,
+        "unknown_names": dict(unknown_names.most_common(_MAX_UNKNOWN_NAMES)),
         "total": total.to_json(),
     }
+
+
+def _count_labelled_searches(
+    by_version: dict[tuple[str, str], Tally], total: Tally, log: LogReader, where: Where, config: Config
+) -> None:
+    """Add to the tallies how often a search that has a label led to a skill that the label expects."""
+    expected_by_query = {query_key(label.query): label.expected for label in accepted(config)}
+    if not expected_by_query:
+        return
+    until = where.until or math.inf
+    for search in searches(log, where.since):
+        expected = expected_by_query.get(query_key(search.query))
+        called = (search.skill or "", search.version or "")
+        if expected is None or called not in by_version or search.at >= until:
+            continue
+        is_correct = search.skill in expected
+        total.add_labelled_search(is_correct=is_correct)
+        by_version[called].add_labelled_search(is_correct=is_correct)
+
+
+def _percentile(ordered: list[float], percent: int) -> float | None:
+    """Return a percentile by nearest rank, so that it is a time that some call took."""
+    if not ordered:
+        return None
+    rank = math.ceil(len(ordered) * percent / 100)
+    return ordered[rank - 1]
+
+
+def _ratio(part: int, whole: int) -> float | None:
+    if not whole:
+        return None
+    return round(part / whole, 6)

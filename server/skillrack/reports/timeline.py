@@ -9,63 +9,86 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from skillrack.config.source import Config
-from skillrack.reports.stats import Tally, grouped, summary
+from skillrack.reports.stats import Tally, group_calls, summarize
 from skillrack.store.reader import IS_LIVE, LogReader, Where
 from skillrack.store.tables import calls
 
-_MOST_STEPS = 60
+_MAX_STEPS = 60
 _DAY = 86_400
 _STEP_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, _DAY)
-_SHORTEST_SECONDS = 30
+_MIN_PERIOD_SECONDS = 30
 
 
 def timeline(log: LogReader, skill: str | None, seconds: float | None, config: Config | None) -> dict[str, Any]:
-    """The last `seconds`, widened to whole steps or, with None, the time since the first call."""
+    """Return the statistics of a period, and a point for each step of it, for the dashboard's charts.
+
+    The period is the last `seconds`, widened to whole steps. With None, it is the time since the first call.
+    """
     now = time.time()
-    since = min(_first_call(log) or now, now - _SHORTEST_SECONDS) if seconds is None else now - seconds
-    least = (now - since) / _MOST_STEPS
-    step = next((each for each in _STEP_SECONDS if each >= least), math.ceil(least / _DAY) * _DAY)
+    since = _period_start(log, now, seconds)
+    step = _step_seconds(now - since)
     # Steps lie on the local clock's round times, so that a bar keeps its calls as time passes.
-    start = int(since - (since + time.localtime(now).tm_gmtoff) % step)
-    tallies = [Tally() for _ in range(int(now - start) // step + 1)]
+    utc_offset = time.localtime(now).tm_gmtoff
+    start = int(since - (since + utc_offset) % step)
+    last_step = int(now - start) // step
+
     where = Where(skill, since=None if seconds is None else start)
-    groups = grouped(log, where, _WholePart((calls.c.started_at - start) / float(step)))
-    for (_, _, status, code, failure, fallback, index), times in groups.items():
+    step_number = _WholePart((calls.c.started_at - start) / float(step))
+    groups = group_calls(log, where, bucket=step_number)
+    tallies = [Tally() for _ in range(last_step + 1)]
+    for group in groups:
         # Another machine's clock may be ahead of ours.
-        tallies[max(0, min(index, len(tallies) - 1))].add(status, code, failure, fallback, times)
-    return {
-        "step": step,
-        "points": [_point(start + index * step, tally) for index, tally in enumerate(tallies)],
-        **summary(groups, log, where, config),
-    }
+        index = max(0, min(group.bucket, last_step))
+        tallies[index].add(group)
+    points = [_point(start + index * step, tally) for index, tally in enumerate(tallies)]
+    return {"step": step, "points": points, **summarize(groups, log, where, config)}
 
 
-def _first_call(log: LogReader) -> float | None:
-    rows = list(log.rows(sa.select(calls.c.started_at).where(IS_LIVE).order_by(calls.c.started_at).limit(1)))
-    return rows[0][0] if rows else None
+def _period_start(log: LogReader, now: float, seconds: float | None) -> float:
+    if seconds is not None:
+        return now - seconds
+    query = sa.select(calls.c.started_at).where(IS_LIVE).order_by(calls.c.started_at).limit(1)
+    first_call_at: float = log.value(query) or now
+    return min(first_call_at, now - _MIN_PERIOD_SECONDS)
 
 
-def _point(at: int, tally: Tally) -> dict[str, Any]:
+def _step_seconds(period_seconds: float) -> int:
+    """Return the shortest round length of step that does not cut a period into too many steps."""
+    shortest = period_seconds / _MAX_STEPS
+    for step in _STEP_SECONDS:
+        if step >= shortest:
+            return step
+    return math.ceil(shortest / _DAY) * _DAY
+
+
+def _point(started_at: int, tally: Tally) -> dict[str, Any]:
+    """Return one step's figures. A call has `failed` by the skill's fault, and is `rejected` for any other error."""
     figures = tally.to_json()
     return {
-        "at": at,
-        **{key: figures[key] for key in ("calls", "failed", "p50_ms", "p95_ms")},
+        "at": started_at,
+        "calls": figures["calls"],
+        "failed": figures["failed"],
+        "p50_ms": figures["p50_ms"],
+        "p95_ms": figures["p95_ms"],
         "rejected": tally.errors.total() - figures["failed"],
     }
 
 
 class _WholePart(sa.sql.functions.FunctionElement[int]):
-    """PostgreSQL's cast rounds, and SQLite may be built with no floor()."""
+    """SQL for a number without its fraction.
+
+    Each database needs its own: PostgreSQL's cast rounds, and SQLite may be built with no floor().
+    """
 
     type = sa.Integer()
     inherit_cache = True
 
 
 @compiles(_WholePart)
-def _by_cast(element: _WholePart, compiler: SQLCompiler, **options: Any) -> str:
+def _whole_part_by_cast(element: _WholePart, compiler: SQLCompiler, **options: Any) -> str:
     return f"CAST({compiler.process(element.clauses, **options)} AS INTEGER)"
 
 
 @compiles(_WholePart, "postgresql")
-def _by_floor(element: _WholePart, compiler: SQLCompiler, **options: Any) -> str:
+def _whole_part_by_floor(element: _WholePart, compiler: SQLCompiler, **options: Any) -> str:
     return f"CAST(floor({compiler.process(element.clauses, **options)}) AS BIGINT)"

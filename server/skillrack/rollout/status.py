@@ -1,4 +1,4 @@
-"""How each rollout stands, with its canary's figures beside stable's."""
+"""Reports how a rollout stands, with its canary's figures beside the stable version's."""
 
 import json
 from typing import Any
@@ -11,7 +11,7 @@ from skillrack.config.settings import Rollout
 from skillrack.models import Permissions
 from skillrack.policy.grants import access_of, ungranted_calls
 from skillrack.reports.stats import statistics
-from skillrack.rollout.verdict import told
+from skillrack.rollout.verdict import rollback_reason
 from skillrack.store.reader import IS_LIVE, LogReader, Where, iso_time
 from skillrack.store.tables import calls
 
@@ -19,27 +19,16 @@ _CALLS_COMPARED = 2000
 
 
 def rollout_status(name: str, rollout: Rollout, catalog: Catalog, log: LogReader) -> dict[str, Any]:
-    row = log.rollbacks().get((name, rollout.canary or ""))
-    is_out = row is not None and row["lifted_at"] is None
-    rollback = {"at": iso_time(row["at"]), **json.loads(row["figures"])} if row and is_out else None
-    if not rollout.canary:
-        state, reason = "stable only", version_fault(name, rollout.stable, catalog.claims.get(name, {}))
-    elif rollback:
-        state, reason = "rolled back", told(rollback)
-    elif reason := canary_obstacle(name, catalog):
-        state = "blocked"
-    else:
-        state = "running" if rollout.percent else "paused"
-    # One stretch of time for both, so that an outage shows in each, and a short one, so that a long log costs no more.
-    own = Where(skill=name, version=rollout.canary or rollout.stable, since=row["lifted_at"] if row else None)
-    latest = sa.select(calls.c.started_at).where(IS_LIVE, *own.conditions()).order_by(calls.c.started_at.desc())
-    began = list(log.rows(sa.select(sa.func.min(latest.limit(_CALLS_COMPARED).subquery().c.started_at))))
-    since = began[0][0] if began else None
-    figures = {
-        each["version"]: each
-        for version in filter(None, (rollout.stable, rollout.canary))
-        for each in statistics(log, Where(name, version, since=since), None)["skills"]
-    }
+    """Return what `skillrack rollout status` and the dashboard show of one skill's rollout."""
+    rollback = None
+    lifted_at = None
+    rollback_row = log.rollbacks().get((name, rollout.canary or ""))
+    if rollback_row:
+        lifted_at = rollback_row["lifted_at"]
+        if lifted_at is None:
+            rollback = {"at": iso_time(rollback_row["at"]), **json.loads(rollback_row["figures"])}
+    state, reason = _state_and_reason(name, rollout, catalog, rollback)
+    since = _comparison_start(log, Where(name, rollout.canary or rollout.stable, since=lifted_at))
     return {
         "skill": name,
         "stable": rollout.stable,
@@ -48,16 +37,69 @@ def rollout_status(name: str, rollout: Rollout, catalog: Catalog, log: LogReader
         "state": state,
         "reason": reason,
         "rollback": rollback,
-        "since": since and iso_time(since),
-        "figures": {"stable": figures.get(rollout.stable), "canary": figures.get(rollout.canary)},
+        "since": iso_time(since) if since else None,
+        "figures": {
+            "stable": _figures(log, name, rollout.stable, since),
+            "canary": _figures(log, name, rollout.canary, since),
+        },
     }
 
 
 def canary_obstacle(name: str, catalog: Catalog) -> str | None:
+    """Say why a skill's canary can get no calls, or return None if nothing stops it."""
     if name not in catalog.canaries:
         return catalog.idle_canaries.get(name)
-    access = access_of(canary := catalog.canaries[name], catalog)
-    lack = access.missing if access.lacks else None
-    if canary.planned_calls and (guarded := ungranted_calls(canary, catalog)):
-        lack = lack or Permissions(calls=tuple(guarded))
-    return access.refused or (f"{canary.version} asks for what is not granted: {lack}" if lack else None)
+    canary = catalog.canaries[name]
+    access = access_of(canary, catalog)
+    if access.refused:
+        return access.refused
+    if access.lacks:
+        return f"{canary.version} asks for what is not granted: {access.missing}"
+    if canary.planned_calls:
+        callees = ungranted_calls(canary, catalog)
+        if callees:
+            return f"{canary.version} asks for what is not granted: {Permissions(calls=tuple(callees))}"
+    return None
+
+
+def _state_and_reason(
+    name: str, rollout: Rollout, catalog: Catalog, rollback: dict[str, Any] | None
+) -> tuple[str, str | None]:
+    if not rollout.canary:
+        return "stable only", version_fault(name, rollout.stable, catalog.claims.get(name, {}))
+    if rollback:
+        return "rolled back", rollback_reason(rollback)
+    obstacle = canary_obstacle(name, catalog)
+    if obstacle:
+        return "blocked", obstacle
+    if not rollout.percent:
+        return "paused", None
+    return "running", None
+
+
+def _comparison_start(log: LogReader, where: Where) -> float | None:
+    """Return when the first of a version's latest calls started, or None if it has no calls.
+
+    Both versions are measured from then on, so that an outage shows in each. The stretch is short, so that a long
+    log costs no more.
+    """
+    latest = (
+        sa.select(calls.c.started_at)
+        .where(IS_LIVE, *where.conditions())
+        .order_by(calls.c.started_at.desc())
+        .limit(_CALLS_COMPARED)
+        .subquery()
+    )
+    start: float | None = log.value(sa.select(sa.func.min(latest.c.started_at)))
+    return start
+
+
+def _figures(log: LogReader, name: str, version: str | None, since: float | None) -> dict[str, Any] | None:
+    """Return one version's statistics, or None if it has had no calls."""
+    if not version:
+        return None
+    rows: list[dict[str, Any]] = statistics(log, Where(name, version, since=since), config=None)["skills"]
+    for row in rows:
+        if row["version"] == version:
+            return row
+    return None
