@@ -1,4 +1,4 @@
-"""Sends recorded calls down the call path again, and judges each against its record."""
+"""Sends recorded calls down the call path again, and compares each outcome with the recorded one."""
 
 import itertools
 import json
@@ -10,6 +10,7 @@ from typing import Any
 import anyio
 
 from skillrack import jsontext
+from skillrack.api.errors import SkillError
 from skillrack.calls.origin import Origin
 from skillrack.calls.outcome import Outcome
 from skillrack.catalog.catalog import Catalog
@@ -22,12 +23,15 @@ from skillrack.store.reader import Row
 from skillrack.store.record import CallRecord
 
 CHANGES = ("now_refused", "now_fails", "differs")
+"""The verdicts that make a replay fail."""
 VERDICTS = ("same", "validated", "now_passes", *CHANGES, "not_replayable")
 
-_DIFFERENCES_TOLD = 50
-_PAYLOADS = {"none": "recorded as a hash", "partial": "truncated", "pruned": "pruned"}
-# These tell of the moment or of the caller, and not of the skill.
-_CIRCUMSTANCES = (
+_MAX_DIFFERENCES = 50
+_MAX_RATE_WAIT_SECONDS = 60
+# From the log's `payload` column to the reason that the user is given.
+_INCOMPLETE_PAYLOADS = {"none": "recorded as a hash", "partial": "truncated", "pruned": "pruned"}
+# These errors tell of the moment or of the caller, and not of the skill.
+_CIRCUMSTANTIAL_ERRORS = (
     "rate_limited",
     "busy",
     "unknown_skill",
@@ -36,74 +40,108 @@ _CIRCUMSTANCES = (
     "depth_exceeded",
     "budget_exceeded",
 )
+_REFUSAL_ERRORS = ("invalid_arguments", "needs_input", "rate_limited")
 
 
-def obstacle(row: Row) -> str | None:
-    """Why a call cannot be replayed."""
+def why_not_replayable(row: Row) -> str | None:
+    """Say why a recorded call cannot be replayed, or return None if it can."""
     if row["payload"] != "whole":
-        return _PAYLOADS[row["payload"]]
+        return _INCOMPLETE_PAYLOADS[row["payload"]]
     if MARK in jsontext.encode([row["arguments"], row["result"]], max_depth=999):
         return "redacted"
-    never_ran = row["failure"] == "refused" if row["failure"] else row["error_code"] in _CIRCUMSTANCES
-    return "cancelled" if row["status"] == "cancelled" else "never ran" if never_ran else None
+    if row["status"] == "cancelled":
+        return "cancelled"
+    if row["failure"] == "refused":
+        return "never ran"
+    # Rows of the log's first format do not say who caused a failure.
+    if not row["failure"] and row["error_code"] in _CIRCUMSTANTIAL_ERRORS:
+        return "never ran"
+    return None
 
 
 def copy_data(skill: Skill, real: Catalog, trial: Catalog, scratch: str) -> None:
-    """The skill and its callees read copies of their data folders, so that a faulty candidate spoils nothing."""
+    """Copy to `scratch` the data folders of a skill and of all that it can call.
+
+    The replay then works on the copies, so that a faulty candidate spoils nothing. `real` is the catalog that is
+    served, and `trial` the one with the candidate in it.
+    """
+    real_data_root = os.path.join(real.config.state, "data")
     names = [skill.name]
-    for name in names:
-        if tried := trial.find(name):
-            names += [each for each in tried.manifest.permissions.calls if each not in names]
-            folder = data_dir_of(real.find(name) or tried, real, os.path.join(real.config.state, "data"))
-            if os.path.isdir(folder):
-                shutil.copytree(folder, data_dir_of(tried, trial, scratch), symlinks=True, dirs_exist_ok=True)
+    for name in names:  # The list grows as callees are found.
+        tried = trial.find(name)
+        if not tried:
+            continue
+        names += [callee for callee in tried.manifest.permissions.calls if callee not in names]
+        real_folder = data_dir_of(real.find(name) or tried, real, real_data_root)
+        if os.path.isdir(real_folder):
+            shutil.copytree(real_folder, data_dir_of(tried, trial, scratch), symlinks=True, dirs_exist_ok=True)
 
 
 async def replay(rack: Rack, rows: list[Row], ignored: Ignored, *, executes: bool) -> list[dict[str, Any]]:
+    """Replay recorded calls one after another, and return a report on each, with a `verdict` from `VERDICTS`.
+
+    Every call is first checked in a dry run. The skill itself runs only if `executes`.
+    """
     await rack.reloader.described()
-    session, reports = f"replay-{os.urandom(6).hex()}", []
-    checking, running = (
-        Origin(session, purpose="replay", confirms_all=True, is_dry_run=is_dry) for is_dry in (True, False)
-    )
-    ended: deque[CallRecord] = deque(maxlen=1)
-    rack.dispatcher.listeners.append(ended.append)
+    session_id = f"replay-{os.urandom(6).hex()}"
+    dry_run = Origin(session_id, purpose="replay", confirms_all=True, is_dry_run=True)
+    real_run = Origin(session_id, purpose="replay", confirms_all=True, is_dry_run=False)
+    # Only a call's record has its traceback. Nested calls end first, so the last record is the replayed call's.
+    last_record: deque[CallRecord] = deque(maxlen=1)
+    rack.dispatcher.listeners.append(last_record.append)
+
+    async def verdict_on(row: Row) -> dict[str, Any]:
+        reason = why_not_replayable(row)
+        if reason:
+            return {"verdict": "not_replayable", "reason": reason}
+        outcome = await rack.dispatcher.call(row["skill"], row["arguments"], dry_run)
+        if outcome.error:
+            return _compare_error(row, outcome.error, last_record[0], verdict_if_new="now_refused")
+        if not executes:
+            return {"verdict": "validated"}
+        outcome = await _call_within_rate_limit(rack, row, real_run)
+        if outcome.error:
+            return _compare_error(row, outcome.error, last_record[0], verdict_if_new="now_fails")
+        return _compare_result(row, outcome, ignored)
+
+    reports = []
     for row in rows:
-        report = {key: row[key] for key in ("call_id", "started_at", "version", "arguments")}
-        if reason := obstacle(row):
-            report |= {"verdict": "not_replayable", "reason": reason}
-        elif (outcome := await rack.dispatcher.call(row["skill"], row["arguments"], checking)).error:
-            report |= _compared(row, outcome, ended[0], ignored, "now_refused")
-        elif executes:
-            outcome = await _within_rate(rack, row, running)
-            report |= _compared(row, outcome, ended[0], ignored, "now_fails")
-        else:
-            report["verdict"] = "validated"
-        reports.append(report)
+        recorded = {key: row[key] for key in ("call_id", "started_at", "version", "arguments")}
+        reports.append(recorded | await verdict_on(row))
     return reports
 
 
-async def _within_rate(rack: Rack, row: Row, origin: Origin) -> Outcome:
-    """A limit by the second or the minute is waited out."""
+async def _call_within_rate_limit(rack: Rack, row: Row, origin: Origin) -> Outcome:
+    """Make a call, waiting out a rate limit by the second or the minute. A longer one is not waited for."""
     skill = rack.reloader.catalog.skills.get(row["skill"])
     rate = skill.manifest.rate_limit if skill else None
-    for _ in range(rate.seconds + 1 if rate and rate.seconds <= 60 else 0):
+    retries = 0
+    if rate and rate.seconds <= _MAX_RATE_WAIT_SECONDS:
+        retries = rate.seconds + 1
+    for _ in range(retries):
         outcome = await rack.dispatcher.call(row["skill"], row["arguments"], origin)
-        if not (outcome.error and outcome.error.code == "rate_limited"):
+        if not outcome.error or outcome.error.code != "rate_limited":
             return outcome
         await anyio.sleep(1)
     return await rack.dispatcher.call(row["skill"], row["arguments"], origin)
 
 
-def _compared(row: Row, outcome: Outcome, record: CallRecord, ignored: Ignored, if_failed: str) -> dict[str, Any]:
-    if not (error := outcome.error):
-        if row["error_code"]:
-            return {"verdict": "now_passes", "was": row["error_code"]}
-        found = list(
-            itertools.islice(differences(row["result"], json.loads(outcome.data_json), ignored), _DIFFERENCES_TOLD)
-        )
-        return {"verdict": "differs", "diff": found} if found else {"verdict": "same"}
-    # An error that was meant has no traceback, and a crash has one.
-    if error.code == row["error_code"] and (row["traceback"] or not record.traceback):
+def _compare_result(row: Row, outcome: Outcome, ignored: Ignored) -> dict[str, Any]:
+    """Give the verdict on a replayed call that succeeded."""
+    if row["error_code"]:
+        return {"verdict": "now_passes", "was": row["error_code"]}
+    all_differences = differences(row["result"], json.loads(outcome.data_json), ignored)
+    shown = list(itertools.islice(all_differences, _MAX_DIFFERENCES))
+    if shown:
+        return {"verdict": "differs", "diff": shown}
+    return {"verdict": "same"}
+
+
+def _compare_error(row: Row, error: SkillError, record: CallRecord, *, verdict_if_new: str) -> dict[str, Any]:
+    """Give the verdict on a replayed call that ended in an error."""
+    # An error that the skill meant has no traceback, and a crash has one.
+    is_new_crash = bool(record.traceback) and not row["traceback"]
+    if error.code == row["error_code"] and not is_new_crash:
         return {"verdict": "same"}
-    verdict = "now_refused" if error.code in ("invalid_arguments", "needs_input", "rate_limited") else if_failed
+    verdict = "now_refused" if error.code in _REFUSAL_ERRORS else verdict_if_new
     return {"verdict": verdict, "was": row["error_code"] or "ok", "error": error.to_json()}

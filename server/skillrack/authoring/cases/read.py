@@ -1,4 +1,4 @@
-"""Finds and reads the cases for each skill."""
+"""Finds each skill's tests.yaml, and reads the cases in it."""
 
 import os
 from dataclasses import dataclass
@@ -10,18 +10,19 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from skillrack.api.errors import CODES
 from skillrack.catalog.catalog import Catalog
 from skillrack.models import Listed, Model
-from skillrack.problems import BadValue, Problem, ProblemError, did_you_mean
+from skillrack.problems import BadValue, KeyPath, Problem, ProblemError, did_you_mean
 from skillrack.skills.document import read_document
 from skillrack.skills.skill import files_beside, path_of_location
 
 
-def _code(text: str) -> str:
+def _known_error_code(text: str) -> str:
     if text not in CODES:
-        raise ValueError(f"must be an error code. {did_you_mean(text, sorted(CODES)).rstrip('.')}")
+        suggestion = did_you_mean(text, sorted(CODES)).rstrip(".")
+        raise ValueError(f"must be an error code. {suggestion}")
     return text
 
 
-def _inside(name: str) -> str:
+def _path_in_workspace(name: str) -> str:
     path = PurePosixPath(name.replace("\\", "/"))
     if path.is_absolute() or ".." in path.parts or ":" in name or not path.parts:
         raise ValueError("must be a path inside the workspace")
@@ -29,89 +30,128 @@ def _inside(name: str) -> str:
 
 
 class Spec(Model):
+    """The keys of one case in a tests.yaml: a call, and what is expected of it."""
+
     name: Annotated[str, BeforeValidator(str)] = ""
     skill: str | None = None
+    """Needed only where several skills share the file."""
     arguments: dict[str, Any] = Field(default_factory=dict)
-    files: dict[Annotated[str, AfterValidator(_inside)], str] | None = None
+    files: dict[Annotated[str, AfterValidator(_path_in_workspace)], str] | None = None
+    """The files of a scratch workspace for the call, by path."""
     data: Any = None
+    """The whole of the expected result."""
     contains: Any = None
-    error: Annotated[str, AfterValidator(_code)] | None = None
+    """A part of the expected result."""
+    error: Annotated[str, AfterValidator(_known_error_code)] | None = None
     fields: Annotated[tuple[str, ...], Listed] | None = None
+    """The arguments that the expected error names."""
 
 
 @dataclass(frozen=True)
 class Case:
+    """A case and where it is written. A skill or a tests.yaml that does not load is a case too, which fails."""
+
     skill: str
     name: str
     file: str
     line: int
     spec: Spec | None
     fault: str | None = None
-    """Why it cannot be run."""
+    """Why it cannot be run. Then it has no spec."""
 
 
 def find_cases(catalog: Catalog, only: str | None) -> list[Case]:
-    by_path: dict[str, list[str]] = {}
-    serving = {skill.location: name for name, skill in catalog.skills.items()}
-    cases = []
-    for place, slot in catalog.entries.items():
-        if (problem := slot.problem or catalog.unfit.get(slot.name)) and only in (None, slot.name):
-            cases.append(Case(slot.name, "loads", problem.file, problem.line or 1, None, problem.reason))
-        by_path.setdefault(path_of_location(place), []).append(serving.get(place, slot.name))
-    idle = {
-        slot.name for place, slot in catalog.entries.items() if not slot.problem and place not in serving
-    } - catalog.skills.keys()
-    live = set(map(path_of_location, serving))
-    for path, names in by_path.items():
-        if path in live and (only is None or only in names):
-            cases += [
-                each
-                for each in _cases_of(path, names)
-                if (only in (None, each.skill) and each.skill not in idle) or each.fault
-            ]
+    """Return the cases of every skill that is served, or only of the named one. Skills that do not load come first."""
+    served_names = {skill.location: name for name, skill in catalog.skills.items()}
+    served_paths = {path_of_location(location) for location in served_names}
+    unserved_names = _unserved_names(catalog, served_names)
+    # A file of decorated functions holds several skills, which share their cases.
+    names_by_path: dict[str, list[str]] = {}
+    for location, entry in catalog.entries.items():
+        names_by_path.setdefault(path_of_location(location), []).append(served_names.get(location, entry.name))
+
+    cases = _load_failures(catalog, only)
+    for path, names in names_by_path.items():
+        if path not in served_paths or only not in (None, *names):
+            continue
+        for case in _cases_beside(path, names):
+            is_wanted = only in (None, case.skill) and case.skill not in unserved_names
+            if is_wanted or case.fault:
+                cases.append(case)
     return cases
 
 
-def _cases_of(path: str, names: list[str]) -> list[Case]:
+def _unserved_names(catalog: Catalog, served_names: dict[str, str]) -> set[str]:
+    """Return the names of skills that have no problem, yet are served from no location, such as disabled ones."""
+    names = set()
+    for location, entry in catalog.entries.items():
+        if not entry.problem and location not in served_names and entry.name not in catalog.skills:
+            names.add(entry.name)
+    return names
+
+
+def _load_failures(catalog: Catalog, only: str | None) -> list[Case]:
+    """Return a failing case for each skill that does not load."""
+    cases = []
+    for entry in catalog.entries.values():
+        problem = entry.problem or catalog.unfit.get(entry.name)
+        if problem and only in (None, entry.name):
+            cases.append(Case(entry.name, "loads", problem.file, problem.line or 1, spec=None, fault=problem.reason))
+    return cases
+
+
+def _cases_beside(path: str, names: list[str]) -> list[Case]:
+    """Return the cases for the skills at a path. A file that cannot be read gives one failing case."""
     cases = []
     for file in files_beside(path, "tests.yaml", "tests.yml"):
         try:
             cases += read_cases(file, names)
         except ProblemError as error:
-            cases.append(
-                Case(names[0], os.path.basename(file), file, error.problem.line or 1, None, error.problem.reason)
-            )
+            line = error.problem.line or 1
+            cases.append(Case(names[0], os.path.basename(file), file, line, spec=None, fault=error.problem.reason))
     return cases
 
 
 def read_cases(file: str, names: list[str]) -> list[Case]:
+    """Read a file of cases for the named skills. Raises `ProblemError`."""
     document = read_document(file)
-    listed, start = document.data, tuple[str, ...]()
-    if isinstance(listed, dict) and len(listed) == 1 and listed.keys() <= {"tests", "cases"}:
-        start, listed = tuple(listed), next(iter(listed.values()))
-    if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+    list_path, items = _find_list(document.data)
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise ProblemError(Problem(file, 1, 'the file must be a list of cases, each starting "- arguments:".'))
     cases = []
-    for index, written in enumerate(listed):
+    for index, item in enumerate(items):
+        item_path = (*list_path, index)
         try:
-            spec = _spec(written, names)
+            spec = _checked_spec(item, names)
         except BadValue as bad:
-            raise ProblemError(Problem(file, document.line_of((*start, index, *bad.key_path)), bad.reason)) from None
-        line = document.line_of((*start, index)) or 1
-        cases.append(Case(spec.skill or names[0], spec.name or f"case {index + 1}", file, line, spec))
+            raise ProblemError(Problem(file, document.line_of((*item_path, *bad.key_path)), bad.reason)) from None
+        name = spec.name or f"case {index + 1}"
+        line = document.line_of(item_path) or 1
+        cases.append(Case(spec.skill or names[0], name, file, line, spec))
     return cases
 
 
-def _spec(written: dict[str, Any], names: list[str]) -> Spec:
-    # `data: null` expects null. Any other key that is left empty is left out.
-    spec = Spec.checked(
-        {key: value for key, value in written.items() if value is not None or key not in ("arguments", "name")}
-    )
-    given = spec.model_fields_set
-    if spec.skill not in names and (spec.skill or len(names) > 1):
+def _find_list(data: Any) -> tuple[KeyPath, Any]:
+    """Return where a document's list of cases is, and what is there: the top, or a lone `tests` or `cases` key."""
+    if isinstance(data, dict) and len(data) == 1:
+        for key in ("tests", "cases"):
+            if key in data:
+                return (key,), data[key]
+    return (), data
+
+
+def _checked_spec(item: dict[str, Any], names: list[str]) -> Spec:
+    """Check the keys of one case. Raises `BadValue`."""
+    # An empty `arguments` or `name` counts as left out. `data: null` expects null.
+    given = {key: value for key, value in item.items() if value is not None or key not in ("arguments", "name")}
+    spec = Spec.checked(given)
+    is_for_the_only_skill = not spec.skill and len(names) <= 1
+    if spec.skill not in names and not is_for_the_only_skill:
         raise BadValue(("skill",), f"say with `skill` which of these the case is for: {', '.join(names)}.")
-    if bool(spec.error) == bool(given & {"data", "contains"}):
+    expects_result = bool(spec.model_fields_set & {"data", "contains"})
+    expects_error = bool(spec.error)
+    if expects_result == expects_error:
         raise BadValue((), "a case expects either a result, with `data` or `contains`, or an `error` code.")
-    if spec.fields is not None and not spec.error:
+    if spec.fields is not None and not expects_error:
         raise BadValue(("fields",), "fields goes with `error`.")
     return spec
