@@ -1,9 +1,9 @@
-"""Looks over the user's own set-up. No skill of theirs runs, and no secret's value is shown."""
+"""Runs the doctor's checks of the user's own set-up. No skill of theirs runs, and no secret's value is shown."""
 
 import logging
 import os
 import subprocess
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Awaitable, Iterator
 
 import anyio
 
@@ -24,66 +24,115 @@ _KEYRING_SECONDS = 30
 
 
 async def examine(source: ConfigSource) -> list[Finding]:
-    logging.getLogger("skillrack").addHandler(logging.NullHandler())  # The refusals that it provokes are no news.
+    """Run every check and every trial of a guard, and return the findings in the order in which they are shown."""
+    logging.getLogger("skillrack").addHandler(
+        logging.NullHandler()
+    )  # The refusals that the trials provoke are no news.
+    findings = []
+    sandbox = "auto"
     try:
         catalog = await read_catalog(source)
     except ProblemError as error:
-        findings, sandbox = [Finding("config", "fail", str(error))], "auto"
+        findings.append(Finding("config", "fail", str(error)))
     else:
-        findings = [*_setup(catalog), *[finding async for finding in _secrets(catalog)]]
         sandbox = catalog.config.settings.sandbox
-    return [*findings, *_gaps(sandbox), *check_clients(), *await try_guards(sandbox)]
+        findings.append(_check_config(catalog))
+        findings += _check_skills(catalog)
+        findings += _check_grants(catalog)
+        findings += _check_uv(catalog)
+        findings += await _check_secrets(catalog)
+    findings += _check_sandbox(sandbox)
+    findings += check_clients()
+    findings += await try_guards(sandbox)
+    return findings
 
 
-def _gaps(sandbox: str) -> Iterator[Finding]:
-    """What this machine cannot enforce."""
-    if sandbox == "off":
-        return
-    machine = support()
-    for guard, why in machine.gaps:
-        yield Finding(f"sandbox: {guard}", "fail" if sandbox == "require" else "warn", why)
-    if machine.caveat:
-        yield Finding("sandbox", "warn", machine.caveat)
+def _check_config(catalog: Catalog) -> Finding:
+    if os.path.exists(catalog.config.file):
+        return Finding("config", "ok", catalog.config.file)
+    return Finding("config", "ok", "there is none, so defaults apply")
 
 
-def _setup(catalog: Catalog) -> Iterator[Finding]:
-    config = catalog.config
-    yield Finding("config", "ok", config.file if os.path.exists(config.file) else "there is none, so defaults apply")
-    faults = (known_fault(config.state, skill) for skill in catalog.skills.values())
-    problems = [*catalog.problems, *filter(None, faults), *exposures(catalog)]
-    yield from (Finding("skills", "fail", str(problem)) for problem in problems)
-    yield from (Finding("skills", "warn", str(warning)) for warning in catalog.warnings)
+def _check_skills(catalog: Catalog) -> Iterator[Finding]:
+    """Report the problems and warnings of loading the skills, and how many there are."""
+    problems = list(catalog.problems)
+    for skill in catalog.skills.values():
+        import_fault = known_fault(catalog.config.state, skill)
+        if import_fault:
+            problems.append(import_fault)
+    problems += exposures(catalog)
+    for problem in problems:
+        yield Finding("skills", "fail", str(problem))
+    for warning in catalog.warnings:
+        yield Finding("skills", "warn", str(warning))
     yield Finding("skills", "ok", f"{len(catalog.skills)} found")
+
+
+def _check_grants(catalog: Catalog) -> Iterator[Finding]:
+    """Report skills that ask for more than they are granted, and grants that are for no skill."""
+    config = catalog.config
     for name, skill in catalog.skills.items():
         access = access_of(skill, catalog)
-        lacks = [str(access.missing), *(f"calls {callee}" for callee in ungranted_calls(skill, catalog))]
-        if any(lacks) and not access.refused:
-            wanted = "; ".join(filter(None, lacks))
-            yield Finding(f"grant of {name}", "fail", f"lacks {wanted}. Run: {grant_command(name, config)}")
-    for name in sorted(config.settings.grants.keys() - catalog.claims.keys() - {"*"}):
-        yield Finding(f"grant of {name}", "warn", "no skill has this name. `skillrack grant --revoke` removes it")
-    if any(skill.code.requirements for skill in catalog.skills.values()):
-        yield _uv()
+        if access.refused:  # No grant would help, and it is among the skills' problems.
+            continue
+        lacking = []
+        if access.lacks:
+            lacking.append(str(access.missing))
+        for callee in ungranted_calls(skill, catalog):
+            lacking.append(f"calls {callee}")
+        if lacking:
+            detail = f"lacks {'; '.join(lacking)}. Run: {grant_command(name, config)}"
+            yield Finding(f"grant of {name}", "fail", detail)
+    for name in sorted(config.settings.grants):
+        if name != "*" and name not in catalog.claims:
+            yield Finding(f"grant of {name}", "warn", "no skill has this name. `skillrack grant --revoke` removes it")
 
 
-def _uv() -> Finding:
+def _check_uv(catalog: Catalog) -> Iterator[Finding]:
+    """Check that uv runs, if any skill has dependencies for it to install."""
+    if not any(skill.code.requirements for skill in catalog.skills.values()):
+        return
     from uv import find_uv_bin
 
     try:
-        return Finding("uv", "ok", subprocess.check_output([find_uv_bin(), "--version"], text=True).strip())
+        version = subprocess.check_output([find_uv_bin(), "--version"], text=True)
     except (OSError, subprocess.CalledProcessError) as error:
-        return Finding("uv", "fail", f"{error}. Install skillrack again.")
+        yield Finding("uv", "fail", f"{error}. Install skillrack again.")
+    else:
+        yield Finding("uv", "ok", version.strip())
 
 
-async def _secrets(catalog: Catalog) -> AsyncIterator[Finding]:
+async def _check_secrets(catalog: Catalog) -> list[Finding]:
+    """Check that there is a value for each secret that a skill asks for, and for each token in the config."""
     config = catalog.config
-    asked = sorted({name for skill in catalog.skills.values() for name in skill.manifest.permissions.secrets})
-    for kind, names, read in (("secret", asked, read_secret), ("token", config.settings.auth.tokens, read_token)):
-        for name in names:
-            try:
-                with anyio.fail_after(_KEYRING_SECONDS):
-                    await read(config, name)
-                yield Finding(f"{kind} {name}", "ok", "has a value")
-            except (SecretError, TimeoutError) as error:
-                fix = f" Run: skillrack secret set {name}" if kind == "secret" else ""
-                yield Finding(f"{kind} {name}", "fail", f"{str(error) or 'the keyring does not answer'}.{fix}")
+    secret_names: set[str] = set()
+    for skill in catalog.skills.values():
+        secret_names.update(skill.manifest.permissions.secrets)
+    findings = []
+    for name in sorted(secret_names):
+        fix = f" Run: skillrack secret set {name}"
+        findings.append(await _check_has_value(f"secret {name}", read_secret(config, name), fix=fix))
+    for name in config.settings.auth.tokens:
+        findings.append(await _check_has_value(f"token {name}", read_token(config, name)))
+    return findings
+
+
+async def _check_has_value(check: str, lookup: Awaitable[object], *, fix: str = "") -> Finding:
+    try:
+        with anyio.fail_after(_KEYRING_SECONDS):
+            await lookup
+    except (SecretError, TimeoutError) as error:
+        reason = str(error) or "the keyring does not answer"
+        return Finding(check, "fail", f"{reason}.{fix}")
+    return Finding(check, "ok", "has a value")
+
+
+def _check_sandbox(sandbox: str) -> Iterator[Finding]:
+    """Report the guards that this machine is known not to enforce."""
+    if sandbox == "off":
+        return
+    machine = support()
+    for guard, reason in machine.gaps:
+        yield Finding(f"sandbox: {guard}", "fail" if sandbox == "require" else "warn", reason)
+    if machine.caveat:
+        yield Finding("sandbox", "warn", machine.caveat)
