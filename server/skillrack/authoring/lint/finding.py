@@ -1,18 +1,18 @@
-from dataclasses import dataclass
+"""One line of the report of `skillrack check`, and the ids of the rules by severity."""
 
-from skillrack.problems import KeyPath, printable
-from skillrack.skills.skill import Skill
+from dataclasses import asdict, dataclass
 
-ERRORS = frozenset({"load-error", "signature", "missing-callee", "call-cycle"})
-WARNINGS = frozenset(
-    {"load-warning", "no-use-when", "no-avoid-when", "no-examples", "long-trigger", "generic-name", "similar-skills"}
-    | {"many-required", "deep-nesting", "untyped-parameter", "undescribed-parameter", "unbounded-parameter"}
-    | {"abbreviated-parameter", "glossary", "breaking-change", "unknown-ignore"}
-)
+from skillrack.authoring.lint.registry import RULES
+from skillrack.problems import printable
+
+ERRORS = frozenset(rule.id for rule in RULES if rule.severity == "error")
+WARNINGS = frozenset(rule.id for rule in RULES if rule.severity == "warning")
 
 
 @dataclass(frozen=True)
 class Finding:
+    """A fault, with the id of the rule that found it."""
+
     rule: str
     skill: str | None
     file: str
@@ -25,10 +25,8 @@ class Finding:
         return "error" if self.rule in ERRORS else "warning"
 
     def to_json(self) -> dict[str, object]:
-        members = {"severity": self.severity, **vars(self)}
-        return {key: printable(value) if isinstance(value, str) else value for key, value in members.items()}
-
-
-def at(skill: Skill, location: KeyPath, rule: str, message: str, fix: str) -> Finding:
-    """A finding about a key of the skill's manifest."""
-    return Finding(rule, skill.name, skill.manifest_file.file, skill.manifest_file.line_of(location) or 1, message, fix)
+        members: dict[str, object] = {"severity": self.severity, **asdict(self)}
+        for key, value in members.items():
+            if isinstance(value, str):
+                members[key] = printable(value)
+        return members

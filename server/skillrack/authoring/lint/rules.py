@@ -1,49 +1,101 @@
-"""Runs every rule over a catalog."""
+"""Runs every lint rule over a catalog. The rules themselves are listed in registry.py."""
 
-import re
 from collections.abc import Iterator
 
-from skillrack.authoring.lint.calls import check_calls
-from skillrack.authoring.lint.finding import ERRORS, WARNINGS, Finding, at
-from skillrack.authoring.lint.history import check_changes
-from skillrack.authoring.lint.parameters import check_parameters
-from skillrack.authoring.lint.signature import check_signature
-from skillrack.authoring.lint.wording import check_likeness, check_wording
+from skillrack.authoring.lint.finding import ERRORS, WARNINGS, Finding
+from skillrack.authoring.lint.loading import fault_of_problem
+from skillrack.authoring.lint.registry import RULES
+from skillrack.authoring.lint.rule import Change, Context, Fault, Parameter
 from skillrack.catalog.catalog import Catalog
-from skillrack.catalog.import_faults import known_fault
-from skillrack.policy.exposure import exposures
-from skillrack.problems import Problem, did_you_mean
+from skillrack.problems import KeyPath, Problem
+from skillrack.schema.shape import Node, children
+from skillrack.search.terms import name_words
 from skillrack.skills.skill import Skill
+
+# The keywords, other than `properties`, under which more parameters can be found.
+_NESTING_KEYWORDS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 
 
 def lint(catalog: Catalog, earlier: Catalog | None = None, revision: str = "") -> list[Finding]:
-    """Versions that wait are checked too. Findings come in the order of their files and lines."""
-    serving = {skill.location: skill for skill in catalog.skills.values()}
-    skills = [serving.get(place, slot.skill) for place, slot in catalog.entries.items() if slot.skill]
-    faults = filter(None, (known_fault(catalog.config.state, skill) for skill in skills))
-    findings = [of_problem("load-error", each) for each in (*catalog.problems, *faults, *exposures(catalog))]
-    findings += [of_problem("load-warning", each) for each in catalog.warnings]
-    findings += check_likeness(list(serving.values()))
-    for skill in skills:
-        findings += [*check_signature(skill), *check_calls(skill, catalog), *check_wording(skill), *_ignores(skill)]
-        findings += check_parameters(skill, catalog.config.settings.glossary)
-        if earlier and skill.name in earlier.skills:
-            olds = [old for old in earlier.claims[skill.name].values() if old and old.version == skill.version]
-            findings += check_changes(skill, olds[0] if olds else earlier.skills[skill.name], revision)
-    ignored = {(skill.name, rule.strip().lower()) for skill in skills for rule in skill.manifest.lint_ignore}
-    kept = (each for each in dict.fromkeys(findings) if each.rule in ERRORS or (each.skill, each.rule) not in ignored)
+    """Return the findings of every rule, in the order of their files and lines.
+
+    Versions that are not served are checked too. `earlier` is the catalog as it was at a git `revision`.
+    """
+    context = Context(catalog, _skills_to_check(catalog), _glossary(catalog), error_ids=ERRORS, warning_ids=WARNINGS)
+    findings = []
+    for subject in _subjects(context, earlier, revision):
+        for rule in RULES:
+            if isinstance(subject, rule.subject):
+                for fault in rule.check(subject, context):
+                    findings.append(_finding(rule.id, fault))
+    distinct = list(dict.fromkeys(findings))
+    kept = _without_ignored(distinct, context.skills)
     return sorted(kept, key=lambda finding: (finding.file, finding.line))
 
 
 def of_problem(rule: str, problem: Problem) -> Finding:
-    """Where a load fault has several sentences, the last is its fix."""
-    parts = re.fullmatch(r"(.*[.?])\s+([A-Z`].*)", problem.reason, re.DOTALL)
-    message, fix = parts.groups() if parts else (problem.reason, "Correct that line.")
-    return Finding(rule, problem.skill, problem.file, problem.line or 1, message, fix)
+    """Report a problem with loading as a finding of the given rule."""
+    return _finding(rule, fault_of_problem(problem))
 
 
-def _ignores(skill: Skill) -> Iterator[Finding]:
-    for index, rule in enumerate(skill.manifest.lint_ignore):
-        if rule.strip().lower() not in WARNINGS:
-            fix = "Errors cannot be ignored." if rule in ERRORS else did_you_mean(rule, sorted(WARNINGS))
-            yield at(skill, ("lint_ignore", index), "unknown-ignore", f"{rule} is not the id of a warning.", fix)
+def _finding(rule: str, fault: Fault) -> Finding:
+    return Finding(rule, fault.skill, fault.file, fault.line, fault.message, fault.fix)
+
+
+def _skills_to_check(catalog: Catalog) -> list[Skill]:
+    """Return the skill at each location. One that is served is taken as it is served, perhaps under another name."""
+    served = {skill.location: skill for skill in catalog.skills.values()}
+    skills = []
+    for location, entry in catalog.entries.items():
+        if entry.skill:
+            skills.append(served.get(location, entry.skill))
+    return skills
+
+
+def _glossary(catalog: Catalog) -> dict[tuple[str, ...], str]:
+    """Index the config's glossary by the words of each name, so that orderSn is found under order_sn."""
+    term_by_words = {}
+    for term, synonyms in catalog.config.settings.glossary.items():
+        for name in (term, *synonyms):
+            term_by_words[tuple(name_words(name))] = term
+    return term_by_words
+
+
+def _subjects(context: Context, earlier: Catalog | None, revision: str) -> Iterator[object]:
+    """Yield everything that a rule can examine: the catalog, and then each skill with its parameters and its change."""
+    yield context.catalog
+    for skill in context.skills:
+        yield skill
+        if skill.traits.has_own_parameters:
+            yield from _parameters(skill, skill.parameters.json, ("parameters",), parent_names=())
+        if earlier and skill.name in earlier.skills:
+            yield Change(old=_earlier_version(skill, earlier), new=skill, revision=revision)
+
+
+def _parameters(skill: Skill, schema: Node, key_path: KeyPath, *, parent_names: tuple[str, ...]) -> Iterator[Parameter]:
+    """Yield every parameter below a part of a skill's schema, each before those that are nested in it."""
+    for steps, child in children(schema):
+        child_path = (*key_path, *steps)
+        if steps[0] == "properties":
+            names = (*parent_names, str(steps[1]))
+            yield Parameter(skill, names, child_path, child)
+            yield from _parameters(skill, child, child_path, parent_names=names)
+        elif steps[0] in _NESTING_KEYWORDS:
+            yield from _parameters(skill, child, child_path, parent_names=parent_names)
+
+
+def _earlier_version(skill: Skill, earlier: Catalog) -> Skill:
+    """Return the skill of the same name and version in the earlier catalog, or else the version that it served."""
+    for old in earlier.claims[skill.name].values():
+        if old and old.version == skill.version:
+            return old
+    return earlier.skills[skill.name]
+
+
+def _without_ignored(findings: list[Finding], skills: list[Skill]) -> list[Finding]:
+    """Drop the warnings that a skill lists in its `lint_ignore`."""
+    ignored = set()
+    for skill in skills:
+        for rule in skill.manifest.lint_ignore:
+            ignored.add((skill.name, rule.strip().lower()))
+    return [finding for finding in findings if finding.rule in ERRORS or (finding.skill, finding.rule) not in ignored]

@@ -1,93 +1,154 @@
-"""Whether a handler can take the arguments that its schema lets through. The source is parsed, never run."""
+"""The lint rule that checks a handler's signature against its schema. The source is parsed, never run."""
 
 import ast
 from collections.abc import Iterator
 
 from skillrack import limits
-from skillrack.authoring.lint.finding import Finding
+from skillrack.authoring.lint.rule import Context, Fault
 from skillrack.problems import closest_names
 from skillrack.schema.shape import Node, declared_types
 from skillrack.skills.skill import Skill
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+Mismatch = tuple[str, str]
+"""A message, and its fix."""
 
-_HINTS = {"str": {"string"}, "int": {"integer"}, "float": {"number", "integer"}, "bool": {"boolean"}}
-_HINTS |= {"list": {"array"}, "dict": {"object"}, "None": {"null"}}
+_JSON_TYPES_BY_HINT = {
+    "str": {"string"},
+    "int": {"integer"},
+    "float": {"number", "integer"},
+    "bool": {"boolean"},
+    "list": {"array"},
+    "dict": {"object"},
+    "None": {"null"},
+}
 
 
-def check_signature(skill: Skill) -> Iterator[Finding]:
-    code = skill.code
-    if not skill.traits.has_separate_schema or len(code.sources[code.entry]) > limits.MANIFEST_BYTES:
+def signature(skill: Skill, context: Context) -> Iterator[Fault]:
+    """Find a handler, or its `check` function, that is missing or cannot take what the schema lets through."""
+    module = _parsed_handler(skill)
+    if module is None:
         return
-    try:
-        module = ast.parse(code.sources[code.entry])
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return  # That is a load error already.
-    file = code.path(code.entry)
+    file = skill.code.path(skill.code.entry)
+    handler_name = skill.code.function
     functions = {node.name: node for node in module.body if isinstance(node, Function)}
-    if code.function not in functions and not _may_bind(module, code.function):
-        close = "".join(f", or rename {name}" for name in closest_names(code.function, functions))
-        yield Finding("signature", skill.name, file, 1, f"There is no function {code.function}.", f"Define it{close}.")
-    for name in dict.fromkeys((code.function, "check")):
-        # A decorator can change what a function takes.
-        if name in functions and not functions[name].decorator_list:
-            for message, fix in _mismatches(functions[name], skill.parameters.json, takes_all=name == code.function):
-                yield Finding("signature", skill.name, file, functions[name].lineno, message, fix)
+    if handler_name not in functions and not _may_define(module, handler_name):
+        fix = "Define it."
+        close_names = closest_names(handler_name, functions)
+        if close_names:
+            fix = f"Define it, or rename {close_names[0]}."
+        yield Fault(skill.name, file, 1, f"There is no function {handler_name}.", fix)
+    for name in dict.fromkeys((handler_name, "check")):
+        function = functions.get(name)
+        if function is None or function.decorator_list:  # A decorator can change what a function takes.
+            continue
+        for message, fix in _mismatches(function, skill.parameters.json, is_handler=name == handler_name):
+            yield Fault(skill.name, file, function.lineno, message, fix)
 
 
-def _may_bind(module: ast.Module, name: str) -> bool:
+def _parsed_handler(skill: Skill) -> ast.Module | None:
+    """Parse the file of a skill's handler. Return None if there is nothing to check, or it cannot be checked."""
+    if not skill.traits.has_separate_schema:
+        return None
+    source = skill.code.sources[skill.code.entry]
+    if len(source) > limits.MANIFEST_BYTES:
+        return None
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None  # That is a load error already.
+
+
+def _may_define(module: ast.Module, name: str) -> bool:
+    """Tell whether a module may get a name from an import, an assignment, or a definition inside a block."""
     for node in ast.walk(module):
-        if isinstance(node, ast.alias) and (node.asname or node.name) in (name, "*"):
-            return True
-        if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store):
-            return True
-        if isinstance(node, ast.If | ast.Try | ast.With) and any(
-            getattr(each, "name", "") == name for each in ast.walk(node)
-        ):
-            return True
+        match node:
+            case ast.alias() if (node.asname or node.name) in (name, "*"):
+                return True
+            case ast.Name(ctx=ast.Store()) if node.id == name:
+                return True
+            case ast.If() | ast.Try() | ast.With():
+                if any(getattr(inner, "name", "") == name for inner in ast.walk(node)):
+                    return True
     return False
 
 
-def _mismatches(function: Function, schema: Node, *, takes_all: bool) -> Iterator[tuple[str, str]]:
-    """`check` is given only the arguments that it names."""
-    signature, properties = function.args, schema["properties"]
-    positional = [*signature.posonlyargs, *signature.args]
-    with_default = {each.arg for each in positional[len(positional) - len(signature.defaults) :]}
-    with_default |= {
-        each.arg for each, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if default
-    }
-    named = {each.arg: each for each in (*signature.args, *signature.kwonlyargs)}
-    for each in signature.posonlyargs:
-        if each.arg not in with_default:
-            yield f"{function.name} takes {each.arg} by position only.", "Remove the / from its signature."
-    for name in properties if takes_all and not signature.kwarg else ():
-        if name not in named:
-            way = "Add it to the function" if name.isidentifier() else "Add **arguments to the function"
-            yield f"{function.name} does not take the parameter {name}.", f"{way}, or remove it from the schema."
-    for name, argument in named.items():
+def _mismatches(function: Function, schema: Node, *, is_handler: bool) -> Iterator[Mismatch]:
+    """Compare a function with a schema. A handler is given every argument, and `check` only those that it names."""
+    with_default = _names_with_default(function.args)
+    by_keyword = {argument.arg: argument for argument in (*function.args.args, *function.args.kwonlyargs)}
+    for argument in function.args.posonlyargs:
+        if argument.arg not in with_default:
+            yield f"{function.name} takes {argument.arg} by position only.", "Remove the / from its signature."
+    if is_handler and not function.args.kwarg:
+        for name in schema["properties"]:
+            if name not in by_keyword:
+                yield _not_taken(function, name)
+    for name, argument in by_keyword.items():
         if name == "ctx":
             continue
-        if name not in properties:
-            if name not in with_default:
-                close = "".join(f" Did you mean {each}?" for each in closest_names(name, properties))
-                yield f"{function.name} needs {name}, which is not in the schema.", f"Add it to `parameters`.{close}"
-            continue
-        if name not in with_default and name not in schema.get("required", ()) and "default" not in properties[name]:
-            yield (
-                f"{function.name} needs {name}, which callers may leave out.",
-                "Make it required, or give it a default.",
-            )
-        hinted, sent = _json_types(argument.annotation), set(declared_types(properties[name]))
-        if argument.annotation and hinted and sent - hinted:
-            told = f"{name} is {' or '.join(sorted(sent))} in the schema, but {ast.unparse(argument.annotation)}"
-            yield f"{told} in {function.name}.", "Change one of them."
+        if name not in with_default:
+            yield from _not_always_sent(function, name, schema)
+        yield from _type_mismatch(function, argument, schema)
 
 
-def _json_types(hint: ast.expr | None) -> set[str]:
-    """Empty if the hint is not one of the plain ones."""
-    if isinstance(hint, ast.Subscript) and ast.unparse(hint.value).endswith("Optional"):
-        return (inner := _json_types(hint.slice)) and inner | {"null"}
+def _names_with_default(arguments: ast.arguments) -> set[str]:
+    positional = [*arguments.posonlyargs, *arguments.args]
+    first_with_default = len(positional) - len(arguments.defaults)
+    names = {argument.arg for argument in positional[first_with_default:]}
+    for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
+        if default is not None:
+            names.add(argument.arg)
+    return names
+
+
+def _not_taken(function: Function, name: str) -> Mismatch:
+    """Word the mismatch of a parameter that is in the schema and not in the function."""
+    message = f"{function.name} does not take the parameter {name}."
+    if name.isidentifier():
+        return message, "Add it to the function, or remove it from the schema."
+    return message, "Add **arguments to the function, or remove it from the schema."
+
+
+def _not_always_sent(function: Function, name: str, schema: Node) -> Iterator[Mismatch]:
+    """Check that every call will have an argument which the function has no default for."""
+    properties = schema["properties"]
+    if name not in properties:
+        fix = "Add it to `parameters`."
+        close_names = closest_names(name, properties)
+        if close_names:
+            fix += f" Did you mean {close_names[0]}?"
+        yield f"{function.name} needs {name}, which is not in the schema.", fix
+    elif name not in schema.get("required", ()) and "default" not in properties[name]:
+        yield f"{function.name} needs {name}, which callers may leave out.", "Make it required, or give it a default."
+
+
+def _type_mismatch(function: Function, argument: ast.arg, schema: Node) -> Iterator[Mismatch]:
+    """Check that an argument's type hint allows every type that the schema does."""
+    name = argument.arg
+    if argument.annotation is None or name not in schema["properties"]:
+        return
+    hinted_types = _json_types(argument.annotation)
+    schema_types = set(declared_types(schema["properties"][name]))
+    if hinted_types and not schema_types <= hinted_types:
+        in_schema = " or ".join(sorted(schema_types))
+        in_function = ast.unparse(argument.annotation)
+        yield f"{name} is {in_schema} in the schema, but {in_function} in {function.name}.", "Change one of them."
+
+
+def _json_types(hint: ast.expr) -> set[str]:
+    """Return the JSON types that a type hint allows, or an empty set if it is not one of the plain hints."""
     if isinstance(hint, ast.BinOp):
-        left, right = _json_types(hint.left), _json_types(hint.right)
-        return left | right if left and right else set()
-    return _HINTS.get(ast.unparse(hint.value if isinstance(hint, ast.Subscript) else hint), set()) if hint else set()
+        return _union(_json_types(hint.left), _json_types(hint.right))
+    if isinstance(hint, ast.Subscript):
+        if ast.unparse(hint.value).endswith("Optional"):
+            return _union(_json_types(hint.slice), {"null"})
+        hint = hint.value  # Of list[str], only the list is checked.
+    return _JSON_TYPES_BY_HINT.get(ast.unparse(hint), set())
+
+
+def _union(first: set[str], second: set[str]) -> set[str]:
+    """Join the types of two hints. If either is not understood, neither is their union."""
+    if not first or not second:
+        return set()
+    return first | second
