@@ -9,10 +9,10 @@ import pytest
 
 from harness import posix_only
 from skillrack.config.source import ConfigSource
+from skillrack.platforms.macos.sandbox import MacSandbox
+from skillrack.platforms.macos.seatbelt import profile
 from skillrack.platforms.network_filter import NetworkFilter
-from skillrack.platforms.seatbelt import profile
-from skillrack.platforms.warden import Warden
-from skillrack.policy.confinement import confinement_for
+from skillrack.policy.confinement import confinement_for, create_writable_paths
 from skillrack.policy.exposure import exposure
 from skillrack.rack import read_catalog
 
@@ -58,20 +58,22 @@ def may(rules, operation, path):
     return False
 
 
-async def warden_on_a_mac(home, name, **held):
+async def sandbox_on_a_mac(home, name, **held):
     catalog = await read_catalog(ConfigSource(str(home.path)))
     skill = catalog.skills[name]
     permissions = skill.manifest.permissions.model_copy(update=held)
-    confinement = confinement_for(skill.code, permissions, str(home.state / "data" / name), catalog.protected_paths)
+    data_dir = str(home.state / "data" / name)
+    create_writable_paths(permissions, data_dir)
+    confinement = confinement_for(skill.code, permissions, data_dir, catalog.protected_paths)
     confinement = dataclasses.replace(confinement, means=frozenset({"seatbelt"}))
-    return Warden(NetworkFilter(confinement.network, print), confinement, None, None)
+    return MacSandbox(confinement, NetworkFilter(confinement.network, print))
 
 
 async def test_the_profile_opens_what_is_granted_and_no_more(home):
     folder, other = home.skill("a"), home.skill("other")
     notes = home.write("notes.txt", "")
-    warden = await warden_on_a_mac(home, "a", read=(str(notes),), write=(str(home.work),))
-    rules = parse(warden.rules["profile"])
+    sandbox = await sandbox_on_a_mac(home, "a", read=(str(notes),), write=(str(home.work),))
+    rules = parse(sandbox.rules()["profile"])
     assert rules[:2] == [["version", "1"], ["deny", "default"]]
 
     writable = [home.work / "new", home.state / "data/a/new", os.devnull]
@@ -88,10 +90,11 @@ def test_every_step_of_a_path_through_a_symlink_can_be_followed():
 
 async def test_the_only_way_to_the_network_is_the_workers_own_proxy(home):
     home.skill("a")
-    without = parse((await warden_on_a_mac(home, "a")).rules["profile"])
-    warden = await warden_on_a_mac(home, "a", network=("api.shop.localhost:443",))
-    warden.close()
-    rules, port = parse(warden.rules["profile"]), warden.environment["HTTPS_PROXY"].rpartition(":")[2]
+    without = parse((await sandbox_on_a_mac(home, "a")).rules()["profile"])
+    sandbox = await sandbox_on_a_mac(home, "a", network=("api.shop.localhost:443",))
+    sandbox.close()
+    await sandbox.serve()  # It only releases the proxy's port.
+    rules, port = parse(sandbox.rules()["profile"]), sandbox.environment["HTTPS_PROXY"].rpartition(":")[2]
     assert allowed(without, "network-outbound") == []
     assert allowed(rules, "network-outbound") == [[["remote", "tcp", f"localhost:{port}"]]]
     assert allowed(rules, "network-bind") == allowed(rules, "network-inbound") == []

@@ -126,9 +126,10 @@ async def test_a_connected_socket_cannot_be_turned_to_another_address(home):
 
 
 async def test_a_granted_name_cannot_point_at_this_machine():
-    gate = NetworkFilter(("127.1:80",), print)  # The C library reads this name as 127.0.0.1, so nothing is sent to DNS.
+    # The C library reads this name as 127.0.0.1, so nothing is sent to DNS.
+    network_filter = NetworkFilter(("127.1:80",), print)
     assert socket.gethostbyname("127.1") == "127.0.0.1"
-    assert await gate.look_up("127.1") == []
+    assert await network_filter.look_up("127.1") == []
 
 
 async def test_a_client_that_polls_connect_sees_it_finish_and_ipv6_is_found(home):

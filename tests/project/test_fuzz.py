@@ -25,8 +25,10 @@ from skillrack.skills.code import Code
 from skillrack.skills.disk import Listings
 from skillrack.skills.document import parse_yaml
 from skillrack.skills.skill import ReadResult
+from skillrack.workers.background import Background
 from skillrack.workers.frames import parse_frame
-from skillrack.workers.job import Job, Program
+from skillrack.workers.job import Job
+from skillrack.workers.program import Program
 from skillrack.workers.worker import Worker
 
 SCALE = int(os.environ.get("FUZZ_SCALE", "1"))
@@ -75,7 +77,7 @@ FRAMES = [
     {"type": "failed", "id": 0, "error": {"code": "busy", "message": "a", "fields": ["a"]}, "retry": 1, "detail": ""},
     {"type": "progress", "id": 0, "done": 1, "total": 2, "message": "a"},
     {"type": "stopping", "id": 0, "thread": 1},
-    {"type": "ask", "id": 0, "ask": 1, "name": "a", "arguments": {}},
+    {"type": "nested_call", "id": 0, "number": 1, "name": "a", "arguments": {}},
 ]
 CONFINED = [{"type": "started"}, {"type": "cannot_start", "reason": "a"}]
 STARTS = [{"type": "ready"}, {"type": "fault", "file": "a", "line": 1, "reason": "a"}]
@@ -127,31 +129,33 @@ def test_a_line_is_a_usable_frame_or_is_refused(random):
 async def test_frames_in_any_order_and_cut_anywhere_end_only_the_job_that_they_name(random, tmp_path):
     silent = Code(str(tmp_path), str(tmp_path), "a.py", "run", {"a.py": b"import time; time.sleep(999)"})
     reaper, endings = Reaper(), Counter()
-    for _ in range(20 * SCALE):
-        worker = Worker(Program("a", silent, redact=str, scratch=str(tmp_path)), reaper, lambda _: None)
-        await eventually(lambda worker=worker: worker.tree)
-        jobs = {}
-        for step in range(300):
-            if step % 3 == 0 and not worker.is_dead:
-                job = Job('"arguments":{}')
-                jobs[worker.add(job)] = job
-            if worker.jobs and random.random() < 0.02:
-                worker.remove(random.choice(list(worker.jobs)))
-            frame = random.choice(STARTS if step == 3 or random.random() < 0.002 else FRAMES)
-            line = json.dumps(bent(random, frame | {"id": random.randint(-1, len(jobs))})).encode() + b"\n"
-            if is_frame(line) or random.random() < 0.005:  # The first line of nonsense ends the worker.
-                with case(line):
-                    cut = random.randrange(len(line))
-                    worker.pipe_data_received(1, line[:cut])
-                    worker.pipe_data_received(1, line[cut:])
-                    assert worker.is_dead or is_frame(line)
-            await asyncio.sleep(0)
-        worker.kill()
-        await worker.closed
-        for number, job in jobs.items():
-            assert job.ending is not None or number not in worker.jobs
-            assert not isinstance(job.ending, dict) or job.ending["id"] == number
-            endings[type(job.ending).__name__] += 1
+    background = Background()
+    async with background.running():
+        for _ in range(20 * SCALE):
+            worker = Worker(Program("a", silent, redact=str, scratch=str(tmp_path)), reaper, background, lambda _: None)
+            await eventually(lambda worker=worker: worker.process.tree)
+            jobs = {}
+            for step in range(300):
+                if step % 3 == 0 and not worker.is_dead:
+                    job = Job("{}")
+                    jobs[worker.add(job)] = job
+                if worker.jobs and random.random() < 0.02:
+                    worker.remove(random.choice(list(worker.jobs)))
+                frame = random.choice(STARTS if step == 3 or random.random() < 0.002 else FRAMES)
+                line = json.dumps(bent(random, frame | {"id": random.randint(-1, len(jobs))})).encode() + b"\n"
+                if is_frame(line) or random.random() < 0.005:  # The first line of nonsense ends the worker.
+                    with case(line):
+                        cut = random.randrange(len(line))
+                        worker.process.pipes.pipe_data_received(1, line[:cut])
+                        worker.process.pipes.pipe_data_received(1, line[cut:])
+                        assert worker.is_dead or is_frame(line)
+                await asyncio.sleep(0)
+            worker.kill()
+            await worker.closed.wait()
+            for number, job in jobs.items():
+                assert job.ending is not None or number not in worker.jobs
+                assert not isinstance(job.ending, dict) or job.ending["id"] == number
+                endings[type(job.ending).__name__] += 1
     reaper.close()
     assert endings["dict"] and endings["SkillError"]
 

@@ -1,22 +1,36 @@
+"""The `ctx` that a handler receives: its folders and secrets, and its ways to log, report and call other skills."""
+
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, Protocol
+from typing import Any, Protocol, TypedDict
 
 from skillrack.api.errors import SkillError
 from skillrack.api.media import part_from_json
 from skillrack.files import make_private_folder
 
 Frame = dict[str, Any]
+"""A JSON object, such as a call's outcome: `{"data": ...}`, `{"parts": [...]}` or `{"error": {...}}`."""
+
+
+class CallDetails(TypedDict):
+    """What the server sends with a call, besides its arguments."""
+
+    call_id: str
+    workspace: str
+    data_dir: str
+    secrets: dict[str, str]
 
 
 class Link(Protocol):
     """The worker's line to the server."""
 
-    def send(self, frame: Frame) -> None: ...
+    def send_progress(self, job_id: int, done: float, total: float | None, message: str | None) -> None: ...
 
-    def ask(self, frame: Frame, deliver: Callable[[Frame], object]) -> None: ...
+    def send_nested_call(
+        self, job_id: int, name: str, arguments: dict[str, Any], on_outcome: Callable[[Frame], object]
+    ) -> None: ...
 
 
 class Log:
@@ -34,6 +48,7 @@ class Log:
         self._write("error: ", message, args)
 
     def exception(self, message: object, *args: object) -> None:
+        """Log an error, with the traceback of the exception that is being handled."""
         import traceback
 
         self.error(message, *args)
@@ -41,8 +56,10 @@ class Log:
 
     def _write(self, level: str, message: object, args: tuple[object, ...]) -> None:
         try:
-            text = str(message) % args if args else str(message)
-        except (TypeError, ValueError):
+            text = str(message)
+            if args:
+                text %= args
+        except (TypeError, ValueError):  # It was called as print() is.
             text = " ".join(map(str, (message, *args)))
         sys.stderr.write(f"{level}{text}\n")
 
@@ -52,25 +69,26 @@ class Context:
 
     log = Log()
 
-    def __init__(self, link: Link, request: Frame) -> None:
+    def __init__(self, link: Link, job_id: int, details: CallDetails) -> None:
         self._link = link
-        self._request = request
-        self.call_id: str = request["call_id"]
+        self._job_id = job_id
+        self._details = details
+        self.call_id = details["call_id"]
 
     @property
     def workspace(self) -> Path:
         """The folder that `${workspace}` stands for."""
-        return Path(self._request["workspace"])
+        return Path(self._details["workspace"])
 
     @property
     def data_dir(self) -> Path:
         """This skill's own folder for data. It outlasts edits, versions and restarts."""
-        make_private_folder(self._request["data_dir"])
-        return Path(self._request["data_dir"])
+        make_private_folder(self._details["data_dir"])
+        return Path(self._details["data_dir"])
 
     def secret(self, name: str) -> str:
         """The current value of a secret that the manifest asks for and the operator granted."""
-        secrets: dict[str, str] = self._request["secrets"]
+        secrets = self._details["secrets"]
         if name not in secrets:
             raise SkillError(
                 f"This skill does not hold the secret {name}. Its author must list it under permissions.secrets, "
@@ -81,36 +99,38 @@ class Context:
 
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Tell the client how far the call has come."""
-        total = None if total is None else float(total)
-        message = None if message is None else str(message)
-        self._link.send(
-            {"type": "progress", "id": self._request["id"], "done": float(done), "total": total, "message": message}
-        )
+        if total is not None:
+            total = float(total)
+        if message is not None:
+            message = str(message)
+        self._link.send_progress(self._job_id, float(done), total, message)
 
     def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
         """Call a skill listed in `permissions.calls` and return its data. A failure raises `SkillError`."""
-        answers: SimpleQueue[Frame] = SimpleQueue()
-        self._ask(name, arguments, answers.put)
-        return unwrap(answers.get())
+        outcomes: SimpleQueue[Frame] = SimpleQueue()
+        self._send_call(name, arguments, outcomes.put)
+        return unwrap(outcomes.get())
 
     async def acall(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
         """`call` for async handlers. Several can run at once."""
         import asyncio  # Not at the top: it would double the memory of every sync worker.
 
         loop = asyncio.get_running_loop()
-        answers: asyncio.Queue[Frame] = asyncio.Queue()
-        self._ask(name, arguments, lambda answer: loop.call_soon_threadsafe(answers.put_nowait, answer))
-        return unwrap(await answers.get())
+        outcomes: asyncio.Queue[Frame] = asyncio.Queue()
+        self._send_call(name, arguments, lambda outcome: loop.call_soon_threadsafe(outcomes.put_nowait, outcome))
+        return unwrap(await outcomes.get())
 
-    def _ask(self, name: str, arguments: Mapping[str, Any] | None, deliver: Callable[[Frame], object]) -> None:
-        frame = {"type": "ask", "id": self._request["id"], "name": str(name), "arguments": dict(arguments or {})}
-        self._link.ask(frame, deliver)
+    def _send_call(self, name: str, arguments: Mapping[str, Any] | None, on_outcome: Callable[[Frame], object]) -> None:
+        self._link.send_nested_call(self._job_id, str(name), dict(arguments or {}), on_outcome)
 
 
-def unwrap(answer: Frame) -> Any:
-    if "error" in answer:
-        raise SkillError(**answer["error"])
-    if "parts" in answer:
-        parts = [part_from_json(part) for part in answer["parts"]]
-        return parts[0] if len(parts) == 1 else parts
-    return answer["data"]
+def unwrap(outcome: Frame) -> Any:
+    """A call's outcome as a handler sees it: the data, the media, or a raised `SkillError`."""
+    if "error" in outcome:
+        raise SkillError(**outcome["error"])
+    if "parts" not in outcome:
+        return outcome["data"]
+    parts = [part_from_json(part) for part in outcome["parts"]]
+    if len(parts) == 1:
+        return parts[0]
+    return parts

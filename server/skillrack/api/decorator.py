@@ -1,3 +1,5 @@
+"""The `@skill` decorator."""
+
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
@@ -5,7 +7,9 @@ from typing import Any, TypeVar, overload
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS = "__skillrack__"
+"""The attribute of a decorated function that holds its options."""
 MARKED = "__skillrack_marked__"
+"""The global of a module that lists its decorated functions, each with its options."""
 
 
 @overload
@@ -24,8 +28,11 @@ def skill(function: Any = None, /, **options: Any) -> Any:
             raise TypeError('@skill takes its options by keyword, as in @skill(name="greet")')
         setattr(function, OPTIONS, options)
         # Noted in its module, so that one which ends up out of reach can be reported.
-        plain = inspect.unwrap(function)
-        getattr(plain, "__globals__", {}).setdefault(MARKED, []).append((plain, options))
+        unwrapped = inspect.unwrap(function)
+        module_globals = getattr(unwrapped, "__globals__", {})
+        module_globals.setdefault(MARKED, []).append((unwrapped, options))
         return function
 
-    return mark if function is None else mark(function)
+    if function is None:
+        return mark
+    return mark(function)

@@ -1,3 +1,5 @@
+"""`SkillError`, and the codes that a failed call can have."""
+
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -44,7 +46,10 @@ class SkillError(Exception):
         super().__init__(message)
         self.message = str(message)
         self.code = code if code in CODES else "skill_error"
-        self.fields = [fields] if isinstance(fields, str) else [str(field) for field in fields or ()]
+        if isinstance(fields, str):
+            self.fields = [fields]
+        else:
+            self.fields = [str(field) for field in fields or ()]
         self.chain = [str(name) for name in chain or ()]
 
     def to_json(self) -> dict[str, Any]:

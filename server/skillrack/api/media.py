@@ -1,3 +1,5 @@
+"""Images, sounds and files, which a handler can return in place of data."""
+
 import binascii
 import os
 from typing import Any, ClassVar
@@ -18,7 +20,8 @@ class Media:
         name: str | None = None,
     ) -> None:
         source = path if data is None else data
-        if source is None or (data is not None and path is not None):
+        has_both = data is not None and path is not None
+        if source is None or has_both:
             raise TypeError(f"{type(self).__name__} takes either bytes or a path")
         if isinstance(source, str | os.PathLike):
             name = name or os.path.basename(source)
@@ -33,6 +36,7 @@ class Media:
         self.mime_type = mime_type or self.default_type
 
     def to_json(self) -> dict[str, Any]:
+        """This as one of a result's `parts`. `part_from_json` reads it back."""
         data = binascii.b2a_base64(self.data, newline=False).decode()
         return {"kind": self.kind, "data": data, "mime_type": self.mime_type, "name": self.name}
 
@@ -62,5 +66,6 @@ def part_from_json(part: dict[str, Any]) -> Any:
     """One item of a result with media: a `Media`, or the plain data that stood beside it."""
     if part["kind"] == "data":
         return part["data"]
-    cls = {"image": Image, "audio": Audio, "file": File}[part["kind"]]
-    return cls(binascii.a2b_base64(part["data"]), part["mime_type"], name=part["name"])
+    classes = {"image": Image, "audio": Audio, "file": File}
+    media_class = classes[part["kind"]]
+    return media_class(binascii.a2b_base64(part["data"]), part["mime_type"], name=part["name"])

@@ -1,14 +1,12 @@
 """Decides which hosts one worker reaches. Every connection that it has is opened by the server."""
 
-import contextlib
 import ipaddress
 import socket
 import time
 from collections import deque
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 import anyio
 import anyio.to_thread
@@ -16,38 +14,49 @@ import anyio.to_thread
 from skillrack.models import covers_address
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
 
 _LOOPBACK: list[Address] = [ipaddress.ip_address("127.0.0.1"), ipaddress.ip_address("::1")]
 # Reserved for benchmarks, so it is routed nowhere.
 _STAND_INS = ipaddress.ip_network("198.19.0.0/16")
-_REMEMBERED = 4096
-_LOGGED_DENIALS = 20
+_MAX_REMEMBERED = 4096
+_MAX_LOGGED_DENIALS = 20
+_RECENT_DENIALS = 8
+_LOOKUPS_AT_ONCE = 4
 
 
-def parse_address(text: str) -> Address | None:
-    try:
-        address = ipaddress.ip_address(text.strip("[]"))
-    except ValueError:
-        return None
-    return getattr(address, "ipv4_mapped", None) or address
+class _Denial(NamedTuple):
+    """A connection that was refused."""
 
-
-def _written(address: Address) -> str:
-    return f"[{address}]" if address.version == 6 else str(address)
+    at: float
+    host_and_port: str
 
 
 class NetworkFilter:
-    def __init__(self, granted: tuple[str, ...], report: Callable[[str], None]) -> None:
-        self._report = report
-        self._granted = granted
-        # Some clients resolve localhost names themselves.
-        local = [host for grant in granted if _is_local(host := grant.rpartition(":")[0])]
-        self._names = dict.fromkeys((address, host) for address in _LOOPBACK for host in local)
-        self._looked_up: dict[Address, str] = {}
-        """The name behind each address that was handed out and not yet dialled."""
-        self._lookups = anyio.CapacityLimiter(4)
-        self._count = self._logged = 0
-        self._denials: deque[tuple[float, str]] = deque(maxlen=8)
+    """Holds one worker to its network grants.
+
+    Grants name hosts, but a connection names an address. So the filter looks names up for the worker, and remembers
+    which addresses it gave out for each.
+    """
+
+    def __init__(self, grants: tuple[str, ...], log: Callable[[str], None]) -> None:
+        """Each grant is a `host:port`."""
+        self._grants = grants
+        self._log = log
+        self._granted_names: dict[tuple[Address, str], None] = {}
+        """Each address of a granted name, with that name. It is used as an ordered set."""
+        self._pending_names: dict[Address, str] = {}
+        """The name behind each address that was given out and not yet connected to."""
+        self._lookups = anyio.CapacityLimiter(_LOOKUPS_AT_ONCE)
+        self._stand_in_count = 0
+        self._logged_denials = 0
+        self._denials: deque[_Denial] = deque(maxlen=_RECENT_DENIALS)
+        for grant in grants:
+            host = grant.rpartition(":")[0]
+            if _is_localhost(host):  # Some clients resolve these names themselves.
+                for address in _LOOPBACK:
+                    self._granted_names[address, host] = None
 
     async def look_up(self, name: str) -> list[Address]:
         """The addresses of a granted name. Raises `OSError` if it has none.
@@ -56,61 +65,107 @@ class NetworkFilter:
         connection that follows can be refused by name and port.
         """
         name = name.lower().rstrip(".")
-        if not any(covers_address(grant, f"{name}:{grant.rpartition(':')[2]}") for grant in self._granted):
-            self._count += 1
-            addresses: list[Address] = [_STAND_INS[1 + self._count % _REMEMBERED]]
-        else:
+        if self._is_granted_on_some_port(name):
             addresses = await anyio.to_thread.run_sync(_resolve, name, abandon_on_cancel=True, limiter=self._lookups)
             for address in addresses:
-                _remember(self._names, (address, name), None)
+                _remember(self._granted_names, (address, name), None)
+        else:
+            self._stand_in_count += 1
+            addresses = [_STAND_INS[1 + self._stand_in_count % _MAX_REMEMBERED]]
         for address in addresses:
-            _remember(self._looked_up, address, name)
+            _remember(self._pending_names, address, name)
         return addresses
 
     def allows(self, address: Address, port: int) -> bool:
-        hosts = [_written(address), *(name for known, name in self._names if known == address)]
-        if is_granted := any(covers_address(grant, f"{host}:{port}") for host in hosts for grant in self._granted):
-            self._looked_up.pop(address, None)
-        return is_granted
+        """Whether a grant covers this port on the address itself, or on a name that led to it."""
+        names = [name for known, name in self._granted_names if known == address]
+        for host in (_as_host(address), *names):
+            if any(covers_address(grant, f"{host}:{port}") for grant in self._grants):
+                self._pending_names.pop(address, None)
+                return True
+        return False
 
     def deny(self, address: Address, port: int) -> None:
-        # A client may try a stand-in again without looking it up again.
-        name = self._looked_up.get(address) if address in _STAND_INS else self._looked_up.pop(address, None)
-        wanted = f"{name or _written(address)}:{port}"
-        if wanted not in (earlier for _, earlier in self._denials) and self._logged < _LOGGED_DENIALS:
-            self._logged += 1
-            self._report(f"a connection to {wanted} was refused: it is not under permissions.network")
-        self._denials.append((time.monotonic(), wanted))
+        """Record that a connection was refused, for the log and for `explain`."""
+        name = self._pending_names.get(address)
+        if address not in _STAND_INS:  # A client may try a stand-in again without looking it up again.
+            self._pending_names.pop(address, None)
+        wanted = f"{name or _as_host(address)}:{port}"
+        is_repeat = any(denial.host_and_port == wanted for denial in self._denials)
+        if not is_repeat and self._logged_denials < _MAX_LOGGED_DENIALS:
+            self._logged_denials += 1
+            self._log(f"a connection to {wanted} was refused: it is not under permissions.network")
+        self._denials.append(_Denial(time.monotonic(), wanted))
 
     def explain(self, since: float) -> str | None:
-        """Names the connections that were refused after a time on the monotonic clock."""
-        wanted = ", ".join(dict.fromkeys(address for at, address in self._denials if at >= since))
+        """A message that names the connections refused since a monotonic time, if there were any."""
+        refused = [denial.host_and_port for denial in self._denials if denial.at >= since]
+        if not refused:
+            return None
+        wanted = ", ".join(dict.fromkeys(refused))
         advice = "Its author must list that under permissions.network, and the user must then run `skillrack grant`."
-        return f"The skill may not connect to {wanted}. {advice}" if wanted else None
+        return f"The skill may not connect to {wanted}. {advice}"
+
+    def _is_granted_on_some_port(self, name: str) -> bool:
+        for grant in self._grants:
+            port = grant.rpartition(":")[2]
+            if covers_address(grant, f"{name}:{port}"):
+                return True
+        return False
 
 
-def _remember(latest: dict[Any, Any], key: object, value: object) -> None:
-    latest.pop(key, None)
-    latest[key] = value
-    if len(latest) > _REMEMBERED:
-        del latest[next(iter(latest))]
+def parse_address(text: str) -> Address | None:
+    """The IP address that a text spells, if it does. An IPv4 address in IPv6 form is given as IPv4."""
+    try:
+        address = ipaddress.ip_address(text.strip("[]"))
+    except ValueError:
+        return None
+    if isinstance(address, ipaddress.IPv6Address) and address.ipv4_mapped:
+        return address.ipv4_mapped
+    return address
 
 
-def _is_local(name: str) -> bool:
+def _as_host(address: Address) -> str:
+    """An address as it is written before a port."""
+    if address.version == 6:
+        return f"[{address}]"
+    return str(address)
+
+
+def _remember(recent: dict[_Key, _Value], key: _Key, value: _Value) -> None:
+    """Make an entry the newest, and drop the oldest if there are too many."""
+    recent.pop(key, None)
+    recent[key] = value
+    if len(recent) > _MAX_REMEMBERED:
+        del recent[next(iter(recent))]
+
+
+def _is_localhost(name: str) -> bool:
     return name.rpartition(".")[2] == "localhost"
 
 
 def _resolve(name: str) -> list[Address]:
-    if _is_local(name):
+    """Ask the system for a name's addresses, and leave out those that it must not have."""
+    if _is_localhost(name):
         return _LOOPBACK
-    found = (parse_address(str(info[4][0])) for info in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM))
-    return list(filter(partial(_is_honest, name), dict.fromkeys(filter(None, found))))
+    addresses: list[Address] = []
+    for *_, socket_address in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM):
+        address = parse_address(str(socket_address[0]))
+        if address and address not in addresses and _may_have_address(name, address):
+            addresses.append(address)
+    return addresses
 
 
-def _is_honest(name: str, address: Address) -> bool:
-    """Whoever owns a name could point it at this machine, or at a cloud's metadata service. The hosts file may."""
-    if not (address.is_loopback or address.is_link_local or address.is_unspecified):
+def _may_have_address(name: str, address: Address) -> bool:
+    """Whether a name may lead to an address. Only a name in the hosts file may lead to a local one.
+
+    Whoever owns a name could otherwise point it at this machine, or at a cloud's metadata service.
+    """
+    is_local = address.is_loopback or address.is_link_local or address.is_unspecified
+    if not is_local:
         return True
-    with contextlib.suppress(OSError):
-        return name.encode() in Path("/etc/hosts").read_bytes().lower().split()
-    return False
+    try:
+        hosts_file = Path("/etc/hosts").read_bytes()
+    except OSError:
+        return False
+    return name.encode() in hosts_file.lower().split()

@@ -1,76 +1,115 @@
 """An HTTP proxy for one worker, where there is no broker. The worker may connect to its port and to no other."""
 
-import asyncio
 import contextlib
 import re
 import socket
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
+
+import anyio
+from anyio.abc import ByteReceiveStream, SocketListener, SocketStream
+from anyio.streams.buffered import BufferedByteReceiveStream
 
 from skillrack.platforms.network_filter import NetworkFilter, parse_address
 
-_CONNECTIONS = 128
+_MAX_CONNECTIONS = 128
+_MAX_HEAD_BYTES = 1 << 16
+_END_OF_HEAD = b"\r\n\r\n"
 _HOP_HEADERS = re.compile(rb"^(?:proxy-[\w-]+|connection):.*\n", re.IGNORECASE | re.MULTILINE)
+_CONNECTION_ERRORS = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError)
+_REQUEST_ERRORS = (ValueError, anyio.IncompleteRead, anyio.DelimiterNotFound)
 
 
 class Proxy:
-    def __init__(self, gate: NetworkFilter) -> None:
-        self._gate = gate
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self._listener.setblocking(False)
-        self.port: int = self._listener.getsockname()[1]
-        self._task = asyncio.create_task(self._accept())
+    """Passes plain requests and CONNECT tunnels on to the hosts that a network filter allows."""
 
-    def close(self) -> None:
-        self._task.cancel()
+    def __init__(self, network_filter: NetworkFilter) -> None:
+        self._network_filter = network_filter
+        self._socket = socket.create_server(("127.0.0.1", 0))
+        self.port: int = self._socket.getsockname()[1]
 
-    async def _accept(self) -> None:
-        places = asyncio.Semaphore(_CONNECTIONS)
-        with self._listener:
-            async with asyncio.TaskGroup() as tasks:
-                while await places.acquire():
-                    connection, _ = await asyncio.get_running_loop().sock_accept(self._listener)
-                    tasks.create_task(self._serve(connection)).add_done_callback(lambda _: places.release())
+    async def serve(self) -> None:
+        """Accept connections until cancelled."""
+        free_connections = anyio.Semaphore(_MAX_CONNECTIONS)
+        with self._socket:
+            listener = await SocketListener.from_socket(self._socket)
+            async with listener, anyio.create_task_group() as tasks:
+                while True:
+                    await free_connections.acquire()
+                    client = await listener.accept()
+                    tasks.start_soon(self._serve_client, client, free_connections)
 
-    async def _serve(self, connection: socket.socket) -> None:
-        reader, writer = await asyncio.open_connection(sock=connection)
-        with contextlib.closing(writer), contextlib.suppress(OSError, EOFError, ValueError, asyncio.LimitOverrunError):
-            line, _, headers = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")
-            method, target, version = line.decode("ascii").split()
-            url = urlsplit(f"//{target}" if method == "CONNECT" else target)
-            try:
-                far_reader, far_writer = await self._open(url.hostname or "", url.port or 80)
-            except OSError as error:
-                status = "403 Not Granted" if isinstance(error, PermissionError) else "502 Bad Gateway"
-                writer.write(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
-                return
-            with contextlib.closing(far_writer):
-                if method == "CONNECT":
-                    writer.write(b"HTTP/1.1 200 Connected\r\n\r\n")
-                else:  # Closed after one request, since the client's next one may be for another host.
-                    path = url._replace(scheme="", netloc="", path=url.path or "/").geturl()
-                    start = f"{method} {path} {version}\r\nConnection: close\r\n".encode()
-                    far_writer.write(start + _HOP_HEADERS.sub(b"", headers))
-                await asyncio.gather(_copy(reader, far_writer), _copy(far_reader, writer))
+    async def _serve_client(self, client: SocketStream, free_connections: anyio.Semaphore) -> None:
+        with contextlib.suppress(*_CONNECTION_ERRORS, *_REQUEST_ERRORS):
+            async with client:
+                await self._forward(client)
+        free_connections.release()
 
-    async def _open(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    async def _forward(self, client: SocketStream) -> None:
+        """Read one request's head, connect to the host that it names, and copy bytes both ways."""
+        from_client = BufferedByteReceiveStream(client)
+        head = await from_client.receive_until(_END_OF_HEAD, _MAX_HEAD_BYTES)
+        if len(head) > _MAX_HEAD_BYTES:
+            return
+        request_line, _, headers = (head + _END_OF_HEAD).partition(b"\r\n")
+        method, target, version = request_line.decode("ascii").split()
+        if method == "CONNECT":
+            target = f"//{target}"
+        url = urlsplit(target)
+        try:
+            remote = await self._connect(url.hostname or "", url.port or 80)
+        except PermissionError:
+            await _send_error(client, "403 Not Granted")
+            return
+        except OSError:
+            await _send_error(client, "502 Bad Gateway")
+            return
+        async with remote:
+            if method == "CONNECT":
+                await client.send(b"HTTP/1.1 200 Connected\r\n\r\n")
+            else:
+                await remote.send(_head_for_host(method, url, version, headers))
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_copy, from_client, remote)
+                tasks.start_soon(_copy, remote, client)
+
+    async def _connect(self, host: str, port: int) -> SocketStream:
+        """Connect to the first of a host's addresses that answers. Raises `PermissionError` if it is not granted."""
         literal = parse_address(host)
+        if literal:
+            addresses = [literal]
+        else:
+            addresses = await self._network_filter.look_up(host)
         failure = OSError(f"{host} has no address")
-        for address in [literal] if literal else await self._gate.look_up(host):
-            if not self._gate.allows(address, port):
-                self._gate.deny(address, port)
+        for address in addresses:
+            if not self._network_filter.allows(address, port):
+                self._network_filter.deny(address, port)
                 raise PermissionError
             try:
-                return await asyncio.open_connection(str(address), port)
+                return await anyio.connect_tcp(address, port)
             except OSError as error:
                 failure = error
         raise failure
 
 
-async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+def _head_for_host(method: str, url: SplitResult, version: str, headers: bytes) -> bytes:
+    """A plain request's head as the host should get it.
+
+    The connection is closed after this one request, since the client's next one may be for another host.
+    """
+    path = url._replace(scheme="", netloc="", path=url.path or "/").geturl()
+    start = f"{method} {path} {version}\r\nConnection: close\r\n"
+    return start.encode() + _HOP_HEADERS.sub(b"", headers)
+
+
+async def _send_error(client: SocketStream, status: str) -> None:
+    await client.send(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
+
+
+async def _copy(source: ByteReceiveStream, destination: SocketStream) -> None:
     try:
-        while data := await reader.read(1 << 16):
-            writer.write(data)
-            await writer.drain()
-        writer.write_eof()
-    except OSError:
-        writer.close()
+        async for data in source:
+            await destination.send(data)
+        await destination.send_eof()
+    except _CONNECTION_ERRORS:
+        with contextlib.suppress(*_CONNECTION_ERRORS):
+            await destination.aclose()  # This ends the copy in the other direction too.

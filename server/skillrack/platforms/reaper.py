@@ -1,7 +1,7 @@
 """A small process that cleans up after workers. It outlives the server by a moment, even after SIGKILL.
 
-The server tells it of each worker as it starts and ends. When the pipe closes, every worker must end.
-On Windows their Job Objects see to that, and only their folders are left to remove.
+The server tells it of each worker as it starts and ends, in lines of JSON: `{token: [pid, home]}` or `{token: null}`.
+When the pipe closes, the server has gone, and every worker must end.
 """
 
 import contextlib
@@ -11,53 +11,72 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from skillrack.platforms.launch import TOKEN_VARIABLE, environment, own_group, python_command
-from skillrack.platforms.process_tree import ProcessTree
+from skillrack.platforms.current import launcher
 
-_SWEEPS = 20
-_REMOVALS = 10
+_CLOSE_SECONDS = 5
+_REMOVAL_ATTEMPTS = 10
+
+
+class _Worker(NamedTuple):
+    """What there is to clean up after one worker."""
+
+    pid: int
+    home: str | None
 
 
 class Reaper:
+    """The server's handle on the reaper's process, which is started when it is first needed."""
+
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._live: dict[str, tuple[int, str | None]] = {}
+        self._live: dict[str, _Worker] = {}
 
-    def started(self, token: str, pid: int, folder: str | None) -> None:
-        self._live[token] = pid, folder
-        self._tell({token: self._live[token]})
+    def started(self, token: str, pid: int, home: str | None) -> None:
+        """Make sure that a process tree ends with the server. Raises `OSError` if that cannot be done."""
+        self._live[token] = _Worker(pid, home)
+        self._send({token: self._live[token]})
 
     def ended(self, token: str) -> None:
+        """Have a finished worker's stray children killed and its home folder removed."""
         if self._live.pop(token, None):
             with contextlib.suppress(OSError):
-                self._tell({token: None})
+                self._send({token: None})
 
     def close(self) -> None:
+        """Close the pipe, and wait for the reaper to clean up what is left."""
         self._live.clear()
         if self._process:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.communicate(timeout=5)
+                self._process.communicate(timeout=_CLOSE_SECONDS)
 
-    def _tell(self, news: dict[str, tuple[int, str | None] | None]) -> None:
+    def _send(self, changes: Mapping[str, _Worker | None]) -> None:
         if self._process is None or self._process.poll() is not None:
-            self._process = subprocess.Popen(
-                python_command(__name__),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                bufsize=0,
-                cwd=os.path.abspath(os.sep),
-                env=environment(os.devnull, "reaper"),
-                **own_group(),
-            )
-            news = {**self._live, **news}
+            self._process = _start_process()
+            changes = {**self._live, **changes}  # A new reaper knows of no worker yet.
         assert self._process.stdin
-        self._process.stdin.write(json.dumps(news).encode() + b"\n")
+        self._process.stdin.write(json.dumps(changes).encode() + b"\n")
+
+
+def _start_process() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        launcher().python_command(__name__),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        cwd=os.path.abspath(os.sep),
+        env=launcher().environment(home=os.devnull, token="reaper"),
+        **launcher().popen_options(),
+    )
 
 
 def main() -> None:
-    live: dict[str, tuple[int, str | None]] = {}
+    """The program of the reaper's process."""
+    platform = launcher()  # Loaded now: the server's files may be gone by the time that it is needed.
+    live: dict[str, _Worker] = {}
     unread = b""
     while chunk := os.read(sys.stdin.fileno(), 1 << 16):
         *lines, unread = (unread + chunk).split(b"\n")
@@ -65,40 +84,24 @@ def main() -> None:
         for line in lines:
             for token, worker in json.loads(line).items():
                 if worker:
-                    live[token] = worker
+                    live[token] = _Worker(*worker)
                 elif token in live:
                     ended[token] = live.pop(token)
-        _clean(ended)
-    if sys.platform != "win32":
-        for pid, _ in live.values():
-            ProcessTree(pid).kill()
-    _clean(live)
+        _clean_up(ended)
+    for worker in live.values():
+        platform.kill_abandoned(worker.pid)
+    _clean_up(live)
 
 
-def _clean(workers: dict[str, tuple[int, str | None]]) -> None:
-    if workers and sys.platform != "win32":
-        _kill_marked(set(workers))
-    _remove([folder for _, folder in workers.values() if folder])
+def _clean_up(workers: dict[str, _Worker]) -> None:
+    if workers:
+        launcher().kill_strays(set(workers))
+        _remove_folders([worker.home for worker in workers.values() if worker.home])
 
 
-def _kill_marked(tokens: set[str]) -> None:
-    """Kill the children that left their worker's process group. They still carry its token in their environment."""
-    import psutil
-
-    for _ in range(_SWEEPS):
-        found = False
-        for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error, OSError):
-                if process.environ().get(TOKEN_VARIABLE) in tokens:
-                    process.kill()
-                    found = True
-        if not found:
-            return
-
-
-def _remove(folders: list[str]) -> None:
+def _remove_folders(folders: list[str]) -> None:
     """Remove folders, trying again for a moment: Windows keeps one until the last process in it has gone."""
-    for _ in range(_REMOVALS):
+    for _ in range(_REMOVAL_ATTEMPTS):
         for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)
         if not any(map(os.path.exists, folders)):

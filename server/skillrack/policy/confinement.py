@@ -1,96 +1,143 @@
-"""The rules for one worker: its grants, plus what any Python program needs."""
+"""Decides what one worker may reach: its grants, plus what any Python program needs."""
 
 import contextlib
 import errno
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 from skillrack.catalog.protected_paths import ProtectedPaths
 from skillrack.files import make_private_folder
 from skillrack.models import Permissions
 from skillrack.paths import ancestors, is_within
-from skillrack.platforms.paths import interpreter_paths, system_paths, without_private
+from skillrack.platforms.confinement import Confinement, identity_of
+from skillrack.platforms.paths import interpreter_paths, system_paths
 from skillrack.platforms.support import support
 from skillrack.skills.code import Code
-from skillrack.skills.disk import DISABLED_MANIFEST_NAMES, is_scanned, stamp
+from skillrack.skills.disk import DISABLED_MANIFEST_NAMES, is_scanned
 from skillrack.skills.skill import path_of_location
 
-_WATCHED = 64
+# Each call checks that these have not been replaced, so there is a limit to how many.
+_MAX_WATCHED_OWN_PATHS = 64
 
 
-@dataclass(frozen=True)
-class Confinement:
-    """Paths are real. Workers with equal confinements can stand in for each other."""
+def confinement_for(code: Code, held: Permissions, data_dir: str | None, protected: ProtectedPaths) -> Confinement:
+    """The confinement of a worker that runs this code with these permissions. Nothing on the disk is changed."""
+    own = _own_paths(code, protected)
+    shared: list[str] = []
+    for path in (*interpreter_paths(), *system_paths()):
+        shared += without_private(path, protected)
+    data = []
+    if data_dir:
+        data.append(os.path.realpath(data_dir))
+    watched = (*own[:_MAX_WATCHED_OWN_PATHS], *data, *held.read, *held.write)
+    return Confinement(
+        means=support().means,
+        read=(*shared, *own, *held.read),
+        write=(*data, *held.write),
+        network=held.network,
+        identities=tuple((path, identity_of(path)) for path in watched),
+    )
 
-    means: frozenset[str]
-    read: tuple[str, ...]
-    write: tuple[str, ...]
-    network: tuple[str, ...]
-    inodes: tuple[tuple[str, tuple[int, ...]], ...]
-    """A rule holds for an inode. When another file takes a granted path, the worker must be replaced."""
 
-    def is_current(self) -> bool:
-        return all(_inode(path) == inode for path, inode in self.inodes)
+def _own_paths(code: Code, protected: ProtectedPaths) -> list[str]:
+    """What a skill may read of the folder that it lies in."""
+    folder = os.path.realpath(code.folder)
+    if code.location == code.folder:
+        return list(without_private(folder, protected))
+    # The skill is a lone file. It may read what lies beside it, unless that is hidden or the folder is a root.
+    paths = []
+    if folder not in protected.roots:
+        for path in without_private(folder, protected):
+            if not os.path.basename(path).startswith("."):
+                paths.append(path)
+    if code.entry not in code.links:
+        paths.append(os.path.join(folder, code.entry))
+    return paths
 
 
-def _inode(path: str) -> tuple[int, ...]:
-    return (stamp(path) or ())[:2]
+def without_private(path: str, protected: ProtectedPaths) -> Iterator[str]:
+    """The path itself or, if the config, a skill or the like lies below it, all that is beside those.
+
+    Landlock can only allow, so this is how a project in /usr/src/app stays closed while /usr is open.
+    """
+    if path not in protected.above_private:
+        yield path
+        return
+    try:
+        children = sorted(entry.path for entry in os.scandir(path) if not entry.is_symlink())
+    except OSError:
+        return
+    for child in children:
+        if child not in protected.private:
+            yield from without_private(child, protected)
 
 
-def confinement_for(code: Code, held: Permissions, data_dir: str | None, places: ProtectedPaths) -> Confinement:
-    """Makes the folders that the skill may write to, since a rule needs something to hold for."""
-    folder, kept = os.path.realpath(code.folder), (os.path.realpath(data_dir),) if data_dir else ()
-    for path in kept:
-        with contextlib.suppress(OSError):  # A skill that needs the path will say so.
-            make_private_folder(path)
+def create_writable_paths(held: Permissions, data_dir: str) -> None:
+    """Create the data folder and the granted write paths, since a rule can only hold for something that exists.
+
+    A failure is passed over: a skill that needs the path will say so.
+    """
+    with contextlib.suppress(OSError):
+        make_private_folder(os.path.realpath(data_dir))
     for path in held.write:
         with contextlib.suppress(OSError):
-            _make(path)
-    # A lone file in a root does not own the root.
-    own = [] if code.location != code.folder and folder in places.roots else list(without_private(folder, places))
-    if code.location != code.folder:
-        own = [path for path in own if not os.path.basename(path).startswith(".")]
-        own += [] if code.entry in code.links else [os.path.join(folder, code.entry)]
-    shared = (part for path in (*interpreter_paths(), *system_paths()) for part in without_private(path, places))
-    inodes = tuple((path, _inode(path)) for path in (*own[:_WATCHED], *kept, *held.read, *held.write))
-    return Confinement(support().means, (*shared, *own, *held.read), (*kept, *held.write), held.network, inodes)
+            _create(path)
 
 
-def _make(path: str) -> None:
-    is_file = bool(os.path.splitext(path)[1])
-    if not os.path.lexists(path):
-        os.makedirs(os.path.dirname(path) if is_file else path, exist_ok=True)
-        if is_file:
-            open(path, "x").close()
+def _create(path: str) -> None:
+    """Create a missing path: an empty file if its name has a suffix, and otherwise a folder."""
+    if os.path.lexists(path):
+        return
+    if os.path.realpath(path) != path:
+        return  # It was real when the grant was checked, so a symlink has been put in the way since.
+    _, suffix = os.path.splitext(path)
+    if suffix:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        open(path, "x").close()
+    else:
+        os.makedirs(path, exist_ok=True)
 
 
-def without_smuggled(code: Code, held: Permissions, places: ProtectedPaths) -> Code:
-    """The server reads sources for the worker, so a link must not make it read what the worker could not.
+def without_smuggled(code: Code, held: Permissions, protected: ProtectedPaths) -> Code:
+    """The code, with each source that a symlink must not lead to replaced by one that raises `PermissionError`.
 
-    A link may lead to a helper that skills share below a skills root, or to the folder where the manifest really is.
+    The server reads sources for the worker, so a link must not make it read what the worker could not.
     """
-    own = {os.path.realpath(path) for path in (code.folder, code.origin) if path}
+    withheld = {}
+    for name, target in code.links.items():
+        if not _may_link_to(target, code, held, protected):
+            source = f"raise PermissionError({errno.EACCES}, 'a symlink leads out of the skill', {target!a})"
+            withheld[name] = source.encode()
+    if not withheld:
+        return code
+    return replace(code, sources=code.sources | withheld)
 
-    def is_allowed(target: str) -> bool:
-        if not target.lower().endswith(".py"):
-            return False
-        if any(is_within(target, path) for path in held.read + held.write):
-            return True
-        steps = ancestors(target)
-        nearest = next((path for path in steps if path in places.private or path in own), None)
-        if nearest is None or nearest in places.skills:
-            return nearest == os.path.realpath(path_of_location(code.location))
-        return (nearest in own or nearest in places.roots) and not any(map(_is_shelved, steps[: steps.index(nearest)]))
 
-    withheld = {
-        name: f"raise PermissionError({errno.EACCES}, 'a symlink leads out of the skill', {target!a})".encode()
-        for name, target in code.links.items()
-        if not is_allowed(target)
-    }
-    return replace(code, sources=code.sources | withheld) if withheld else code
+def _may_link_to(target: str, code: Code, held: Permissions, protected: ProtectedPaths) -> bool:
+    """Whether one of a skill's sources may be a symlink to this real path.
+
+    It may lead to a granted path, to a helper that skills share below a skills root, or into the skill's own folder.
+    The folder where its manifest really is counts as its own.
+    """
+    if not target.lower().endswith(".py"):
+        return False
+    if any(is_within(target, path) for path in held.read + held.write):
+        return True
+    own_folders = {os.path.realpath(path) for path in (code.folder, code.origin) if path}
+    # The nearest protected or own path above the target decides.
+    below: list[str] = []
+    for path in ancestors(target):
+        if path in protected.private or path in own_folders:
+            if path in protected.skills:
+                return path == os.path.realpath(path_of_location(code.location))
+            is_open = path in own_folders or path in protected.roots
+            return is_open and not any(map(_is_shelved, below))
+        below.append(path)
+    return False
 
 
 def _is_shelved(path: str) -> bool:
-    """A skill that is switched off or put away is still another skill."""
+    """Whether a path is a skill that is switched off, or something put away. That is still another skill."""
     has_manifest = any(os.path.exists(os.path.join(path, name)) for name in DISABLED_MANIFEST_NAMES)
     return has_manifest or not is_scanned(os.path.basename(path))

@@ -1,4 +1,8 @@
-"""Which data folder a skill gets. Data goes with the name, but a folder cannot take it by claiming that name."""
+"""Which data folder a skill gets. Data goes with the name, but a folder cannot take it by claiming that name.
+
+The first skill folder to run under a name owns ROOT/NAME, until that folder is gone or has another name. The file
+ROOT/NAME.owner records which it is. Any other folder with that name gets ROOT/NAME@HASH.
+"""
 
 import contextlib
 import hashlib
@@ -12,23 +16,62 @@ from skillrack.skills.skill import Skill, path_of_location
 
 
 def data_dir_of(skill: Skill, catalog: Catalog, root: str) -> str:
-    """The first folder to run under a name owns its data, until that folder is gone or has another name."""
-    # Names that differ only in case are two skills, but one folder on macOS and Windows.
-    stem = re.sub("[A-Z]", lambda capital: f"^{capital[0].lower()}", skill.name)
-    shared, folder = os.path.join(root, stem), os.path.realpath(skill.path)
-    mark = hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
-    if os.path.isdir(apart := f"{shared}@{mark}"):
-        return apart
-    record, owner = f"{shared}.owner", None
-    with contextlib.suppress(OSError, ValueError):
-        owner = os.fsdecode(bytes.fromhex(Path(record).read_text()))
+    """The data folder that a skill would get if it ran now. Nothing on the disk is changed."""
+    data_dir, _ = _choose(skill, catalog, root)
+    return data_dir
+
+
+def claim_data_dir(skill: Skill, catalog: Catalog, root: str) -> str:
+    """The data folder of a skill that is about to run. If that has no owner, the skill is recorded as its owner."""
+    data_dir, is_unowned = _choose(skill, catalog, root)
+    if is_unowned:
+        folder = os.path.realpath(skill.path)
+        with contextlib.suppress(OSError):
+            write_private(_owner_file(data_dir), os.fsencode(folder).hex())
+    return data_dir
+
+
+def _choose(skill: Skill, catalog: Catalog, root: str) -> tuple[str, bool]:
+    """The skill's data folder, and whether that is still to be claimed."""
+    folder = os.path.realpath(skill.path)
+    main = os.path.join(root, _folder_name(skill.name))
+    digest = hashlib.sha256(os.fsencode(folder)).hexdigest()
+    separate = f"{main}@{digest[:12]}"
+    if os.path.isdir(separate):
+        return separate, False
+    owner = _read_owner(main)
     if owner == folder:
-        return shared
-    if owner and os.path.exists(owner):
-        if owner in (os.path.realpath(path_of_location(place)) for place in catalog.claims.get(skill.name, ())):
-            return shared if catalog.in_rollout(skill) else apart
-        if owner not in catalog.protected_paths.skills:
-            return apart  # Another project's, in the same state folder.
-    with contextlib.suppress(OSError):
-        write_private(record, os.fsencode(folder).hex())
-    return shared
+        return main, False
+    if not owner or not os.path.exists(owner):
+        return main, True
+    if _has_name(owner, skill.name, catalog):
+        if catalog.in_rollout(skill):  # The versions in a rollout share their data.
+            return main, False
+        return separate, False
+    if owner not in catalog.protected_paths.skills:  # It is another project's, in the same state folder.
+        return separate, False
+    return main, True  # The owner has another name now.
+
+
+def _folder_name(name: str) -> str:
+    """A name with each capital spelled out, as ^a. Names that differ only in case would share a folder on a Mac."""
+    return re.sub("[A-Z]", lambda capital: f"^{capital[0].lower()}", name)
+
+
+def _owner_file(data_dir: str) -> str:
+    return f"{data_dir}.owner"
+
+
+def _read_owner(data_dir: str) -> str | None:
+    """The real path of the skill that owns a data folder, if that is recorded."""
+    try:
+        recorded = Path(_owner_file(data_dir)).read_text()
+        return os.fsdecode(bytes.fromhex(recorded))
+    except (OSError, ValueError):
+        return None
+
+
+def _has_name(folder: str, name: str, catalog: Catalog) -> bool:
+    """Whether the skill at a real path is one of those that claim a name."""
+    locations = catalog.claims.get(name, ())
+    return any(os.path.realpath(path_of_location(location)) == folder for location in locations)

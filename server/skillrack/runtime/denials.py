@@ -2,56 +2,73 @@
 
 import errno
 import os
-from typing import Any
+from collections.abc import Sequence
 
 from skillrack.api.errors import SkillError
+from skillrack.platforms.worker_side import Rules
 
-Rules = dict[str, Any] | None
+UNNAMED_DENIAL = "The sandbox refused an operation"
+"""How the message begins when the worker cannot tell what was refused. The server may know more."""
 
 _THEN_GRANT = "and the user must then run `skillrack grant`"
-UNNAMED = "The sandbox refused an operation"
+_MAX_CAUSES = 50
 
 
-def _causes(error: BaseException) -> list[BaseException]:
-    causes = [error]
-    for cause in causes:
-        inner = cause.exceptions if isinstance(cause, BaseExceptionGroup) else [cause.__cause__ or cause.__context__]
-        causes += [each for each in inner if each is not None and each not in causes and len(causes) < 50]
-    return causes
-
-
-def explain(error: BaseException, rules: Rules) -> SkillError | None:
+def explain(error: BaseException, rules: Rules | None) -> SkillError | None:
+    """The error to report in place of one that the sandbox or the memory limit caused. None for any other."""
     for cause in _causes(error):
         if isinstance(cause, MemoryError):
             message = "The skill ran out of memory. Ask for less, or have the user raise limits.max_memory_mb."
             return SkillError(message, code="too_large")
-        if rules and isinstance(cause, OSError) and (message := _denial(cause, rules)):
-            return SkillError(message, code="permission_denied")
+        if rules and isinstance(cause, OSError):
+            denial = _describe_denial(cause, rules)
+            if denial:
+                return SkillError(denial, code="permission_denied")
     return None
 
 
-def hint(error: BaseException, rules: Rules) -> str:
-    """For errors that the sandbox may have caused, but that do not show it."""
-    for cause in _causes(error) if rules else ():
+def hint(error: BaseException, rules: Rules | None) -> str:
+    """A sentence to add to an error that the sandbox may have caused, though it does not show it. Otherwise nothing."""
+    if not rules:
+        return ""
+    for cause in _causes(error):
         is_sqlite = getattr(cause, "sqlite_errorname", "") in ("SQLITE_CANTOPEN", "SQLITE_READONLY")
         if is_sqlite or type(cause).__name__ == "CalledProcessError":
             return " (If it needed a file or folder outside the sandbox, list that under permissions.read or write.)"
     return ""
 
 
-def _denial(error: OSError, rules: dict[str, Any]) -> str:
+def _causes(error: BaseException) -> list[BaseException]:
+    """The error and those that led to it, nearest first."""
+    causes = [error]
+    for cause in causes:  # The list grows as it is walked.
+        if len(causes) < _MAX_CAUSES:
+            causes += [inner for inner in _direct_causes(cause) if inner not in causes]
+    return causes
+
+
+def _direct_causes(error: BaseException) -> Sequence[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        return error.exceptions
+    cause = error.__cause__ or error.__context__
+    if cause is None:
+        return ()
+    return (cause,)
+
+
+def _describe_denial(error: OSError, rules: Rules) -> str | None:
+    """What the sandbox refused and how to allow it. None if the error has another cause."""
     if error.errno not in (errno.EACCES, errno.EPERM):
-        return ""
+        return None
     if not isinstance(error.filename, str | bytes | os.PathLike):
         return (
-            f"{UNNAMED} ({error.strerror}). A skill can change the files under permissions.write and make TCP "
+            f"{UNNAMED_DENIAL} ({error.strerror}). A skill can change the files under permissions.write and make TCP "
             "connections to the hosts under permissions.network. No grant allows UDP, unix sockets, listening, shared "
             "memory or other processes."
         )
-    named = (os.path.realpath(os.fsdecode(name)) for name in (error.filename, error.filename2) if name)
-    path = next((path for path in named if not _is_below(path, rules["write"])), None)
+    path = _unwritable_path(error, rules)
     if path is None:
-        return ""  # The sandbox allows all of this, so the file's own mode is the cause.
+        return None  # The sandbox allows all of this, so the file's own mode is the cause.
     if _is_below(path, ["/proc"]):
         return f"The skill may not open {path}, and no grant allows that."
     if _is_below(path, rules["read"]) or not os.path.exists(path):
@@ -63,6 +80,16 @@ def _denial(error: OSError, rules: dict[str, Any]) -> str:
         f"The skill may not open {path}. Its author must list that under permissions.read (or permissions.write, "
         f"to change it), {_THEN_GRANT}. The config, secret files and the state folder cannot be granted."
     )
+
+
+def _unwritable_path(error: OSError, rules: Rules) -> str | None:
+    """The first path in the error that the worker may not write to."""
+    for name in (error.filename, error.filename2):
+        if name:
+            path = os.path.realpath(os.fsdecode(name))
+            if not _is_below(path, rules["write"]):
+                return path
+    return None
 
 
 def _is_below(path: str, folders: list[str]) -> bool:

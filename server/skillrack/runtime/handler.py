@@ -1,170 +1,150 @@
-"""Runs a skill's `check` and `run` functions for one request."""
+"""Runs a skill's `check` and `run` functions for each call."""
 
 import inspect
 import threading
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from types import ModuleType
 from typing import Any
 
-from skillrack import limits
-from skillrack.api.context import Context, Frame
+from skillrack.api.context import Context
 from skillrack.api.decorator import OPTIONS
 from skillrack.api.errors import SkillError
-from skillrack.runtime.channel import Channel
-from skillrack.runtime.convert import result_members
-from skillrack.runtime.denials import Rules, explain, hint
+from skillrack.platforms.worker_side import Rules
+from skillrack.runtime.channel import Channel, pack
+from skillrack.runtime.convert import done_message
+from skillrack.runtime.failures import Cancelled, RefusedByCheck, call_failure
 from skillrack.runtime.loop import EventLoop
-from skillrack.runtime.typed import DESCRIBE, TYPED, converter, describe_module
-
-_PASSING = ("busy", "crashed", "rate_limited", "timeout", "unavailable")
-
-
-class Cancelled(BaseException):
-    """Raised inside a handler whose call timed out or was cancelled."""
-
-
-class _Refused(SkillError):
-    """By `check`, so `run` has not begun."""
+from skillrack.runtime.messages import Call, Stopping
+from skillrack.runtime.typed import DESCRIBE, TYPED, Converter, converter, describe_module
 
 
 class _Function:
+    """One of the skill's functions. It is given `ctx` only if it names that parameter."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
         parameters = inspect.signature(function).parameters
-        self.function = function
-        self.names = frozenset(parameters)
-        self.takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+        self._function = function
+        self._names = frozenset(parameters)
+        self._takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
 
-    def own(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in arguments.items() if self.takes_any or name in self.names}
+    def call(self, arguments: dict[str, Any], ctx: Context) -> Any:
+        if "ctx" in self._names:
+            return self._function(**arguments, ctx=ctx)
+        return self._function(**arguments)
 
-    def __call__(self, arguments: dict[str, Any], ctx: Context) -> Any:
-        return self.function(**arguments, ctx=ctx) if "ctx" in self.names else self.function(**arguments)
+    def call_with_known(self, arguments: dict[str, Any], ctx: Context) -> Any:
+        """Call it with only those arguments that it takes."""
+        known = {name: value for name, value in arguments.items() if self._takes_any or name in self._names}
+        return self.call(known, ctx)
 
 
 class Handler:
-    def __init__(self, module: ModuleType, function: str, channel: Channel, rules: Rules) -> None:
+    """The functions of an imported skill, and the calls that they are running."""
+
+    def __init__(self, module: ModuleType, function: str, channel: Channel, rules: Rules | None) -> None:
+        """`function` is a name in the module, such a name after `TYPED`, or `DESCRIBE`."""
         run: Any = getattr(module, function.removeprefix(TYPED), None)
         check = getattr(module, "check", None)
-        self._convert: Callable[[dict[str, Any]], dict[str, Any]] = dict
+        self._convert: Converter = dict
         if function == DESCRIBE:
-            run, check = partial(describe_module, module), None
+            run = partial(describe_module, module)
+            check = None
         elif function.startswith(TYPED) and hasattr(run, OPTIONS):
-            check, self._convert = getattr(run, OPTIONS).get("check"), converter(run)
+            check = getattr(run, OPTIONS).get("check")
+            self._convert = converter(run)
         if not callable(run):
             raise LookupError(f"there is no function `{function}`. Define it, or name another with `execute`")
         self._run = _Function(run)
-        self._check = _Function(check) if callable(check) and check is not run else None
+        self._check: _Function | None = None
+        if callable(check) and check is not run:
+            self._check = _Function(check)
         self._channel = channel
         self._rules = rules
-        self._stops: dict[int, Callable[[], object]] = {}
+        self._stoppers: dict[int, Callable[[], object]] = {}
+        """For each running job, what stops it."""
         self._cancelled: set[int] = set()
         self.is_async = inspect.iscoroutinefunction(run)
         self.loop = EventLoop()
 
-    def answer(self, request: Frame) -> bytes:
-        """Run a sync handler and return the line that ends the request. Nothing raised gets past."""
-        number = request["id"]
-        self._stops[number] = partial(self._interrupt, number, threading.current_thread())
+    def run_sync(self, call: Call) -> bytes:
+        """Run a sync handler on this thread, and return the line that ends the job."""
+        job_id = call["id"]
+        self._stoppers[job_id] = partial(self._interrupt, job_id, threading.current_thread())
         try:
-            if number in self._cancelled:  # Before this thread had its turn.
+            if job_id in self._cancelled:  # Before this thread had its turn.
                 raise Cancelled
-            arguments, ctx = self._convert(request["arguments"]), Context(self._channel, request)
-            if check := self._check:
+            arguments = self._convert(call["arguments"])
+            ctx = Context(self._channel, job_id, call["details"])
+            if self._check:
                 with _checking():
-                    _require(self.loop.finish(check(check.own(arguments), ctx)))
-            return self._result(number, self.loop.finish(self._run(arguments, ctx)))
-        except BaseException as error:
-            return self._ending(number, error)
+                    verdict = self._check.call_with_known(arguments, ctx)
+                    _require(self.loop.finish(verdict))
+            value = self.loop.finish(self._run.call(arguments, ctx))
+            return _pack_result(job_id, value)
+        except BaseException as error:  # The call boundary.
+            return pack(call_failure(job_id, error, self._rules))
         finally:
-            del self._stops[number]
-            request["secrets"] = {}
+            del self._stoppers[job_id]
+            _forget_secrets(call)
 
-    def start_async(self, request: Frame) -> None:
+    def start_async(self, call: Call) -> None:
         """Run an async handler as a task, which costs no thread."""
-        task = self.loop.start(self._answer_async(request))
-        self._stops[request["id"]] = task.cancel
-        task.add_done_callback(lambda _: self._stops.pop(request["id"]))
+        job_id = call["id"]
+        task = self.loop.start(self._run_async(call))
+        self._stoppers[job_id] = task.cancel
+        task.add_done_callback(lambda _: self._stoppers.pop(job_id))
 
-    async def _answer_async(self, request: Frame) -> None:
+    async def _run_async(self, call: Call) -> None:
+        job_id = call["id"]
         try:
-            arguments, ctx = self._convert(request["arguments"]), Context(self._channel, request)
-            if check := self._check:
+            arguments = self._convert(call["arguments"])
+            ctx = Context(self._channel, job_id, call["details"])
+            if self._check:
                 with _checking():
-                    passed = check(check.own(arguments), ctx)
-                    _require(await passed if inspect.isawaitable(passed) else passed)
-            line = self._result(request["id"], await self._run(arguments, ctx))
-        except BaseException as error:
-            line = self._ending(request["id"], error)
-        request["secrets"] = {}
+                    verdict = self._check.call_with_known(arguments, ctx)
+                    if inspect.isawaitable(verdict):
+                        verdict = await verdict
+                    _require(verdict)
+            value = await self._run.call(arguments, ctx)
+            line = _pack_result(job_id, value)
+        except BaseException as error:  # The call boundary.
+            line = pack(call_failure(job_id, error, self._rules))
+        _forget_secrets(call)
         self._channel.write(line)
 
-    def cancel(self, number: int) -> None:
-        self._cancelled.add(number)  # Stays small: a worker takes no more calls once one is cancelled.
-        if stop := self._stops.get(number):
+    def cancel(self, job_id: int) -> None:
+        self._cancelled.add(job_id)  # Stays small: a worker takes no more calls once one is cancelled.
+        stop = self._stoppers.get(job_id)
+        if stop:
             stop()
 
-    def _interrupt(self, number: int, thread: threading.Thread) -> None:
+    def _interrupt(self, job_id: int, thread: threading.Thread) -> None:
+        """Raise `Cancelled` at a thread's next line of Python. If it is stuck in C, the server ends the worker."""
         import ctypes
 
-        # Takes effect at the thread's next line of Python. For a thread stuck in C, the server kills the process.
         ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Cancelled))
-        self._channel.send({"type": "stopping", "id": number, "thread": thread.native_id})
-
-    def _ending(self, number: int, error: BaseException) -> bytes:
-        """The call boundary."""
-        detail = traceback.format_exc()
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]  # A failure inside a TaskGroup keeps its words and its code.
-        if isinstance(error, Cancelled):
-            return self._failure(number, SkillError("The call was stopped."))
-        denial = explain(error, self._rules)
-        if isinstance(error, SkillError):
-            own = SkillError(**error.to_json())
-            if denial and own.code == "skill_error":
-                own.message += f" {denial}"
-            return self._failure(number, own, retry=own.code in _PASSING, in_check=isinstance(error, _Refused))
-        if isinstance(error, SystemExit):
-            message = f"The skill exited with status {error.code!r} instead of returning. Tell its author."
-            return self._failure(number, SkillError(message, code="crashed"), retry=True, detail=detail)
-        failure = denial or SkillError(f"The skill failed with {describe(error)}{hint(error, self._rules)}")
-        return self._failure(number, failure, retry=not denial, detail=detail)
-
-    def _result(self, number: int, value: Any) -> bytes:
-        try:
-            return self._channel.pack({"type": "done", "id": number, **result_members(value)})
-        except (TypeError, ValueError, RecursionError) as error:
-            raise SkillError(
-                f"The skill's result cannot be sent: {error}. Tell its author.", code="invalid_output"
-            ) from None
-
-    def _failure(
-        self, number: int, error: SkillError, *, retry: bool = False, in_check: bool = False, detail: str = ""
-    ) -> bytes:
-        # Cut far beyond what the server keeps: it redacts first, and must see a secret whole to find it.
-        room = limits.FRAME_BYTES // 16
-        members = {**error.to_json(), "message": error.message[:room]}
-        return self._channel.pack(
-            {
-                "type": "failed",
-                "id": number,
-                "error": members,
-                "retry": retry,
-                "in_check": in_check,
-                "detail": detail[:room],
-            }
-        )
+        assert thread.native_id is not None
+        self._channel.send(Stopping(type="stopping", id=job_id, thread=thread.native_id))
 
 
-def describe(error: BaseException) -> str:
-    text = error.msg if isinstance(error, SyntaxError) else str(error)
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+def _pack_result(job_id: int, value: Any) -> bytes:
+    try:
+        return pack(done_message(job_id, value))
+    except (TypeError, ValueError, RecursionError) as error:
+        message = f"The skill's result cannot be sent: {error}. Tell its author."
+        raise SkillError(message, code="invalid_output") from None
+
+
+def _forget_secrets(call: Call) -> None:
+    """A `ctx` that the skill keeps past its call gives no secrets."""
+    call["details"]["secrets"] = {}
 
 
 @contextmanager
 def _checking() -> Iterator[None]:
+    """Report what `check` raises as a refusal of the arguments."""
     try:
         yield
     except ValueError as error:
@@ -172,9 +152,10 @@ def _checking() -> Iterator[None]:
     except SkillError as error:
         if error.code == "skill_error" and error.fields:
             error.code = "invalid_arguments"
-        raise _Refused(**error.to_json()) from error
+        raise RefusedByCheck(**error.to_json()) from error
 
 
-def _require(passed: object) -> None:
-    if passed is False:
+def _require(verdict: object) -> None:
+    """`check` refuses by returning False. None, like any other value, is a pass."""
+    if verdict is False:
         raise ValueError("The skill's own check refused these arguments.")

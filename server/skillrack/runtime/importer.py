@@ -12,9 +12,12 @@ from importlib.util import module_from_spec, spec_from_file_location
 from types import CodeType, ModuleType
 
 _PACKAGE = "_skill"
+_RELATIVE_IMPORT = re.compile(rb"^\s*from\s+\.", re.MULTILINE)
 
 
 class _Loader(SourceFileLoader):
+    """Loads one module from source that is held in memory."""
+
     def __init__(self, name: str, path: str, source: bytes) -> None:
         super().__init__(name, path)
         self._source = source
@@ -24,6 +27,8 @@ class _Loader(SourceFileLoader):
 
 
 class _Finder(FileFinder):
+    """Finds the modules in one of the skill's folders. Only compiled extensions are looked for on the disk."""
+
     def __init__(self, path: str, sources: dict[str, bytes], folders: set[str]) -> None:
         super().__init__(path, (ExtensionFileLoader, EXTENSION_SUFFIXES))
         self._sources = sources
@@ -40,34 +45,51 @@ class _Finder(FileFinder):
 
 
 def _package(name: str, folder: str) -> ModuleSpec:
+    """The spec of a package that has no __init__.py."""
     spec = ModuleSpec(name, None)
     spec.submodule_search_locations = [folder]
     return spec
 
 
 def import_entry(folder: str, entry: str, files: dict[str, bytes]) -> ModuleType:
-    sources = {os.path.join(folder, *name.split("/")): source for name, source in files.items()}
-    folders = {folder}
-    for path in sources:
-        while (path := os.path.dirname(path)) not in folders:
-            folders.add(path)
+    """Import the skill's main module. `entry` and the keys of `files` are paths below the folder, with slashes."""
+    sources = {_path(folder, name): source for name, source in files.items()}
+    _add_path_hook(folder, sources)
+    path = _path(folder, entry)
+    entry_folder = os.path.dirname(path)
+    sys.path[:0] = dict.fromkeys([entry_folder, folder])
 
-    def hook(path: str) -> _Finder:
-        if (path := os.path.normpath(path)) not in folders:
-            raise ImportError(path)
-        return _Finder(path, sources, folders)
-
-    path = os.path.join(folder, *entry.split("/"))
-    sys.path_hooks.insert(0, hook)
-    sys.path[:0] = dict.fromkeys([os.path.dirname(path), folder])
     name = os.path.basename(path).removesuffix(".py").replace(".", "_")
-    if name in sys.modules or re.search(rb"^\s*from\s+\.", sources[path], re.MULTILINE):
+    if name in sys.modules or _RELATIVE_IMPORT.search(sources[path]):
         # Only a module inside a package can import relatively, or share a name with one of the standard library.
-        sys.modules[_PACKAGE] = module_from_spec(_package(_PACKAGE, os.path.dirname(path)))
+        sys.modules[_PACKAGE] = module_from_spec(_package(_PACKAGE, entry_folder))
         name = f"{_PACKAGE}.{name}"
     loader = _Loader(name, path, sources[path])
     spec = spec_from_file_location(name, path, loader=loader)
     assert spec is not None
-    module = sys.modules[name] = module_from_spec(spec)
+    module = module_from_spec(spec)
+    sys.modules[name] = module
     loader.exec_module(module)
     return module
+
+
+def _path(folder: str, name: str) -> str:
+    return os.path.join(folder, *name.split("/"))
+
+
+def _add_path_hook(root: str, sources: dict[str, bytes]) -> None:
+    """Have imports from the skill's folders use these sources."""
+    folders = {root}
+    for source_path in sources:
+        parent = os.path.dirname(source_path)
+        while parent not in folders:
+            folders.add(parent)
+            parent = os.path.dirname(parent)
+
+    def hook(path: str) -> _Finder:
+        path = os.path.normpath(path)
+        if path not in folders:
+            raise ImportError(path)
+        return _Finder(path, sources, folders)
+
+    sys.path_hooks.insert(0, hook)

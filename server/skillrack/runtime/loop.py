@@ -12,24 +12,30 @@ if TYPE_CHECKING:
 
 
 class EventLoop:
-    """asyncio is imported on first use: it would double the memory of every sync worker."""
+    """The asyncio loop that runs a skill's coroutines.
+
+    asyncio is imported on first use: it would double the memory of every sync worker.
+    """
 
     def __init__(self) -> None:
         self._loop: AbstractEventLoop | None = None
         self._lock = threading.Lock()
 
     def create(self) -> None:
+        """Make the loop, for a caller that goes on to `run_here`."""
         import asyncio
 
         self._loop = asyncio.new_event_loop()
 
     def run_here(self) -> None:
+        """Run the loop on this thread, for ever."""
         assert self._loop
         while True:
             with contextlib.suppress(SystemExit, KeyboardInterrupt):  # From a task, whose awaiter gets it too.
                 self._loop.run_forever()
 
     def start(self, work: Coroutine[Any, Any, Any]) -> "Future[Any]":
+        """Run a coroutine as a task, from any thread. If there is no loop yet, one is started on a new thread."""
         import asyncio
 
         with self._lock:

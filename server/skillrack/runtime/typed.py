@@ -11,140 +11,207 @@ from typing import Annotated, Any
 from skillrack.api.context import Context
 from skillrack.api.decorator import MARKED, OPTIONS
 from skillrack.api.errors import SkillError
+from skillrack.runtime.convert import encode
+from skillrack.runtime.messages import FunctionDescription, ModuleDescription
 
-# In place of a function's name, these tell a worker to list a file's skills, or to call one with typed arguments.
-DESCRIBE, TYPED = "?", "@"
+DESCRIBE = "?"
+"""In place of a function's name, this tells a worker to list the skills in a file."""
+TYPED = "@"
+"""Before a function's name, this tells a worker to convert the arguments to the function's type hints."""
+
+Converter = Callable[[dict[str, Any]], dict[str, Any]]
+
+_UNIONS = (typing.Union, types.UnionType)
+_UNREACHABLE = "it cannot be reached by a name of its own in the module. Put @skill first, on a top-level function."
 
 
 def allow_typed_dicts(sources: dict[str, bytes]) -> None:
-    """Before Python 3.12, pydantic takes only typing_extensions' TypedDict. Call this before the skill is imported."""
+    """Make `typing.TypedDict` one that pydantic takes. Call this before the skill is imported.
+
+    Before Python 3.12, pydantic takes only the one from typing_extensions.
+    """
     if sys.version_info < (3, 12) and any(b"TypedDict" in source for source in sources.values()):
         import typing_extensions
 
         vars(typing)["TypedDict"] = typing_extensions.TypedDict
 
 
-def _hints(function: Callable[..., Any]) -> dict[str, Any]:
-    """Context is supplied, since it may have been imported for type checkers alone."""
-    return typing.get_type_hints(inspect.unwrap(function), localns={"Context": Context}, include_extras=True)
-
-
-def _is_plain(hint: Any) -> bool:
-    """Whether JSON that fits the schema has this type already."""
-    origin, parts = typing.get_origin(hint), typing.get_args(hint)
-    if origin is typing.Literal:
-        return all(type(part) in (str, int, bool) for part in parts)
-    if origin is Annotated:
-        return _is_plain(parts[0]) and all(isinstance(note, str) for note in parts[1:])
-    if origin in (list, typing.Union, types.UnionType):
-        return all(map(_is_plain, parts))
-    return hint in (str, int, bool, list, dict, type(None), Any, Context)
-
-
-def converter(function: Callable[..., Any]) -> Callable[[dict[str, Any]], dict[str, Any]]:
-    hints = {name: hint for name, hint in _hints(function).items() if name not in ("return", "ctx")}
-    parameters = inspect.signature(function).parameters
-    if all(map(_is_plain, hints.values())) and not any(
-        "pydantic" in type(each.default).__module__ for each in parameters.values()
-    ):
+def converter(function: Callable[..., Any]) -> Converter:
+    """What turns a call's JSON arguments into the types that a function's hints name."""
+    if not _needs_conversion(function):
         return lambda arguments: arguments
     from pydantic import ValidationError
 
-    model, names = _model(function), [name for name in parameters if name != "ctx"]
+    model = _arguments_model(function)
+    names = [name for name in inspect.signature(function).parameters if name != "ctx"]
 
     def convert(arguments: dict[str, Any]) -> dict[str, Any]:
         try:
             typed = model.model_validate(arguments)
         except ValidationError as invalid:
-            faults = {".".join(map(str, error["loc"])): error["msg"] for error in invalid.errors()}
-            told = "".join(f"\n- {path}: {fault}" for path, fault in faults.items())
-            raise SkillError(f"Correct these arguments and call again:{told}", "invalid_arguments", faults) from None
-        return dict(zip(names, (getattr(typed, key) for key in model.model_fields), strict=True))
+            raise _invalid_arguments(invalid.errors()) from None
+        values = [getattr(typed, field) for field in model.model_fields]
+        return dict(zip(names, values, strict=True))
 
     return convert
 
 
-def _model(function: Callable[..., Any]) -> Any:
+def _invalid_arguments(errors: list[Any]) -> SkillError:
+    """pydantic's errors, as one that names each parameter."""
+    faults = {}
+    for error in errors:
+        path = ".".join(map(str, error["loc"]))
+        faults[path] = error["msg"]
+    message = "Correct these arguments and call again:"
+    for path, fault in faults.items():
+        message += f"\n- {path}: {fault}"
+    return SkillError(message, code="invalid_arguments", fields=faults)
+
+
+def _hints(function: Callable[..., Any]) -> dict[str, Any]:
+    """A function's type hints. `Context` is supplied, since it may have been imported for type checkers alone."""
+    return typing.get_type_hints(inspect.unwrap(function), localns={"Context": Context}, include_extras=True)
+
+
+def _needs_conversion(function: Callable[..., Any]) -> bool:
+    """Whether any parameter has a type that JSON lacks, or a pydantic `Field` as its default."""
+    for name, hint in _hints(function).items():
+        if name not in ("return", "ctx") and not _is_plain(hint):
+            return True
+    parameters = inspect.signature(function).parameters.values()
+    return any("pydantic" in type(parameter.default).__module__ for parameter in parameters)
+
+
+def _is_plain(hint: Any) -> bool:
+    """Whether JSON that fits the schema has this type already."""
+    origin = typing.get_origin(hint)
+    parts = typing.get_args(hint)
+    if origin is typing.Literal:
+        return all(type(part) in (str, int, bool) for part in parts)
+    if origin is Annotated:
+        return _is_plain(parts[0]) and all(isinstance(note, str) for note in parts[1:])
+    if origin is list or origin in _UNIONS:
+        return all(map(_is_plain, parts))
+    return hint in (str, int, bool, list, dict, type(None), Any, Context)
+
+
+def _arguments_model(function: Callable[..., Any]) -> Any:
+    """A pydantic model with a field for each of the function's parameters but `ctx`."""
     from pydantic import Field, create_model
 
-    hints, fields = _hints(function), dict[str, Any]()
+    hints = _hints(function)
+    fields: dict[str, Any] = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise TypeError(f"the parameter {parameter} cannot be passed by name. List each parameter")
         if name == "ctx":
             continue
-        hint, default = hints.get(name, Any), ... if parameter.default is parameter.empty else parameter.default
+        hint = hints.get(name, Any)
         if hint is Context:
             raise TypeError(f"name the parameter {name} ctx, to get the context")
-        options = typing.get_args(hint) if typing.get_origin(hint) in (typing.Union, types.UnionType) else ()
-        notes = [note for each in (hint, *options) for note in getattr(each, "__metadata__", ())]
-        told = [Field(description=note) for note in notes if isinstance(note, str)]
+        default = parameter.default
+        if default is parameter.empty:
+            default = ...  # pydantic's mark of a required field.
+        descriptions = [Field(description=text) for text in _descriptions(hint)]
         # Under an alias, since a parameter may be named like something that a model has, such as `schema`.
-        fields[f"field_{len(fields)}"] = (Annotated[hint, *told, Field(alias=name)], default)
+        fields[f"field_{len(fields)}"] = (Annotated[hint, *descriptions, Field(alias=name)], default)
     return create_model("Arguments", **fields)
 
 
-def describe_module(module: types.ModuleType) -> list[dict[str, Any]]:
-    members = reversed(list(vars(module).items()))
-    names = {
-        id(vars(each).get(OPTIONS)): name for name, each in members if callable(each) and hasattr(each, "__dict__")
-    }
-    entries = []
-    for number, (plain, options) in enumerate(vars(module).get(MARKED, ())):
+def _descriptions(hint: Any) -> list[str]:
+    """The texts in `Annotated[int, "text"]`, also where that is one option of a union."""
+    hints = [hint]
+    if typing.get_origin(hint) in _UNIONS:
+        hints += typing.get_args(hint)
+    notes: list[object] = []
+    for candidate in hints:
+        notes += getattr(candidate, "__metadata__", ())
+    return [note for note in notes if isinstance(note, str)]
+
+
+def describe_module(module: types.ModuleType) -> ModuleDescription:
+    """Describe each function in a module that `@skill` has marked."""
+    # A wrapper carries the same options object as the function that it wraps, so that identifies a skill.
+    names: dict[int, str] = {}
+    for name, member in list(vars(module).items()):
+        if callable(member) and hasattr(member, "__dict__"):
+            names.setdefault(id(vars(member).get(OPTIONS)), name)
+    descriptions = []
+    for number, (function, options) in enumerate(vars(module).get(MARKED, ())):
         if id(options) in names:
-            entries.append(_describe(names[id(options)], getattr(module, names[id(options)])))
+            name = names[id(options)]
+            description = _describe_function(name, getattr(module, name))
         else:
-            fault = (
-                "it cannot be reached by a name of its own in the module. Put @skill first, on a top-level function."
-            )
-            entries.append(
-                {**_describe(f"{plain.__name__.strip('<>')}_{number}", plain), "options": {}, "fault": fault}
-            )
-    return entries
+            name = f"{function.__name__.strip('<>')}_{number}"
+            description = _describe_function(name, function)
+            description["options"] = {}
+            description["fault"] = _UNREACHABLE
+        descriptions.append(description)
+    return descriptions
 
 
-def _describe(name: str, function: Callable[..., Any]) -> dict[str, Any]:
-    from skillrack.runtime.convert import encode
-
-    options = {key: value for key, value in getattr(function, OPTIONS, {}).items() if key != "check"}
-    line = inspect.unwrap(function).__code__.co_firstlineno
-    entry = {"function": name, "line": line, "docstring": inspect.getdoc(function) or "", "options": {}, "fault": ""}
+def _describe_function(name: str, function: Callable[..., Any]) -> FunctionDescription:
+    options = dict(getattr(function, OPTIONS, {}))
+    options.pop("check", None)
+    description = FunctionDescription(
+        function=name,
+        line=inspect.unwrap(function).__code__.co_firstlineno,
+        docstring=inspect.getdoc(function) or "",
+        options={},
+        fault="",
+        parameters={},
+        returns=None,
+    )
     try:
-        encode(options)
-        entry["options"] = options
-        entry |= {"parameters": _tidy(_model(function).model_json_schema()), "returns": _returns(function)}
-        encode(entry)
-        return entry
+        encode(options)  # To find out now whether it can be sent.
+        description["options"] = options
+        description["parameters"] = _tidy(_arguments_model(function).model_json_schema())
+        description["returns"] = _returns_schema(function)
+        encode(description)
     except Exception as error:  # One function's odd hint must not cost the file's other skills.
-        return {**entry, "parameters": {}, "returns": None, "fault": str(error).partition("\n")[0]}
+        description["parameters"] = {}
+        description["returns"] = None
+        description["fault"] = str(error).partition("\n")[0]
+    return description
 
 
-def _returns(function: Callable[..., Any]) -> Any:
+def _returns_schema(function: Callable[..., Any]) -> Any:
+    """The JSON Schema of a function's return hint, or None if pydantic cannot make one."""
     from pydantic import PydanticUserError, TypeAdapter
 
     try:
-        schema = TypeAdapter(_hints(function).get("return", Any)).json_schema(mode="serialization", by_alias=False)
+        adapter = TypeAdapter(_hints(function).get("return", Any))
+        schema = adapter.json_schema(mode="serialization", by_alias=False)
     except PydanticUserError:  # Media, for one.
         return None
     return _tidy(schema, keeps_formats=False)
 
 
 def _tidy(node: Any, *, keeps_formats: bool = True) -> Any:
-    """Without pydantic's titles, which only repeat the names."""
+    """A copy of pydantic's schema without what is of no use to a client, such as titles that repeat the names."""
     if isinstance(node, list):
-        return [_tidy(each, keeps_formats=keeps_formats) for each in node]
+        return [_tidy(item, keeps_formats=keeps_formats) for item in node]
     if not isinstance(node, dict):
         return node
     if not keeps_formats and "format" in node:
         return {}  # Results are converted by our rules and not pydantic's: a time may lack its offset.
     tidy = {}
     for keyword, value in node.items():
-        if keyword in ("properties", "$defs", "patternProperties"):
-            tidy[keyword] = {name: _tidy(each, keeps_formats=keeps_formats) for name, each in value.items()}
-        elif keyword == "default" and isinstance(value, float) and not math.isfinite(value):
-            continue  # JSON cannot say it. The function still gets it.
-        elif keyword in ("default", "const", "enum", "examples"):
+        if _is_left_out(keyword, value):
+            continue
+        if keyword in ("properties", "$defs", "patternProperties"):  # These map names to schemas.
+            tidy[keyword] = {name: _tidy(schema, keeps_formats=keeps_formats) for name, schema in value.items()}
+        elif keyword in ("default", "const", "enum", "examples"):  # These hold data.
             tidy[keyword] = value
-        elif keyword not in ("title", "discriminator") and (keyword, value) != ("format", "path"):
+        else:
             tidy[keyword] = _tidy(value, keeps_formats=keeps_formats)
     return tidy
+
+
+def _is_left_out(keyword: str, value: Any) -> bool:
+    if keyword == "default":
+        # JSON cannot say infinity or NaN. The function still gets it.
+        return isinstance(value, float) and not math.isfinite(value)
+    if keyword == "format":
+        return bool(value == "path")
+    return keyword in ("title", "discriminator")

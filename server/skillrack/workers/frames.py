@@ -1,79 +1,59 @@
-"""What a worker may send. Skill code can write anything to the pipe, so nothing from it is taken on trust."""
+"""Encodes the server's messages as lines, and checks the lines that come from a worker.
 
+Skill code can write anything to the pipe, so nothing from it is taken on trust. Each line must fit the JSON Schema that
+is derived here from its definition in `runtime/messages.py`.
+"""
+
+import json
 import re
 import sys
-from typing import Any
+import types
+import typing
+from typing import Annotated, Any, Literal, Never, NotRequired, cast
 
 import jsonschema_rs
 
 from skillrack import jsontext, limits
-from skillrack.api.context import Frame
+from skillrack.api.context import CallDetails
+from skillrack.runtime.messages import Cancel, Error, Failed, FromWorker, ModuleDescription, NestedOutcome, Start
 
-
-def _object(**members: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": members, "required": list(members)}
-
-
-_TEXT, _WHOLE = {"type": "string"}, {"type": "integer"}
-_FLOAT = {"type": "number", "minimum": -sys.float_info.max, "maximum": sys.float_info.max}
-_TEXTS = {"type": "array", "items": _TEXT}
-_ERROR = _object(code=_TEXT, message=_TEXT)
-_ERROR["properties"] = {**_ERROR["properties"], "fields": _TEXTS, "chain": _TEXTS}
-_PART = {
-    "anyOf": [
-        _object(kind={"const": "data"}, data={}),
-        _object(kind={"enum": ["image", "audio", "file"]}, data=_TEXT, mime_type=_TEXT, name=_TEXT),
-    ]
+_START_OF_DONE = re.compile(rb'{"type":"done","id":([0-9]{1,18}),')
+_SIMPLE_SCHEMAS: dict[Any, Any] = {
+    Any: True,
+    Never: False,
+    types.NoneType: {"type": "null"},
+    str: {"type": "string"},
+    int: {"type": "integer"},
+    # JSON allows whole numbers that are too large for a float.
+    float: {"type": "number", "minimum": -sys.float_info.max, "maximum": sys.float_info.max},
 }
-_SHAPES = {
-    "started": _object(),
-    "cannot_start": _object(reason=_TEXT),
-    "ready": _object(),
-    "fault": _object(file=_TEXT, line={"type": ["integer", "null"]}, reason=_TEXT),
-    "done": {
-        "required": ["id"],
-        "properties": {"id": _WHOLE, "parts": {"type": "array", "items": _PART, "maxItems": 1000}, "error": False},
-        "oneOf": [{"required": ["data"]}, {"required": ["parts"]}],
-    },
-    "failed": _object(id=_WHOLE, error={**_ERROR, "additionalProperties": False}, retry={}, detail=_TEXT),
-    "progress": _object(
-        id=_WHOLE, done=_FLOAT, total={**_FLOAT, "type": ["number", "null"]}, message={"type": ["string", "null"]}
-    ),
-    "stopping": _object(id=_WHOLE, thread=_WHOLE),
-    "ask": _object(id=_WHOLE, ask=_WHOLE, name=_TEXT, arguments={"type": "object"}),
-}
-_VALIDATORS = {kind: jsonschema_rs.Draft202012Validator(shape) for kind, shape in _SHAPES.items()}
 
 
-def parse_frame(line: bytes | bytearray) -> Frame:
-    """Raises `ValueError` for anything that is not a whole, well-formed frame."""
+def encode_frame(message: Start | Cancel | NestedOutcome) -> bytes:
+    return json.dumps(message).encode() + b"\n"
+
+
+def encode_call(job_id: int, details: CallDetails, arguments_json: str) -> bytes:
+    """A `Call` message. The arguments may be large and are JSON text already, so that is spliced in as it is."""
+    return f'{{"type":"call","id":{job_id},"details":{json.dumps(details)},"arguments":{arguments_json}}}\n'.encode()
+
+
+def parse_frame(line: bytes | bytearray) -> FromWorker:
+    """The message in a line from a worker. Raises `ValueError` for anything but a whole, well-formed one."""
     try:
-        frame: Frame = jsontext.decode(line.decode())
-    except jsontext.TooDeep as deep:
-        if not (done := re.match(rb'{"type":"done","id":([0-9]{1,18}),', line)):
+        message = jsontext.decode(line.decode())
+    except jsontext.TooDeep as too_deep:
+        done = _START_OF_DONE.match(line)
+        if not done:
             raise
-        error = {"code": "too_large", "message": f"The skill's result is {deep}. Tell its author."}
-        frame = {"type": "failed", "id": int(done[1]), "error": error, "retry": False, "detail": ""}
-    kind = frame.get("type") if isinstance(frame, dict) else None
-    validator = _VALIDATORS.get(kind) if isinstance(kind, str) else None
-    if validator is None or not validator.is_valid(frame):
-        raise ValueError("not a frame")
-    return frame
-
-
-_FUNCTION = _object(
-    function=_TEXT,
-    line=_WHOLE,
-    docstring=_TEXT,
-    fault=_TEXT,
-    options={"type": "object"},
-    parameters={
-        "type": "object",
-        "properties": {"properties": {"type": "object", "additionalProperties": {"type": "object"}}},
-    },
-    returns={"type": ["object", "null"]},
-)
-_DESCRIPTION = jsonschema_rs.Draft202012Validator({"type": "array", "items": _FUNCTION, "maxItems": 1000})
+        # An honest worker can send this, so it costs only that call.
+        error = Error(code="too_large", message=f"The skill's result is {too_deep}. Tell its author.")
+        return Failed(type="failed", id=int(done[1]), error=error, retry=False, detail="")
+    if isinstance(message, dict) and isinstance(message.get("type"), str):
+        for validator in _VALIDATORS.get(message["type"], ()):
+            if validator.is_valid(message):
+                return cast(FromWorker, message)
+    raise ValueError("not a frame")
 
 
 def is_description(data: Any) -> bool:
@@ -82,4 +62,41 @@ def is_description(data: Any) -> bool:
         jsontext.encode(data, max_depth=limits.MANIFEST_DEPTH)
     except ValueError:
         return False
-    return _DESCRIPTION.is_valid(data) and all(entry["function"].isidentifier() for entry in data)
+    return _DESCRIPTION_VALIDATOR.is_valid(data) and all(entry["function"].isidentifier() for entry in data)
+
+
+def _schema_of(hint: Any) -> Any:
+    """The JSON Schema for one of the type hints that messages are defined with."""
+    if typing.is_typeddict(hint):
+        members = {name: _schema_of(member) for name, member in hint.__annotations__.items()}
+        return {"type": "object", "properties": members, "required": sorted(hint.__required_keys__)}
+    origin = typing.get_origin(hint)
+    arguments = typing.get_args(hint)
+    if origin is NotRequired:
+        return _schema_of(arguments[0])
+    if origin is Annotated:
+        inner, keywords = arguments
+        return _schema_of(inner) | keywords
+    if origin is Literal:
+        return {"enum": list(arguments)}
+    if origin is types.UnionType or origin is typing.Union:
+        return {"anyOf": [_schema_of(option) for option in arguments]}
+    if origin is list:
+        return {"type": "array", "items": _schema_of(arguments[0])}
+    if origin is dict:
+        return {"type": "object", "additionalProperties": _schema_of(arguments[1])}
+    return _SIMPLE_SCHEMAS[hint]
+
+
+def _validators_by_type() -> dict[str, list[jsonschema_rs.Draft202012Validator]]:
+    """For each value of a message's `type`, a validator for each form that it can take."""
+    validators: dict[str, list[jsonschema_rs.Draft202012Validator]] = {}
+    for definition in typing.get_args(FromWorker):
+        [name] = typing.get_args(definition.__annotations__["type"])
+        validator = jsonschema_rs.Draft202012Validator(_schema_of(definition))
+        validators.setdefault(name, []).append(validator)
+    return validators
+
+
+_VALIDATORS = _validators_by_type()
+_DESCRIPTION_VALIDATOR = jsonschema_rs.Draft202012Validator(_schema_of(ModuleDescription))

@@ -1,75 +1,98 @@
-"""What is run, and one request to run it."""
+"""One piece of work for a worker, from the queue to its ending."""
 
-import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
-from skillrack.api.context import Frame
-from skillrack.policy.confinement import Confinement
-from skillrack.problems import Problem
-from skillrack.skills.code import Code
+import anyio
 
-_PENDING_PROGRESS = 256
+from skillrack.api.context import CallDetails
+from skillrack.api.errors import SkillError
+from skillrack.runtime import messages
+from skillrack.runtime.messages import Done, Failed
 
+Progress = Callable[[float, float | None, str | None], Awaitable[None]]
+"""Takes how much is done, the total, and a message."""
+NestedCall = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
+"""Takes a skill's name and its arguments. Returns the outcome: `data`, `parts` or `error`."""
+Stage = Literal["queued", "starting", "running"]
 
-@dataclass(frozen=True, eq=False)
-class Program:
-    """All that a worker is started with. Calls share a worker if their programs have the same `key`."""
-
-    name: str
-    code: Code
-    redact: Callable[[str], str]
-    on_import: Callable[[Problem | None], None] = lambda problem: None
-    is_skill: bool = True
-    confinement: Confinement | None = None
-    packages: str | None = None
-    """The folder of its dependencies."""
-    scratch: str | None = None
-    """Where its temporary folder is made."""
-    max_memory: int | None = None
-
-    @cached_property
-    def key(self) -> str:
-        """Text, whose hash is kept: every call looks it up."""
-        return repr((self.name, self.code.identity, self.confinement, self.packages, self.max_memory))
+_MAX_PENDING_PROGRESS = 256
 
 
-class ImportFault(Exception):
-    def __init__(self, problem: Problem, *, crashed: bool) -> None:
-        super().__init__(str(problem))
-        self.problem = problem
-        self.crashed = crashed
+def _no_details() -> CallDetails:
+    return CallDetails(call_id="", workspace="", data_dir="", secrets={})
 
 
 @dataclass(slots=True, eq=False)
 class Job:
-    request: str
-    """The members of the `call` frame, as JSON text without the braces."""
-    on_progress: Callable[[Frame], Awaitable[None]] | None = None
-    on_ask: Callable[[Frame], Coroutine[Any, Any, Frame]] | None = None
-    stage: str = "queued"
-    """Then "starting", then "running"."""
+    """One attempt at a call. A job with no arguments is a probe: it ends as soon as the code has been imported."""
+
+    arguments_json: str | None = None
+    details: CallDetails = field(default_factory=_no_details)
+    principal: str | None = None
+    on_progress: Progress | None = None
+    on_nested_call: NestedCall | None = None
+
+    # The rest is kept by the worker that has the job.
+    stage: Stage = "queued"
     began: float = 0
-    ending: Frame | Exception | None = None
-    progress: deque[Frame] = field(default_factory=lambda: deque(maxlen=_PENDING_PROGRESS))
-    asks: set[asyncio.Task[None]] = field(default_factory=set)
-    _waiter: asyncio.Future[None] | None = None
+    """The monotonic time at which it was sent to the worker."""
+    ending: Done | Failed | Exception | None = None
+    nested_call_count: int = 0
+    """How many of its nested calls are under way."""
 
-    def wake(self) -> None:
-        if self._waiter and not self._waiter.done():
-            self._waiter.set_result(None)
+    _progress: deque[messages.Progress] = field(default_factory=lambda: deque(maxlen=_MAX_PENDING_PROGRESS))
+    _has_news: anyio.Event | None = None
+    _nested_scopes: set[anyio.CancelScope] = field(default_factory=set)
+    _is_closed: bool = False
 
-    async def wait(self) -> Frame:
-        """The `done` or `failed` frame. Progress is passed on from here, so that it keeps its order and comes first."""
+    async def wait(self) -> Done | Failed:
+        """The worker's last message about the job. Raises if the worker was lost.
+
+        Progress is passed on from here, so that it keeps its order and comes before the result.
+        """
         while True:
-            while self.progress and self.on_progress:
-                await self.on_progress(self.progress.popleft())
+            while self._progress and self.on_progress:
+                report = self._progress.popleft()
+                await self.on_progress(report["done"], report["total"], report["message"])
             if isinstance(self.ending, Exception):
                 raise self.ending
             if self.ending is not None:
                 return self.ending
-            self._waiter = asyncio.get_running_loop().create_future()
-            await self._waiter
+            self._has_news = anyio.Event()
+            await self._has_news.wait()
+
+    def add_progress(self, report: messages.Progress) -> None:
+        if self.on_progress:
+            self._progress.append(report)
+            self._wake()
+
+    def end(self, ending: Done | Failed | Exception) -> None:
+        self.ending = ending
+        self._wake()
+
+    async def make_nested_call(self, name: str, arguments: dict[str, Any]) -> dict[str, Any] | None:
+        """The outcome of a nested call, or None if the job is closed before that ends."""
+        if self._is_closed:
+            return None
+        if self.on_nested_call is None:
+            return {"error": SkillError("No calls can be made from here.", code="permission_denied").to_json()}
+        with anyio.CancelScope() as scope:
+            self._nested_scopes.add(scope)
+            try:
+                return await self.on_nested_call(name, arguments)
+            finally:
+                self._nested_scopes.remove(scope)
+        return None
+
+    def close(self) -> None:
+        """Cancel the job's nested calls, since nobody waits for them any more."""
+        self._is_closed = True
+        for scope in self._nested_scopes:
+            scope.cancel()
+
+    def _wake(self) -> None:
+        if self._has_news is not None:
+            self._has_news.set()

@@ -8,45 +8,65 @@ from skillrack import limits
 
 logger = logging.getLogger("skillrack.skill")
 
-_LINE_BYTES = 256 * limits.KIB
-_LINES_A_SECOND = 200
-_BYTES_A_SECOND = 16 * limits.MIB
+_MAX_LINE_BYTES = 256 * limits.KIB
+_MAX_LINES_A_SECOND = 200
+_MAX_BYTES_A_SECOND = 16 * limits.MIB
 
 
 class Output:
+    """One worker's stderr."""
+
     def __init__(self, label: str, redact: Callable[[str], str]) -> None:
         self._label = label
         self._redact = redact
-        self._unfinished = b""
-        self._skips_line = False
-        self._second = self._lines = self._bytes = 0
+        self._unfinished_line = b""
+        self._is_skipping_line = False
+        self._second = 0
+        self._lines_this_second = 0
+        self._bytes_this_second = 0
 
-    def take(self, data: bytes) -> bool:
-        """Returns whether the worker prints so much that reading from it should pause."""
-        *lines, self._unfinished = (self._unfinished + data).split(b"\n")
-        if lines and self._skips_line:
-            lines, self._skips_line = lines[1:], False
-        if len(self._unfinished) > _LINE_BYTES:
-            # Dropped whole: a cut could fall inside a secret.
-            lines += [] if self._skips_line else [b"(a very long line is left out)"]
-            self._unfinished, self._skips_line = b"", True
-        if (second := int(time.monotonic())) != self._second:
-            self._second, self._lines, self._bytes = second, 0, 0
-        room = max(0, _LINES_A_SECOND - self._lines)
-        for line in lines[:room]:
-            self._write(line)
-        if self._lines <= _LINES_A_SECOND < self._lines + len(lines):
-            self._write(b"(more output is left out)")
-        self._lines += len(lines)
-        self._bytes += len(data)
-        return self._bytes > _BYTES_A_SECOND
+    @property
+    def is_flooding(self) -> bool:
+        """Whether the worker prints so much that reading from it should pause."""
+        return self._bytes_this_second > _MAX_BYTES_A_SECOND
+
+    def feed(self, data: bytes) -> None:
+        """Log the lines that these bytes complete, as far as the rate allows."""
+        lines = self._complete_lines(data)
+        second = int(time.monotonic())
+        if second != self._second:
+            self._second = second
+            self._lines_this_second = 0
+            self._bytes_this_second = 0
+        room = _MAX_LINES_A_SECOND - self._lines_this_second
+        if room >= 0:
+            for line in lines[:room]:
+                self._log_bytes(line)
+            if len(lines) > room:
+                self.log("(more output is left out)")
+        self._lines_this_second += len(lines)
+        self._bytes_this_second += len(data)
 
     def close(self) -> None:
-        if self._unfinished and not self._skips_line:
-            self._write(self._unfinished)
+        """Log a last line that has no line break."""
+        if self._unfinished_line and not self._is_skipping_line:
+            self._log_bytes(self._unfinished_line)
 
-    def write(self, text: str) -> None:
+    def log(self, text: str) -> None:
         logger.info("[%s] %s", self._label, self._redact(text)[: limits.MESSAGE_CHARS])
 
-    def _write(self, line: bytes) -> None:
-        self.write(line.decode("utf-8", "replace").rstrip())
+    def _log_bytes(self, line: bytes) -> None:
+        self.log(line.decode("utf-8", "replace").rstrip())
+
+    def _complete_lines(self, data: bytes) -> list[bytes]:
+        """The lines that end in these bytes. A very long line is dropped whole: a cut could fall inside a secret."""
+        *lines, self._unfinished_line = (self._unfinished_line + data).split(b"\n")
+        if lines and self._is_skipping_line:
+            del lines[0]
+            self._is_skipping_line = False
+        if len(self._unfinished_line) > _MAX_LINE_BYTES:
+            if not self._is_skipping_line:
+                lines.append(b"(a very long line is left out)")
+            self._unfinished_line = b""
+            self._is_skipping_line = True
+        return lines

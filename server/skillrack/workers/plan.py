@@ -1,35 +1,50 @@
 """Works out, once for each catalog, how a skill's calls are run."""
 
-import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 from skillrack import limits
+from skillrack.api.errors import SkillError
 from skillrack.catalog.catalog import Catalog
 from skillrack.config.source import Config
 from skillrack.models import Permissions
-from skillrack.platforms.support import kernel_hint, support
-from skillrack.policy.confinement import confinement_for, without_smuggled
-from skillrack.policy.data_folders import data_dir_of
+from skillrack.platforms.current import launcher
+from skillrack.platforms.support import support
+from skillrack.policy.confinement import confinement_for, create_writable_paths, without_smuggled
+from skillrack.policy.data_folders import claim_data_dir, data_dir_of
 from skillrack.policy.grants import Access, access_of
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import Problem
 from skillrack.skills.code import Code
 from skillrack.skills.skill import Skill
-from skillrack.workers.job import Program
 from skillrack.workers.packages import packages_folder
+from skillrack.workers.program import Program
+
+NoteImport = Callable[[Code, Problem | None], None]
+"""Told, for some code, why it does not import, or None when it does."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What a skill holds under one catalog, and the program that runs it."""
+
     skill: Skill
-    config: Config
+    catalog: Catalog
     access: Access
     program: Program
-    places: str
-    """The members of the `call` frame that never change."""
+
+    @property
+    def config(self) -> Config:
+        return self.catalog.config
+
+    def is_current(self) -> bool:
+        """Whether the disk is still as it was when this was decided."""
+        if self.access.refused:
+            return False  # That can hang on a symlink anywhere, so it is decided afresh each time.
+        confinement = self.program.confinement
+        return confinement is None or confinement.is_current()
 
     def with_code(self, code: Code) -> "Plan":
         """The same plan for other code, such as the skill's code with the dependencies that one script adds."""
@@ -42,56 +57,97 @@ class Plan:
         """A sentence to add to a failure's text if the sandbox may have caused it, and otherwise nothing."""
         if self.program.confinement is None:
             return ""
-        return kernel_hint(text)
+        return launcher().explain_failure(text)
 
 
 class Planner:
-    def __init__(
-        self, vault: IssuedSecrets, note_import: Callable[[Code, Problem | None], None], data_root: str | None
-    ) -> None:
-        self._data_root = data_root
-        self._vault = vault
+    """Makes plans and remembers them. Only `claim_folders` changes anything on the disk."""
+
+    def __init__(self, issued_secrets: IssuedSecrets, note_import: NoteImport, data_root: str | None) -> None:
+        """`data_root` is where the skills' data folders are, if not in the state folder."""
+        self._issued_secrets = issued_secrets
         self._note_import = note_import
+        self._data_root = data_root
         self._catalog: Catalog | None = None
         self._plans: dict[Skill, Plan] = {}
 
     def plan(self, skill: Skill, catalog: Catalog) -> Plan:
         if catalog is not self._catalog:
-            self._catalog, self._plans = catalog, {}
+            self._catalog = catalog
+            self._plans = {}
         plan = self._plans.get(skill)
-        confinement = plan and plan.program.confinement
-        if plan is None or plan.access.refused or (confinement and not confinement.is_current()):
-            plan = self._plans[skill] = self._make(skill, catalog)
+        if plan is None or not plan.is_current():
+            plan = self._make_plan(skill, catalog)
+            self._plans[skill] = plan
         return plan
 
-    def reader(self, code: Code, catalog: Catalog) -> Program:
-        """For reading a *.skill.py file: no grants, and no data folder."""
-        return self._program(code.entry, code, Permissions(), None, catalog)
+    def claim_folders(self, plan: Plan) -> Plan:
+        """Claim the skill's data folder and create its writable paths. Returns the plan as it is with those.
 
-    def _make(self, skill: Skill, catalog: Catalog) -> Plan:
-        config, access = catalog.config, access_of(skill, catalog)
+        This is for an authorized call or probe that needs a new worker. Who owns the data folder is decided afresh,
+        since another skill may have claimed it since the plan was made. The access stays the one that was authorized.
+        """
+        skill = plan.skill
         if not skill.needs_worker:
-            return Plan(skill, config, access, Program(skill.name, skill.code, redact=str), "")
-        data_dir = data_dir_of(skill, catalog, self._data_root or os.path.join(config.state, "data"))
-        program = self._program(skill.name, skill.code, access.held, data_dir, catalog)
-        return Plan(
-            skill, config, access, program, json.dumps({"workspace": config.workspace, "data_dir": data_dir})[1:-1]
-        )
+            return plan
+        data_dir = claim_data_dir(skill, plan.catalog, self._data_root_for(plan.config))
+        confinement = plan.program.confinement
+        if confinement:
+            create_writable_paths(plan.access.held, data_dir)
+        if data_dir == plan.program.data_dir and plan.is_current():
+            return plan
+        if confinement:
+            confinement = confinement_for(skill.code, plan.access.held, data_dir, plan.catalog.protected_paths)
+        self._plans.pop(skill, None)  # The next call's access is checked against the disk as it is now.
+        return replace(plan, program=replace(plan.program, confinement=confinement, data_dir=data_dir))
 
-    def _program(self, name: str, code: Code, held: Permissions, data_dir: str | None, catalog: Catalog) -> Program:
-        settings = catalog.config.settings
-        is_confined = settings.sandbox != "off" and support().means
+    def program_to_describe(self, code: Code, catalog: Catalog) -> Program:
+        """The program that lists the skills in a *.skill.py file. It has no grants and no data folder."""
+        return self._make_program(code.entry, code, Permissions(), None, catalog)
+
+    def _make_plan(self, skill: Skill, catalog: Catalog) -> Plan:
+        access = access_of(skill, catalog)
+        if skill.needs_worker:
+            data_dir = data_dir_of(skill, catalog, self._data_root_for(catalog.config))
+            program = self._make_program(skill.name, skill.code, access.held, data_dir, catalog)
+        else:
+            program = Program(skill.name, skill.code, redact=str)
+        return Plan(skill, catalog, access, program)
+
+    def _make_program(
+        self, name: str, code: Code, held: Permissions, data_dir: str | None, catalog: Catalog
+    ) -> Program:
+        config = catalog.config
+        sent_code = code
+        confinement = None
+        if config.settings.sandbox != "off" and support().means:
+            sent_code = without_smuggled(code, held, catalog.protected_paths)
+            confinement = confinement_for(code, held, data_dir, catalog.protected_paths)
         return Program(
             name,
-            without_smuggled(code, held, catalog.protected_paths) if is_confined else code,
-            redact=lambda text: self._vault.redactor(name).text(text),
+            sent_code,
+            redact=lambda text: self._issued_secrets.redactor(name).text(text),
             on_import=partial(self._note_import, code),
-            confinement=confinement_for(code, held, data_dir, catalog.protected_paths) if is_confined else None,
-            packages=_packages(code, catalog.config),
-            scratch=os.path.join(catalog.config.state, "tmp"),
-            max_memory=settings.limits.max_memory_mb * limits.MIB,
+            confinement=confinement,
+            data_dir=data_dir,
+            packages=_packages(code, config),
+            scratch=os.path.join(config.state, "tmp"),
+            max_memory=config.settings.limits.max_memory_mb * limits.MIB,
         )
+
+    def _data_root_for(self, config: Config) -> str:
+        return self._data_root or os.path.join(config.state, "data")
+
+
+def unmet_sandbox(config: Config) -> SkillError | None:
+    """Why no skill may run, if the config requires a sandbox that this machine cannot give in full."""
+    if config.settings.sandbox != "require" or not support().gaps:
+        return None
+    message = f'sandbox = "require" is set, and this machine falls short ({support()}). Tell the user.'
+    return SkillError(message, code="unavailable")
 
 
 def _packages(code: Code, config: Config) -> str | None:
-    return packages_folder(code.requirements.packages, config) if code.requirements else None
+    if code.requirements is None:
+        return None
+    return packages_folder(code.requirements.packages, config)

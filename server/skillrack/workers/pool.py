@@ -1,171 +1,238 @@
 """Starts workers when they are needed, keeps them warm, and holds their number down."""
 
-import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import anyio
 import anyio.to_thread
 
 from skillrack import limits
-from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
-from skillrack.platforms.memory import over_limit
+from skillrack.platforms.current import launcher
+from skillrack.platforms.process_tree import ProcessTree
 from skillrack.platforms.reaper import Reaper
-from skillrack.workers.job import Job, Program
+from skillrack.runtime.messages import Done, Failed
+from skillrack.workers.background import Background
+from skillrack.workers.group import GroupKey, WorkerGroup, group_key
+from skillrack.workers.job import Job
+from skillrack.workers.program import Program
 from skillrack.workers.worker import Worker
 
 # How long a call waits for a worker before a busy one is told to finish up and make room.
 _FAIRNESS_SECONDS = 1.0
 _TICK_SECONDS = 0.25
-_MEMORY_SECONDS = 1.0
+_MEMORY_CHECK_SECONDS = 1.0
+_CLOSE_SECONDS = 5
 
 
 @dataclass(slots=True)
 class _Ticket:
+    """A job's place in the queue and, once it is admitted, in a worker."""
+
     program: Program
-    since: float
-    admitted: asyncio.Future[None]
-    place: tuple[Worker, int] | None = None
-
-
-def _is_for_reload(program: Program, job: Job) -> bool:
-    """Only a few of these run at once, and `busy` would count against the edit that is being tried."""
-    return program.is_skill and job.on_ask is None
+    queued_at: float
+    worker: Worker | None = None
+    job_id: int = 0
 
 
 class Pool:
-    def __init__(self, reaper: Reaper, max_workers: int, idle_timeout: float) -> None:
+    """All of the server's workers, and the queue of jobs that wait for one."""
+
+    def __init__(self, reaper: Reaper, background: Background, max_workers: int, idle_timeout: float) -> None:
         self.max_workers = max_workers
         self.idle_timeout = idle_timeout
         self._reaper = reaper
-        self._workers: set[Worker] = set()
-        self._serving: dict[str, Worker] = {}
-        self._closing: set[asyncio.Future[None]] = set()
+        self._background = background
+        self._groups: dict[GroupKey, WorkerGroup] = {}
+        self._workers: dict[Worker, WorkerGroup] = {}
+        """Each living worker, with its group."""
+        self._dying: list[Worker] = []
+        """Dead workers whose processes may not have gone yet."""
         self._queue: dict[Job, _Ticket] = {}
         self._in_flight: Counter[str] = Counter()
-        self._timer: asyncio.TimerHandle | None = None
-        self._balancing = False
+        """The jobs that are queued or running, by their program's name."""
+        self._is_balancing = False
+        self._is_tick_due = False
 
     @property
     def size(self) -> int:
         return len(self._workers)
 
-    async def run(self, program: Program, job: Job) -> Frame:
-        """Raises `ImportFault`, or `SkillError` if the worker is lost. Cancelling it stops the work."""
+    def has_worker(self, program: Program, principal: str | None) -> bool:
+        """Whether a job that is run now goes to a worker that is there already."""
+        return self._pick(program, principal) is not None
+
+    async def run(self, program: Program, job: Job) -> Done | Failed:
+        """Run a job in a worker of its program. Cancelling this stops the work.
+
+        Raises `ImportFault` if the code does not import, and `SkillError` if the pool is busy or the worker is lost.
+        """
         if self._in_flight[program.name] >= limits.CALLS_PER_SKILL and not _is_for_reload(program, job):
             message = f"{program.name} has {limits.CALLS_PER_SKILL} calls in flight. Try again when some have ended."
             raise SkillError(message, code="busy")
         self._in_flight[program.name] += 1
-        place = ticket = None
+        ticket = _Ticket(program, queued_at=time.monotonic())
         try:
-            if (worker := self._warm(program)) is not None:
-                place = worker, worker.add(job)
+            worker = self._pick(program, job.principal)
+            if worker:
+                _admit(job, ticket, worker)
             else:
-                self._check_queue(program, job)
-                admitted = asyncio.get_running_loop().create_future()
-                ticket = self._queue[job] = _Ticket(program, time.monotonic(), admitted)
-                self._balance()
-                await admitted
+                self._enqueue(job, ticket)
             return await job.wait()
         finally:
             self._in_flight[program.name] -= 1
-            if ticket:
+            if ticket.worker:
+                ticket.worker.remove(ticket.job_id)
+            else:
                 self._queue.pop(job, None)
-                place = ticket.place
-            if place:
-                place[0].remove(place[1])
-
-    async def watch_memory(self) -> None:
-        while True:
-            await asyncio.sleep(_MEMORY_SECONDS)
-            workers = {worker.tree: worker for worker in self._workers if worker.tree}
-            caps = {tree: cap for tree, worker in workers.items() if (cap := worker.program.max_memory)}
-            for tree in await anyio.to_thread.run_sync(over_limit, caps) if caps else ():
-                message = f"The skill was stopped for holding over {caps[tree] // limits.MIB} MiB of memory."
-                advice = "Ask for less, or have the user raise limits.max_memory_mb."
-                workers[tree].kill(SkillError(f"{message} {advice}", code="too_large"))
 
     def retire_unless(self, is_current: Callable[[Program], bool]) -> None:
         for worker in list(self._workers):
             if not is_current(worker.program):
                 worker.retire()
 
+    async def watch_memory(self) -> None:
+        """Kill each worker whose process tree grows past its memory limit. Runs until cancelled."""
+        while True:
+            await anyio.sleep(_MEMORY_CHECK_SECONDS)
+            await self._check_memory()
+
     async def close(self) -> None:
+        """Kill every worker, start no more, and wait for their processes to go."""
         self.max_workers = 0
         for worker in list(self._workers):
             worker.kill()
-        if self._timer:
-            self._timer.cancel()
-        if self._closing:
-            await asyncio.wait(self._closing, timeout=5)
+        with anyio.move_on_after(_CLOSE_SECONDS):
+            for worker in list(self._dying):
+                await worker.closed.wait()
 
-    def _check_queue(self, program: Program, job: Job) -> None:
-        room = limits.WAITING_CALLS + (limits.SPARE_WAITING_CALLS if self._in_flight[program.name] == 1 else 0)
-        if len(self._queue) >= room and not _is_for_reload(program, job):
-            message = f"{len(self._queue)} calls are waiting for a worker (limits.max_workers). Try again later."
-            raise SkillError(message, code="busy")
+    def _pick(self, program: Program, principal: str | None) -> Worker | None:
+        group = self._groups.get(group_key(program, principal))
+        if group is None:
+            return None
+        return group.pick()
 
-    def _warm(self, program: Program) -> Worker | None:
-        worker = self._serving.get(program.key)
-        return None if worker is None or worker.is_retired else worker
+    def _start_worker(self, program: Program, principal: str | None) -> Worker:
+        key = group_key(program, principal)
+        group = self._groups.setdefault(key, WorkerGroup(key))
+        worker = Worker(program, self._reaper, self._background, self._on_worker_change)
+        group.workers.append(worker)
+        self._workers[worker] = group
+        return worker
 
-    def _changed(self, worker: Worker) -> None:
-        if worker.is_dead:
-            self._workers.discard(worker)
-            if self._serving.get(worker.program.key) is worker:
-                del self._serving[worker.program.key]
+    def _on_worker_change(self, worker: Worker) -> None:
+        if worker.is_dead and worker in self._workers:
+            self._forget(worker)
         if self._queue or len(self._workers) > self.max_workers:
             self._balance()
 
-    def _balance(self) -> None:
-        """Admit the waiting calls in order, evicting idle workers to make room."""
-        if self._balancing:
-            return  # Killing a worker reports back here.
-        self._balancing = True
-        try:
-            has_room = True
-            for job, ticket in list(self._queue.items()):
-                worker = self._warm(ticket.program)
-                if worker is None and has_room and (has_room := self._make_room(1)):
-                    worker = self._start(ticket.program)
-                if worker is not None and not ticket.admitted.done():
-                    del self._queue[job]
-                    ticket.place = worker, worker.add(job)
-                    ticket.admitted.set_result(None)
-            self._make_room(0)
-        finally:
-            self._balancing = False
-        if self._timer is None and self._workers:
-            self._timer = asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick)
+    def _forget(self, worker: Worker) -> None:
+        group = self._workers.pop(worker)
+        group.workers.remove(worker)
+        if not group.workers:
+            del self._groups[group.key]
+        self._dying = [other for other in self._dying if not other.closed.is_set()]
+        self._dying.append(worker)
 
-    def _counted(self) -> list[Worker]:
-        # A worker that waits on a callee must not count, or a chain could wait for its own place for ever.
+    def _enqueue(self, job: Job, ticket: _Ticket) -> None:
+        room = limits.WAITING_CALLS
+        if self._in_flight[ticket.program.name] == 1:  # Some places are kept for skills with no other call.
+            room += limits.SPARE_WAITING_CALLS
+        if len(self._queue) >= room and not _is_for_reload(ticket.program, job):
+            message = f"{len(self._queue)} calls are waiting for a worker (limits.max_workers). Try again later."
+            raise SkillError(message, code="busy")
+        self._queue[job] = ticket
+        self._balance()
+
+    def _balance(self) -> None:
+        """Admit the jobs that wait, and bring the number of workers down to the limit."""
+        if self._is_balancing:
+            return  # Killing a worker reports back here.
+        self._is_balancing = True
+        try:
+            self._admit_queued()
+            self._make_room(for_workers=0)
+        finally:
+            self._is_balancing = False
+        if self._workers and not self._is_tick_due:
+            self._is_tick_due = True
+            self._background.call_later(_TICK_SECONDS, self._tick)
+
+    def _admit_queued(self) -> None:
+        """Give the queued jobs to workers in order, evicting idle workers to make room for new ones."""
+        has_room = True
+        for job, ticket in list(self._queue.items()):
+            worker = self._pick(ticket.program, job.principal)
+            if worker is None and has_room:
+                has_room = self._make_room(for_workers=1)
+                if has_room:
+                    worker = self._start_worker(ticket.program, job.principal)
+            if worker:
+                del self._queue[job]
+                _admit(job, ticket, worker)
+
+    def _counted_workers(self) -> list[Worker]:
+        """Those that count against the limit.
+
+        One that waits on a callee does not, or a chain of calls could wait for its own place for ever.
+        """
         return [worker for worker in self._workers if not worker.waits_on_callee]
 
-    def _make_room(self, places: int) -> bool:
-        counted = self._counted()
-        excess = max(0, len(counted) + places - self.max_workers)
-        idle = sorted((worker for worker in counted if not worker.jobs), key=lambda worker: worker.last_used)
+    def _make_room(self, for_workers: int) -> bool:
+        """Kill the longest idle workers until this many more would fit. Returns whether they do."""
+        counted = self._counted_workers()
+        excess = max(0, len(counted) + for_workers - self.max_workers)
+        idle = [worker for worker in counted if not worker.jobs]
+        idle.sort(key=lambda worker: worker.last_used)
         for worker in idle[:excess]:
             worker.kill()
         return len(idle) >= excess
 
-    def _start(self, program: Program) -> Worker:
-        worker = self._serving[program.key] = Worker(program, self._reaper, self._changed)
-        self._workers.add(worker)
-        self._closing.add(worker.closed)
-        worker.closed.add_done_callback(self._closing.discard)
-        return worker
-
     def _tick(self) -> None:
-        self._timer, now = None, time.monotonic()
+        """The upkeep that is repeated for as long as there are workers."""
+        self._is_tick_due = False
+        now = time.monotonic()
         for worker in list(self._workers):
             if not worker.jobs and now - worker.last_used >= self.idle_timeout:
                 worker.kill()
-        starves = self._queue and now - next(iter(self._queue.values())).since >= _FAIRNESS_SECONDS
-        if starves and (active := [worker for worker in self._counted() if not worker.is_retired]):
-            # A skill that is called without a pause never goes idle. One more is drained at each tick.
-            min(active, key=lambda worker: worker.born).retire()
+        first_in_queue = next(iter(self._queue.values()), None)
+        if first_in_queue and now - first_in_queue.queued_at >= _FAIRNESS_SECONDS:
+            self._retire_oldest()
         self._balance()
+
+    def _retire_oldest(self) -> None:
+        """Make room for a starving job. A skill that is called without a pause would never go idle by itself."""
+        active = [worker for worker in self._counted_workers() if not worker.is_retired]
+        if active:
+            oldest = min(active, key=lambda worker: worker.born)
+            oldest.retire()
+
+    async def _check_memory(self) -> None:
+        workers: dict[ProcessTree, Worker] = {}
+        max_bytes: dict[ProcessTree, int] = {}
+        for worker in self._workers:
+            tree = worker.process.tree
+            if tree and worker.program.max_memory:
+                workers[tree] = worker
+                max_bytes[tree] = worker.program.max_memory
+        if not workers:
+            return
+        for tree in await anyio.to_thread.run_sync(launcher().trees_over_limit, max_bytes):
+            message = f"The skill was stopped for holding over {max_bytes[tree] // limits.MIB} MiB of memory."
+            advice = "Ask for less, or have the user raise limits.max_memory_mb."
+            workers[tree].kill(SkillError(f"{message} {advice}", code="too_large"))
+
+
+def _admit(job: Job, ticket: _Ticket, worker: Worker) -> None:
+    ticket.job_id = worker.add(job)
+    ticket.worker = worker
+
+
+def _is_for_reload(program: Program, job: Job) -> bool:
+    """Whether a job probes or describes a skill. Such a job is never refused as `busy`.
+
+    Only a few of them run at once, and a refusal would count against the edit that is being tried.
+    """
+    return program.is_skill and job.on_nested_call is None

@@ -1,7 +1,9 @@
 """What a skill returned."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
+
+from skillrack.runtime.messages import Done
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,3 +13,9 @@ class Result:
     data: Any = None
     parts: list[dict[str, Any]] | None = None
     """In place of `data`, when the result has media."""
+
+
+def result_of(message: Done) -> Result:
+    """The result in a worker's `done` message."""
+    parts = cast("list[dict[str, Any]] | None", message.get("parts"))
+    return Result(message.get("data"), parts)

@@ -1,95 +1,63 @@
-"""Runs one authorized call in its skill's worker: secrets, the deadline and retries."""
+"""The one face that this package shows to the rest of the server."""
 
-import asyncio
 import itertools
-import json
-import os
-import random
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import anyio
 
-from skillrack import limits
-from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
 from skillrack.catalog.catalog import Catalog
-from skillrack.config.secrets import SecretError, read_secret
 from skillrack.config.source import Config
 from skillrack.platforms.reaper import Reaper
-from skillrack.platforms.support import support
 from skillrack.policy.redact import IssuedSecrets
-from skillrack.problems import Problem, printable
+from skillrack.problems import Problem
 from skillrack.runtime.typed import DESCRIBE
 from skillrack.skills.code import Code
 from skillrack.skills.skill import Skill
-from skillrack.workers.frames import is_description
-from skillrack.workers.job import ImportFault, Job, Program
+from skillrack.workers import checker
+from skillrack.workers.attempts import Request, cannot_start, run_call
+from skillrack.workers.background import Background
+from skillrack.workers.job import NestedCall, Progress
 from skillrack.workers.packages import Install, Installer
-from skillrack.workers.plan import Plan, Planner
+from skillrack.workers.plan import NoteImport, Plan, Planner, unmet_sandbox
 from skillrack.workers.pool import Pool
+from skillrack.workers.probes import Prober
+from skillrack.workers.program import Program
 from skillrack.workers.result import Result
 
-Progress = Callable[[float, float | None, str | None], Awaitable[None]]
-NestedCall = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
-Description = list[dict[str, Any]]
-
-_FIRST_BACKOFF = 0.1
-_LONGEST_BACKOFF = 5.0
-_SHORTEST_IMPORT_LIMIT = 10.0
-_DESCRIBE_SECONDS = 20.0
-_PROBES_AT_ONCE = 8
-_CHECKER_START_SECONDS = 20
-_CHECKER = Code(
-    __file__, os.path.dirname(__file__), "checker.py", "run", {"checker.py": b"from skillrack.schema.faults import run"}
-)
-
-
-@dataclass(slots=True)
-class Request:
-    """One call to run. The runner fills in the last two fields when the call fails."""
-
-    call_id: str
-    arguments_json: str
-    timer: anyio.CancelScope
-    """The call's deadline, not yet entered."""
-    principal: str | None
-    on_progress: Progress | None
-    on_nested_call: NestedCall
-    traceback: str = ""
-    """The last traceback, for the log."""
-    failed_in_check: bool = False
-    """Whether the skill's `check` function refused the call, so that the handler never ran."""
+__all__ = ["NestedCall", "Progress", "Request", "Runner"]
 
 
 class Runner:
+    """Runs skills' code in workers. A call goes through `plan`, `wait_until_ready` and `run`, inside `running`."""
+
     def __init__(
-        self,
-        config: Config,
-        issued_secrets: IssuedSecrets,
-        note_import: Callable[[Code, Problem | None], None],
-        data_root: str | None,
+        self, config: Config, issued_secrets: IssuedSecrets, note_import: NoteImport, data_root: str | None
     ) -> None:
+        """Starts no process. `data_root` is where the skills' data folders are, if not in the state folder."""
+        limits = config.settings.limits
+        self._issued_secrets = issued_secrets
         self._reaper = Reaper()
+        self._background = Background()
         self.planner = Planner(issued_secrets, note_import, data_root)
-        self.pool = Pool(self._reaper, config.settings.limits.max_workers, config.settings.limits.idle_timeout)
-        self._installer = Installer(self._reaper)
-        self._vault = issued_secrets
-        self._probe_turns = asyncio.Semaphore(_PROBES_AT_ONCE)
+        self.pool = Pool(self._reaper, self._background, limits.max_workers, limits.idle_timeout)
+        self._installer = Installer(self._reaper, self._background)
+        self._prober = Prober(self.planner, self.pool, self._installer)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        watching = asyncio.create_task(self.pool.watch_memory())
+        """Run the background tasks. At the end, every worker and install is stopped and cleaned up after."""
         try:
-            yield
+            async with self._background.running():
+                self._background.start(self.pool.watch_memory)
+                try:
+                    yield
+                finally:
+                    with anyio.CancelScope(shield=True):
+                        await self.pool.close()
         finally:
-            watching.cancel()
-            with anyio.CancelScope(shield=True):
-                await self.pool.close()
-                await self._installer.close()
             self._reaper.close()
 
     @property
@@ -97,186 +65,69 @@ class Runner:
         return self.pool.size
 
     def plan(self, skill: Skill, catalog: Catalog) -> Plan:
+        """What the skill holds, and how it would be run. This only decides: nothing on the disk is changed."""
         return self.planner.plan(skill, catalog)
 
-    def follow(self, catalog: Catalog) -> None:
-        """A worker whose code or grants are out of date ends as soon as its calls have."""
-        limits = catalog.config.settings.limits
-        self.pool.max_workers, self.pool.idle_timeout = limits.max_workers, limits.idle_timeout
-
-        def is_current(program: Program) -> bool:
-            if not program.is_skill or program.code.function == DESCRIBE:
-                return True
-            reading = catalog.snapshot.results.get(program.code.location)
-            skills = filter(None, (*catalog.versions(program.name), reading.skill if reading else None))
-            return any(self.plan(skill, catalog).program.key == program.key for skill in skills)
-
-        self.pool.retire_unless(is_current)
-
-    def install_ahead(self, skill: Skill, catalog: Catalog) -> None:
-        self._install(self.plan(skill, catalog).program, catalog.config)
-
-    async def find_schema_faults(self, name: str, schema_json: str, value_json: str) -> list[tuple[str, str]]:
-        # Each skill has a checker of its own, so that killing one costs no other skill a call.
-        program = Program(f"{name} (validation)", _CHECKER, redact=lambda line: "", is_skill=False)
-        job = Job(f'"call_id":"","arguments":{{"schema":{schema_json},"value":{value_json}}}')
-        try:
-            with anyio.fail_after(_CHECKER_START_SECONDS):
-                await self.pool.run(program, Job(""))
-            with anyio.move_on_after(limits.VALIDATION_SECONDS):
-                if "data" in (frame := await self.pool.run(program, job)):
-                    return [(path, fault) for path, fault in frame["data"]]
-        except (TimeoutError, ImportFault):
-            raise SkillError(f"No worker was free to check a value for {name}. Try again.", code="busy") from None
-        message = f"Checking a value against the schema of {name} takes over {limits.VALIDATION_SECONDS:g} s."
-        raise SkillError(f"{message} Send a shorter or simpler one.", code="too_large")
-
-    def _install(self, program: Program, config: Config) -> Install | None:
-        """Start installing the program's dependencies, unless they are there."""
-        requirements, folder = program.code.requirements, program.packages
-        if requirements is None or folder is None:
-            return None
-        if install := self._installer.start(program.name, requirements.packages, folder, config):
-            install.waiting[program.key] = lambda failure: program.on_import(_install_fault(program, failure))
-        return install
-
     async def wait_until_ready(self, plan: Plan, deadline: float, progress: Progress | None) -> None:
-        """Raises `SkillError` unless the skill can be started by then."""
-        if unmet := _unmet_sandbox(plan.config):
+        """Wait for the skill's dependencies. Raises `SkillError` unless it can be started by the deadline."""
+        unmet = unmet_sandbox(plan.config)
+        if unmet:
             raise unmet
-        if (install := self._install(plan.program, plan.config)) is None:
+        install = self._installer.start(plan.program, plan.config)
+        if install is None:
             return
-        with anyio.CancelScope(deadline=deadline):
-            for beat in itertools.count(1):
-                if progress:  # Progress must rise, so these stay below whatever the handler will report.
-                    await progress(beat / 1e6, None, f"Installing dependencies: {install.latest}")
-                if (await asyncio.wait([install.task], timeout=1))[0]:
-                    if failure := install.task.result():
-                        raise _cannot_start(_install_fault(plan.program, failure), "unavailable")
-                    return
-        message = f"The dependencies of {plan.skill.name} are still being installed ({install.latest}). Try again soon."
-        raise SkillError(message, code="unavailable")
-
-    async def probe(self, skill: Skill, catalog: Catalog) -> Problem | None:
-        """Why the skill's code does not import, if it does not. The worker stays warm for the next call."""
-        plan = self.plan(skill, catalog)
-        if _unmet_sandbox(plan.config) or plan.access.lacks or plan.access.refused:
-            return None  # Its code may not run.
-        limit = max(plan.skill.manifest.timeout, _SHORTEST_IMPORT_LIMIT)
-        ending = await self._start(plan.program, plan.config, Job(""), limit)
-        return ending if isinstance(ending, Problem) else None
-
-    async def describe(self, code: Code, catalog: Catalog) -> Description | Problem:
-        """What a worker says of the functions in a *.skill.py file."""
-        program, config = self.planner.reader(code, catalog), catalog.config
-        file = program.code.path(program.code.entry)
-        if unmet := _unmet_sandbox(config):
-            return Problem(file, 1, unmet.message)
-        ending = await self._start(program, config, Job('"call_id":"","arguments":{}'), _DESCRIBE_SECONDS)
-        self.pool.retire_unless(lambda other: other.key != program.key)
-        if isinstance(ending, Problem):
-            return ending
-        if "error" in ending or not is_description(ending.get("data")):
-            return Problem(
-                file, 1, printable(ending.get("error", {}).get("message", "its skills cannot be listed."))[:1000]
-            )
-        description: Description = ending["data"]
-        return description
-
-    async def _start(self, program: Program, config: Config, job: Job, limit: float) -> Frame | Problem:
-        if (install := self._install(program, config)) and (failure := await asyncio.shield(install.task)):
-            return _install_fault(program, failure)
-        file = program.code.path(program.code.entry)
-        async with self._probe_turns:
-            task = asyncio.ensure_future(self.pool.run(program, job))
-            try:
-                while not (await asyncio.wait([task], timeout=limit))[0]:
-                    if job.stage != "queued":  # Waiting for a free worker is no fault of the code.
-                        problem = Problem(file, 1, f"importing it takes over {limit:g} s", program.name)
-                        program.on_import(problem)
-                        return problem
-                return task.result()
-            except ImportFault as fault:
-                return fault.problem
-            except SkillError as error:
-                return Problem(file, 1, error.message, program.name)
-            finally:
-                task.cancel()
+        with anyio.CancelScope(deadline=deadline) as waiting:
+            await _wait_for_install(install, progress)
+        if waiting.cancelled_caught:
+            message = f"The dependencies of {plan.skill.name} are still being installed ({install.latest_line})."
+            raise SkillError(f"{message} Try again soon.", code="unavailable")
+        problem = install.problem_for(plan.program)
+        if problem:
+            raise cannot_start(problem, code="unavailable")
 
     async def run(self, plan: Plan, request: Request) -> Result:
-        """What the skill returned. Every other ending raises `SkillError`."""
-        skill, job = plan.skill, None
-        with request.timer:
-            secrets = await self._secrets(plan) if plan.access.held.secrets else "{}"
-            members = (
-                f'"call_id":"{request.call_id}","arguments":{request.arguments_json},"secrets":{secrets},{plan.places}'
-            )
-            for attempt in range(skill.manifest.retries + 1):
-                report = partial(_report, request.on_progress) if request.on_progress else None
-                job = Job(members, report, partial(_ask, request.on_nested_call))
-                try:
-                    frame = await self.pool.run(plan.program, job)
-                    if frame["type"] == "done":
-                        return Result(frame.get("data"), frame.get("parts"))
-                    error, may_pass, request.traceback = SkillError(**frame["error"]), frame["retry"], frame["detail"]
-                    request.failed_in_check = attempt == 0 and frame.get("in_check") is True
-                except ImportFault as fault:
-                    raise _cannot_start(fault.problem, "crashed" if fault.crashed else "unavailable") from None
-                except SkillError as lost:
-                    error, may_pass = lost, lost.code == "crashed"
-                pause = min(_FIRST_BACKOFF * 2**attempt, _LONGEST_BACKOFF) * random.uniform(1, 1.25)
-                if (
-                    not may_pass
-                    or attempt == skill.manifest.retries
-                    or anyio.current_time() + pause > request.timer.deadline
-                ):
-                    raise error
-                await anyio.sleep(pause)
-        raise _out_of_time(skill, job.stage if job else "secrets")
+        """Run an authorized call, and return what the skill did. Every other ending raises `SkillError`."""
+        return await run_call(plan, request, self.pool, self.planner, self._issued_secrets)
 
-    async def _secrets(self, plan: Plan) -> str:
-        secrets = {}
-        for name in plan.access.held.secrets:
-            try:
-                secrets[name] = await read_secret(plan.config, name)
-            except SecretError as error:
-                message = f"The secret {name} has no value: {error}. Ask the user to run: skillrack secret set {name}"
-                raise SkillError(message, code="unavailable") from None
-        self._vault.remember(plan.skill.name, secrets.values())
-        return json.dumps(secrets)
+    async def probe(self, skill: Skill, catalog: Catalog) -> Problem | None:
+        """Why the skill's code does not import, if it does not. Code that may not run is not tried."""
+        return await self._prober.probe(skill, catalog)
+
+    async def describe(self, code: Code, catalog: Catalog) -> list[dict[str, Any]] | Problem:
+        """A description of each `@skill` function in a *.skill.py file."""
+        return await self._prober.describe(code, catalog)
+
+    async def find_schema_faults(self, name: str, schema_json: str, value_json: str) -> list[tuple[str, str]]:
+        """Check a value against one of a skill's schemas in a worker, which is killed if that takes too long."""
+        return await checker.find_schema_faults(self.pool, name, schema_json, value_json)
+
+    def install_ahead(self, skill: Skill, catalog: Catalog) -> None:
+        """Start installing a skill's dependencies, so that its first call need not wait."""
+        self._installer.start(self.plan(skill, catalog).program, catalog.config)
+
+    def follow(self, catalog: Catalog) -> None:
+        """Take on a new catalog's limits. A worker whose code or grants are out of date ends once its calls have."""
+        limits = catalog.config.settings.limits
+        self.pool.max_workers = limits.max_workers
+        self.pool.idle_timeout = limits.idle_timeout
+        self.pool.retire_unless(lambda program: self._is_current(program, catalog))
+
+    def _is_current(self, program: Program, catalog: Catalog) -> bool:
+        """Whether a program is what a version that takes calls, or an edit that is on trial, would run now."""
+        if not program.is_skill or program.code.function == DESCRIBE:
+            return True
+        skills = list(catalog.versions(program.name))
+        on_disk = catalog.snapshot.results.get(program.code.location)
+        if on_disk and on_disk.skill:
+            skills.append(on_disk.skill)
+        return any(self.plan(skill, catalog).program.key == program.key for skill in skills)
 
 
-async def _report(progress: Progress, frame: Frame) -> None:
-    await progress(frame["done"], frame["total"], frame["message"])
-
-
-async def _ask(call: NestedCall, frame: Frame) -> Frame:
-    return await call(frame["name"], frame["arguments"])
-
-
-def _unmet_sandbox(config: Config) -> SkillError | None:
-    if config.settings.sandbox != "require" or not support().gaps:
-        return None
-    message = f'sandbox = "require" is set, and this machine falls short ({support()}). Tell the user.'
-    return SkillError(message, code="unavailable")
-
-
-def _install_fault(program: Program, failure: str) -> Problem:
-    requirements = program.code.requirements
-    assert requirements
-    return Problem(requirements.file, requirements.line, f"dependencies cannot be installed: {failure}", program.name)
-
-
-def _cannot_start(problem: Problem, code: str) -> SkillError:
-    return SkillError(f"{problem.skill} cannot start until this is mended: {problem}", code=code)
-
-
-def _out_of_time(skill: Skill, stage: str) -> SkillError:
-    if stage == "queued":
-        return SkillError(f"No worker came free in time for {skill.name} (limits.max_workers). Try again.", code="busy")
-    doing = {
-        "secrets": "while its secrets were being read. Ask the user to unlock the keyring",
-        "starting": "while its code was being imported. Its author must speed that up or raise `timeout`",
-        "running": "and was stopped; it may have done part of its work. Ask for less, or have its `timeout` raised",
-    }[stage]
-    return SkillError(f"{skill.name} ran out of time ({skill.manifest.timeout:g} s at most) {doing}.", code="timeout")
+async def _wait_for_install(install: Install, progress: Progress | None) -> None:
+    """Wait until an install has finished, and report its latest line each second."""
+    for beat in itertools.count(1):
+        if progress:  # Progress must rise, so these stay below whatever the handler will report.
+            await progress(beat / 1e6, None, f"Installing dependencies: {install.latest_line}")
+        with anyio.move_on_after(1):
+            await install.finished.wait()
+            return

@@ -1,315 +1,306 @@
-"""One worker process: its pipes, the jobs in it, and its end."""
+"""One worker's life, and the jobs in it."""
 
-import asyncio
-import contextlib
 import itertools
-import json
-import os
-import signal
 import time
-import uuid
 from collections.abc import Callable
-from typing import cast
+from functools import partial
+from typing import Any
+
+import anyio
 
 from skillrack import limits
-from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
-from skillrack.platforms.launch import environment, make_home, own_group, python_command
-from skillrack.platforms.network_filter import NetworkFilter
-from skillrack.platforms.process_tree import ProcessTree
+from skillrack.platforms.current import launcher
 from skillrack.platforms.reaper import Reaper
-from skillrack.platforms.support import kernel_hint
-from skillrack.platforms.threads import kill_children_of_thread
-from skillrack.platforms.warden import Warden
 from skillrack.problems import Problem, printable
-from skillrack.runtime.denials import UNNAMED
-from skillrack.workers.frames import parse_frame
-from skillrack.workers.job import ImportFault, Job, Program
-from skillrack.workers.output import Output
+from skillrack.runtime import messages
+from skillrack.runtime.denials import UNNAMED_DENIAL
+from skillrack.workers.background import Background
+from skillrack.workers.frames import encode_call, encode_frame, parse_frame
+from skillrack.workers.job import Job
+from skillrack.workers.process import WorkerProcess
+from skillrack.workers.program import ImportFault, Program
 
-# Time for a stopped handler's `finally` blocks, and for the last words of a worker that has exited.
+# Time for a stopped handler's `finally` blocks.
 _GRACE_SECONDS = 0.2
-_PENDING_ASKS = 1024
+_MAX_NESTED_CALLS_AT_ONCE = 1024
 
 
-class Worker(asyncio.SubprocessProtocol):
-    def __init__(self, program: Program, reaper: Reaper, on_change: Callable[["Worker"], None]) -> None:
-        """`on_change` is told whenever the worker may have become idle, begun to wait on a callee, or died."""
+class Worker:
+    """A process that runs one program's jobs, several at a time.
+
+    It starts, becomes ready once the code is imported, is retired when it must take no more jobs, and is then killed.
+    It is the `PipeListener` of its process.
+    """
+
+    def __init__(
+        self, program: Program, reaper: Reaper, background: Background, on_change: Callable[["Worker"], None]
+    ) -> None:
+        """Starts the process soon. `on_change` is told when it may have become idle, begun a nested call, or died."""
         self.program = program
+        self.process = WorkerProcess(program, reaper, listener=self)
         self.jobs: dict[int, Job] = {}
-        self.is_ready = self.is_retired = self.is_dead = False
+        self.is_ready = False
+        self.is_retired = False
+        self.is_dead = False
+        self.born = time.monotonic()
+        self.last_used = self.born
+        self.closed = anyio.Event()
+        """Set once it is dead and its process has gone."""
+        self._background = background
+        self._on_change = on_change
+        self._job_ids = itertools.count()
+        self._is_spawned = False
         self._has_started = False
         """Whether it got as far as the skill's code. Until then, a failure is not the skill's."""
-        self.tree: ProcessTree | None = None
-        self.born = self.last_used = time.monotonic()
-        self._loop = asyncio.get_running_loop()
-        self.closed = self._loop.create_future()
-        self._reaper = reaper
-        self._on_change = on_change
-        self._token = uuid.uuid4().hex
-        self._numbers = itertools.count()
         self._stopping: set[int] = set()
-        # When each cancelled job began. Kept past its grace, since a busy worker may name its thread late.
-        self._cancelled: dict[int, float] = {}
-        self._unread = bytearray()
-        self._output = Output(program.name, program.redact)
-        self._transport: asyncio.SubprocessTransport | None = None
-        self._warden: Warden | None = None
-        self._start = self._loop.create_task(self._spawn())
+        """The cancelled jobs that still have time to clean up."""
+        self._cancelled_began: dict[int, float] = {}
+        """When each cancelled job began. Kept past its grace, since a busy worker may name its thread late."""
+        background.start(self._run)
 
     @property
     def waits_on_callee(self) -> bool:
-        return any(job.asks for job in self.jobs.values())
+        return any(job.nested_call_count for job in self.jobs.values())
 
     def add(self, job: Job) -> int:
-        number = next(self._numbers)
-        self.jobs[number] = job
+        """Take a job on, and return the id to `remove` it by."""
+        job_id = next(self._job_ids)
+        self.jobs[job_id] = job
         job.stage = "starting"
         if self.is_ready:
-            self._begin(number, job)
-        return number
+            self._begin(job_id, job)
+        return job_id
 
-    def remove(self, number: int) -> None:
+    def remove(self, job_id: int) -> None:
         """Take a job out, finished or not. Unfinished work cannot be trusted to stop, so it costs the process."""
-        job = self.jobs.pop(number)
+        job = self.jobs.pop(job_id)
+        job.close()
         self.last_used = time.monotonic()
-        for ask in job.asks:
-            ask.cancel()
-        if job.ending is None and (self.is_ready or not self.jobs):
-            self.is_retired = True
+        if job.ending is None:
             if self.is_ready:
-                self._stopping.add(number)
-                self._cancelled[number] = job.began
-                self._send(f'{{"type":"cancel","id":{number}}}')
-                self._loop.call_later(_GRACE_SECONDS, self._stopped, number)
-        self._check()
+                self._cancel(job_id, job)
+            elif not self.jobs:  # Nobody waits for the import any more, and it may never end.
+                self.is_retired = True
+        self._check_idle()
 
     def retire(self) -> None:
         """Take no more jobs, and end when the present ones have."""
         self.is_retired = True
-        self._check()
+        self._check_idle()
 
     def kill(self, ending: Exception | None = None) -> None:
+        """End the process now. Its unfinished jobs raise `ending`."""
         if self.is_dead:
             return
-        self.is_dead = self.is_retired = True
-        self._kill_process()
-        if self._warden:
-            self._warden.close()
+        self.is_dead = True
+        self.is_retired = True
+        self.process.kill()
+        if not self._is_spawned:
+            self.closed.set()
         for job in self.jobs.values():
             if job.ending is None:
-                job.ending = ending or SkillError("The server is shutting down. Try again.", code="unavailable")
-                job.wake()
+                job.end(ending or SkillError("The server is shutting down. Try again.", code="unavailable"))
         self._on_change(self)
 
-    async def _spawn(self) -> None:
-        program = self.program
-        self._home = make_home(program.scratch)
-        try:
-            if program.confinement and not self.is_dead:
-                gate = NetworkFilter(program.confinement.network, self._output.write)
-                self._warden = Warden(gate, program.confinement, self._home, program.packages)
-            variables = environment(self._home or os.devnull, self._token)
-            await self._loop.subprocess_exec(
-                lambda: self,
-                *python_command("skillrack.runtime.main"),
-                cwd=self._home or os.path.abspath(os.sep),
-                env=variables | (self._warden.environment if self._warden else {}),
-                pass_fds=self._warden.inherited if self._warden else (),
-                **own_group(),
-            )
-        except OSError as error:
-            self._cannot_start(error)
-            self.closed.set_result(None)
-            if self._home:
-                os.rmdir(self._home)
+    # Starting
 
-    def _cannot_start(self, error: OSError) -> None:
-        self.kill(SkillError(f"No worker could be started: {error.strerror}. Try again later.", code="unavailable"))
-
-    def _start_failed(self, reason: str) -> None:
-        """End a worker that never reached the skill's code. It is not tried again without the sandbox."""
-        where = " in the sandbox" if self._warden else ""
-        message = f"The worker of {self.program.name} cannot start{where}: {reason}."
-        self.kill(SkillError(f"{message} None of its code ran. Ask the user to run: skillrack doctor", "unavailable"))
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.SubprocessTransport, transport)
-        self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
-        pid = self._transport.get_pid()
-        try:  # No skill code is sent until the process is sure to end with the server.
-            self._reaper.started(self._token, pid, self._home)
-            self.tree = ProcessTree(pid, self.program.max_memory)
-        except OSError as error:
-            self._cannot_start(error)
+    async def _run(self) -> None:
+        """Start the process, then serve its sandbox until it is killed."""
         if self.is_dead:
-            self._kill_process()
             return
-        program, code = self.program, self.program.code
-        sources = {name: source.decode("latin-1") for name, source in code.sources.items()}
-        start = {"folder": code.folder, "entry": code.entry, "function": code.function, "sources": sources}
-        rules = None
-        if self._warden:
-            self._warden.watch(pid)
-            rules = self._warden.rules
-        self._send(
-            json.dumps({**start, "rules": rules, "packages": program.packages, "max_memory": program.max_memory})
-        )
-
-    def pipe_data_received(self, fd: int, data: bytes | bytearray | str) -> None:
-        assert not isinstance(data, str) and self._transport
-        if fd == 2:
-            if self._output.take(bytes(data)):
-                stderr = cast(asyncio.ReadTransport, self._transport.get_pipe_transport(2))
-                stderr.pause_reading()
-                self._loop.call_later(0.1, stderr.resume_reading)
-            return
-        self._unread += data
+        self._is_spawned = True
         try:
-            if b"\n" in data:
-                *lines, self._unread = self._unread.split(b"\n")
-                for line in lines:
-                    if not self.is_dead:
-                        self._receive(parse_frame(line))
-            if len(self._unread) > limits.FRAME_BYTES:
-                raise ValueError("a frame is too long")
-        except ValueError:
-            self._crash("wrote nonsense to the server")
+            with anyio.CancelScope(shield=True):  # A half-started process would be nobody's to end.
+                await self.process.spawn()
+        except OSError as error:
+            self._fail_to_spawn(error)
+            self.closed.set()
+        if self.process.sandbox:
+            await self.process.sandbox.serve()
 
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == 1:
-            self._loop.call_later(_GRACE_SECONDS, self._crash, "closed its line to the server")
-
-    def process_exited(self) -> None:
-        assert self._transport
-        self.is_retired = True
-        if self.tree:
-            self.tree.kill()
-        self._reaper.ended(self._token)
-        self._loop.call_later(_GRACE_SECONDS, self._transport.close)  # A child may have kept the pipes open.
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        assert self._transport
-        self._output.close()
-        self._crash("stopped")
-        self._transport.close()
-        self.closed.set_result(None)
-
-    def _receive(self, frame: Frame) -> None:
-        kind = frame["type"]
-        if kind in ("started", "cannot_start"):
-            if self._has_started:
-                raise ValueError("a worker starts once")
-            self._has_started = kind == "started"
-            if not self._has_started:
-                self._start_failed(frame["reason"])
-        elif kind in ("ready", "fault"):
-            if self.is_ready:
-                raise ValueError("a worker imports once")
-            self._imported(frame)
-        elif kind == "stopping":
-            if self.jobs and self.tree and frame["id"] in self._cancelled:  # Otherwise the whole tree goes shortly.
-                kill_children_of_thread(self.tree.leader, int(frame["thread"]), self._cancelled.pop(frame["id"]))
-        elif (job := self.jobs.get(frame["id"])) is None or job.ending is not None:
-            if kind == "ask":
-                self._answer(frame, {"error": SkillError("The call that this context belongs to has ended.").to_json()})
-            elif kind != "progress":
-                self._stopped(frame["id"])
-        elif kind == "ask":
-            if len(job.asks) >= _PENDING_ASKS:
-                error = SkillError(f"More than {_PENDING_ASKS} nested calls at once.", code="budget_exceeded")
-                self._answer(frame, {"error": error.to_json()})
-                return
-            task = self._loop.create_task(self._ask(job, frame))
-            job.asks.add(task)
-            task.add_done_callback(job.asks.discard)
-            self._on_change(self)
+    def process_started(self, pid: int) -> None:
+        try:
+            self.process.adopt(pid)
+        except OSError as error:
+            self._fail_to_spawn(error)
+        if self.is_dead:  # Perhaps since before there was a process to kill.
+            self.process.kill()
         else:
-            if kind == "failed":
-                self._blame_network(frame, job.began)
-                if self._warden:
-                    frame["error"]["message"] += kernel_hint(frame["error"]["message"] + frame["detail"])
-            if kind != "progress":
-                job.ending = frame
-            elif job.on_progress:
-                job.progress.append(frame)
-            job.wake()
+            self.process.send_start()
 
-    def _blame_network(self, failure: Frame, since: float) -> None:
-        """Client libraries bury a refused connection in errors of their own. Only the server knows what was asked."""
-        refused = self._warden and self._warden.gate.explain(since)
-        error = failure["error"]
-        if refused and error["code"] in ("skill_error", "permission_denied", "unavailable"):
-            own_words = "" if error["message"].startswith(UNNAMED) else f" {error['message']}"
-            failure |= {"error": {"code": "permission_denied", "message": refused + own_words}, "retry": False}
+    def _on_started(self, message: messages.Started | messages.CannotStart) -> None:
+        if self._has_started:
+            raise ValueError("a worker starts once")
+        if message["type"] == "cannot_start":
+            self._fail_to_start(message["reason"])
+        else:
+            self._has_started = True
 
-    def _imported(self, frame: Frame) -> None:
-        if frame["type"] == "fault":
-            refused = self._warden and self._warden.gate.explain(self.born)
-            self._import_failed(frame["file"], frame["line"], refused or frame["reason"])
+    def _on_imported(self, message: messages.Ready | messages.ImportFailed) -> None:
+        if self.is_ready:
+            raise ValueError("a worker imports once")
+        if message["type"] == "fault":
+            reason = self.process.explain_refused_connections(since=self.born) or message["reason"]
+            self._fail_to_import(message["file"], message["line"], reason)
             return
         self.is_ready = True
         self.program.on_import(None)
-        for number, job in self.jobs.items():
-            self._begin(number, job)
+        for job_id, job in self.jobs.items():
+            self._begin(job_id, job)
 
-    def _import_failed(self, file: str, line: int | None, reason: str, *, crashed: bool = False) -> None:
-        file, reason = (printable(self.program.redact(text))[: limits.MESSAGE_CHARS] for text in (file, reason))
-        problem = Problem(file, line, reason, self.program.name)
-        self.program.on_import(problem)
-        self.kill(ImportFault(problem, crashed=crashed))
+    # Running jobs
 
-    def _begin(self, number: int, job: Job) -> None:
-        job.stage, job.began = "running", time.monotonic()
-        if job.request:
-            self._send(f'{{"type":"call","id":{number},{job.request}}}')
-        else:  # A probe, which only asks whether the code imports.
-            job.ending = {}
-            job.wake()
-
-    async def _ask(self, job: Job, frame: Frame) -> None:
-        refusal = {"error": SkillError("No calls can be made from here.", code="permission_denied").to_json()}
-        self._answer(frame, await job.on_ask(frame) if job.on_ask else refusal)
-
-    def _answer(self, frame: Frame, members: Frame) -> None:
-        self._send(json.dumps({"type": "answer", "ask": frame["ask"], **members}))
-
-    def _send(self, line: str) -> None:
-        if not self._stdin.is_closing():
-            self._stdin.write(line.encode() + b"\n")
-            if self._stdin.get_write_buffer_size() > limits.UNREAD_BYTES:
-                self._crash("stopped reading from the server")
-
-    def _stopped(self, number: int) -> None:
-        self._stopping.discard(number)
-        self._check()
-
-    def _check(self) -> None:
-        if self.is_retired and not self.jobs and not self._stopping:
-            self.kill()
-        elif not self.jobs:
-            self._on_change(self)
-
-    def _crash(self, how: str) -> None:
+    def line_received(self, line: bytes | bytearray) -> None:
         if self.is_dead:
             return
-        status = self._transport.get_returncode() if self._transport else None
-        if status is not None:
-            how = f"exited with status {status}"
-            with contextlib.suppress(ValueError):
-                how = f"was killed by {signal.Signals(-status).name}"
+        message = parse_frame(line)
+        if message["type"] == "done" or message["type"] == "failed":
+            self._on_ended(message)
+        elif message["type"] == "progress":
+            self._on_progress(message)
+        elif message["type"] == "nested_call":
+            self._on_nested_call(message)
+        elif message["type"] == "stopping":
+            self._on_stopping(message)
+        elif message["type"] == "started" or message["type"] == "cannot_start":
+            self._on_started(message)
+        else:
+            self._on_imported(message)
+
+    def _begin(self, job_id: int, job: Job) -> None:
+        job.stage = "running"
+        job.began = time.monotonic()
+        if job.arguments_json is None:  # A probe, which only asks whether the code imports.
+            job.end(messages.DoneWithData(type="done", id=job_id, data=None))
+        else:
+            self.process.pipes.send(encode_call(job_id, job.details, job.arguments_json))
+
+    def _unfinished_job(self, job_id: int) -> Job | None:
+        job = self.jobs.get(job_id)
+        if job is None or job.ending is not None:
+            return None
+        return job
+
+    def _on_ended(self, message: messages.Done | messages.Failed) -> None:
+        job = self._unfinished_job(message["id"])
+        if job is None:
+            self._end_grace(message["id"])
+            return
+        if message["type"] == "failed" and self.process.sandbox:
+            _explain_failure(message, self.process.explain_refused_connections(since=job.began))
+        job.end(message)
+
+    def _on_progress(self, message: messages.Progress) -> None:
+        job = self._unfinished_job(message["id"])
+        if job:
+            job.add_progress(message)
+
+    def _on_nested_call(self, message: messages.NestedCall) -> None:
+        job = self._unfinished_job(message["id"])
+        if job is None:
+            error = SkillError("The call that this context belongs to has ended.")
+            self._send_outcome(message, {"error": error.to_json()})
+        elif job.nested_call_count >= _MAX_NESTED_CALLS_AT_ONCE:
+            error = SkillError(f"More than {_MAX_NESTED_CALLS_AT_ONCE} nested calls at once.", code="budget_exceeded")
+            self._send_outcome(message, {"error": error.to_json()})
+        else:
+            job.nested_call_count += 1
+            self._background.start(partial(self._make_nested_call, job, message))
+            self._on_change(self)
+
+    async def _make_nested_call(self, job: Job, message: messages.NestedCall) -> None:
+        try:
+            outcome = await job.make_nested_call(message["name"], message["arguments"])
+            if outcome is not None:
+                self._send_outcome(message, outcome)
+        finally:
+            job.nested_call_count -= 1
+
+    def _send_outcome(self, call: messages.NestedCall, outcome: dict[str, Any]) -> None:
+        reply = messages.NestedOutcome(type="nested_outcome", number=call["number"], outcome=outcome)
+        self.process.pipes.send(encode_frame(reply))
+
+    # Cancelling jobs
+
+    def _cancel(self, job_id: int, job: Job) -> None:
+        self.is_retired = True
+        self._stopping.add(job_id)
+        self._cancelled_began[job_id] = job.began
+        self.process.pipes.send(encode_frame(messages.Cancel(type="cancel", id=job_id)))
+        self._background.call_later(_GRACE_SECONDS, partial(self._end_grace, job_id))
+
+    def _on_stopping(self, message: messages.Stopping) -> None:
+        """End the processes that a cancelled job started. With no other job, the whole tree goes shortly anyway."""
+        tree = self.process.tree
+        if self.jobs and tree and message["id"] in self._cancelled_began:
+            began = self._cancelled_began.pop(message["id"])
+            thread = int(message["thread"])  # JSON Schema takes 1.0 for an integer.
+            launcher().kill_children_of_thread(tree.leader, thread, since=began)
+
+    def _end_grace(self, job_id: int) -> None:
+        self._stopping.discard(job_id)
+        self._check_idle()
+
+    def _check_idle(self) -> None:
+        """If there are no jobs, end a retired worker, or tell the pool that this one is free."""
+        if self.jobs:
+            return
+        if self.is_retired and not self._stopping:
+            self.kill()
+        else:
+            self._on_change(self)
+
+    # Ending
+
+    def pipes_broken(self, how: str) -> None:
+        if self.is_dead:
+            return
+        how = self.process.describe_exit() or how
         if self.is_ready:
             advice = "It may have done part of its work. The next call starts it afresh."
             self.kill(SkillError(f"The process of {self.program.name} {how}. {advice}", code="crashed"))
-        elif not self._has_started:
-            self._start_failed(f"its process {how}")
+        elif self._has_started:
+            self._fail_to_import(self.program.entry_file, 1, f"the process {how} while importing this", crashed=True)
         else:
-            code = self.program.code
-            self._import_failed(code.path(code.entry), 1, f"the process {how} while importing this", crashed=True)
+            self._fail_to_start(f"its process {how}")
 
-    def _kill_process(self) -> None:
-        if self._transport and self._transport.get_returncode() is None:
-            if self.tree:
-                self.tree.kill()
-            else:
-                self._transport.kill()
+    def process_exited(self) -> None:
+        self.is_retired = True
+        self.process.clean_up()
+
+    def pipes_closed(self) -> None:
+        self.closed.set()
+
+    def _fail_to_spawn(self, error: OSError) -> None:
+        self.kill(SkillError(f"No worker could be started: {error.strerror}. Try again later.", code="unavailable"))
+
+    def _fail_to_start(self, reason: str) -> None:
+        """End a worker that never reached the skill's code. It is not tried again without the sandbox."""
+        where = " in the sandbox" if self.process.sandbox else ""
+        message = f"The worker of {self.program.name} cannot start{where}: {reason}."
+        self.kill(SkillError(f"{message} None of its code ran. Ask the user to run: skillrack doctor", "unavailable"))
+
+    def _fail_to_import(self, file: str, line: int | None, reason: str, *, crashed: bool = False) -> None:
+        def clean(text: str) -> str:
+            return printable(self.program.redact(text))[: limits.MESSAGE_CHARS]
+
+        problem = Problem(clean(file), line, clean(reason), self.program.name)
+        self.program.on_import(problem)
+        self.kill(ImportFault(problem, crashed=crashed))
+
+
+def _explain_failure(failure: messages.Failed, refused_connections: str | None) -> None:
+    """Add to a confined job's failure what only the server knows.
+
+    Client libraries bury a refused connection in errors of their own, so the worker cannot name it.
+    """
+    error = failure["error"]
+    if refused_connections and error["code"] in ("skill_error", "permission_denied", "unavailable"):
+        message = refused_connections
+        if not error["message"].startswith(UNNAMED_DENIAL):
+            message += f" {error['message']}"
+        error = messages.Error(code="permission_denied", message=message)
+        failure["error"] = error
+        failure["retry"] = False
+    error["message"] += launcher().explain_failure(error["message"] + failure["detail"])

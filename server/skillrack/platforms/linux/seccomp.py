@@ -5,11 +5,11 @@ import os
 import resource
 import socket
 import sys
-from typing import Any
+from collections.abc import KeysView
 
 from seccompy import Action, ArgCmp, CmpOp, Filter, FilterFlag, syscalls
 
-from skillrack.platforms.confine import SIGNAL_ABI, TRUNCATE_ABI
+from skillrack.platforms.linux.rules import SIGNAL_ABI, TRUNCATE_ABI, LinuxRules
 
 assert sys.platform == "linux"
 
@@ -28,58 +28,111 @@ _ABSENT = "clone3 fchmodat2 io_uring_enter io_uring_register io_uring_setup memf
 _UNSUPPORTED = "fremovexattr fsetxattr lremovexattr lsetxattr removexattr removexattrat setxattr setxattrat"
 # Copying a file makes these calls, as does urllib3's test for IPv6, so they report success and do nothing.
 _IGNORED = "bind chown fchown fchownat lchown"
-_BROKERED = ("chmod", "fchmod", "fchmodat", "utimensat")
+_BROKERED = "chmod fchmod fchmodat utimensat"
+# The first argument of each is a process id, and 0 means the caller.
 _ON_SELF_ONLY = "prlimit64 sched_setaffinity sched_setattr sched_setparam sched_setscheduler"
+# The CLONE_NEW* flags of clone().
 _NEW_NAMESPACES = (0x20000, 0x2000000, 0x4000000, 0x8000000, 0x10000000, 0x20000000, 0x40000000)
-_FLAGS_ARGUMENT = {"sendto": 3, "sendmsg": 2, "sendmmsg": 3}
+_SEND_FLAGS_ARGUMENT = {"sendto": 3, "sendmsg": 2, "sendmmsg": 3}
 _MSG_FASTOPEN = 0x20000000
 # FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_ENABLE_VERITY: they change a file through a read-only descriptor.
 _CHANGING_IOCTLS = (0x40086602, 0x401C5820, 0x40806685)
 _OPEN_FLAGS_ARGUMENT = {"open": 1, "openat": 2}
 # The first argument of each names the receiver.
 SIGNAL_CALLS = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
-_F_SETOWN, _F_SETOWN_EX = 8, 15
-_FIOSETOWN, _SIOCSPGRP = 0x8901, 0x8902
+_F_SETOWN = 8
+_F_SETOWN_EX = 15
+_FIOSETOWN = 0x8901
+_SIOCSPGRP = 0x8902
+# The rest of a socket's type is flags, such as SOCK_CLOEXEC.
+_SOCKET_TYPE_MASK = 0xF
 _LOW_WORD = 0xFFFFFFFF
+_SUCCESS = 0
+
+
+def apply_filter(rules: LinuxRules) -> None:
+    """Build the filter and load it into this process. For each call, the first rule that fits decides."""
+    has_broker = rules["broker_socket"] is not None
+    abi = rules["landlock_abi"]
+    known = _known_calls()
+    flags = FilterFlag.NEW_LISTENER if has_broker else FilterFlag.NONE
+    # A call that is unknown today, or made through the x32 ABI, does not exist.
+    calls = Filter(Action.ERRNO | errno.ENOSYS, flags=flags)
+
+    _refuse_whole_calls(calls, known)
+    _guard_modes_and_times(calls, known, has_broker)
+    _guard_sockets(calls, allows_tcp=has_broker or bool(rules["proxy_port"]))
+    if has_broker:
+        _broker_connections(calls)
+    _guard_processes(calls)
+    for request in _CHANGING_IOCTLS:
+        calls.errno("ioctl", errno.EPERM, args=[_equal(1, request)])
+    if 0 < abi < TRUNCATE_ABI:
+        _guard_truncation(calls, known, has_broker)
+    if 0 < abi < SIGNAL_ABI and has_broker:
+        _guard_signals(calls)
+    for name in known:
+        calls.allow(name)
+
+    listener = calls.load()
+    if listener:
+        # Whoever holds the listener answers for the kernel, so no copy may stay here.
+        with listener, socket.socket(fileno=rules["broker_socket"]) as to_server:
+            socket.send_fds(to_server, [b"listener"], [listener.fileno()])
+
+
+def _known_calls() -> KeysView[str]:
+    """The names of the system calls that this architecture has."""
+    if syscalls.audit_arch() == syscalls.AUDIT_ARCH_X86_64:
+        return syscalls.X86_64_SYSCALLS.keys()
+    return syscalls.AARCH64_SYSCALLS.keys()
 
 
 def _equal(index: int, value: int, mask: int = _LOW_WORD) -> ArgCmp:
-    return ArgCmp(index, CmpOp.MASKED_EQ, value, mask=mask)  # The kernel ignores the high word of an int.
+    """A test that some bits of an argument have a value. By default the low word: the kernel ignores an int's high."""
+    return ArgCmp(index, CmpOp.MASKED_EQ, value, mask=mask)
 
 
-def apply_filter(rules: dict[str, Any]) -> None:
-    has_broker = rules["broker"] is not None
-    known = (
-        syscalls.X86_64_SYSCALLS if syscalls.audit_arch() == syscalls.AUDIT_ARCH_X86_64 else syscalls.AARCH64_SYSCALLS
-    )
-    # A call that is unknown today, or made through the x32 ABI, does not exist. The first rule that fits decides.
-    calls = Filter(Action.ERRNO | errno.ENOSYS, flags=FilterFlag.NEW_LISTENER if has_broker else FilterFlag.NONE)
-    for names, error in (
-        (_REFUSED, errno.EPERM),
-        (_ABSENT, errno.ENOSYS),
-        (_UNSUPPORTED, errno.ENOTSUP),
-        (_IGNORED, 0),
-    ):
-        for name in known.keys() & names.split():
-            calls.errno(name, error)
-    for name in known.keys() & _BROKERED:
-        calls.notify(name) if has_broker else calls.errno(name, 0)
+def _refuse_whole_calls(calls: Filter, known: KeysView[str]) -> None:
+    """Give a fixed answer to the calls that a skill never makes, whatever their arguments."""
+    answers = {_REFUSED: errno.EPERM, _ABSENT: errno.ENOSYS, _UNSUPPORTED: errno.ENOTSUP, _IGNORED: _SUCCESS}
+    for names, answer in answers.items():
+        for name in known & names.split():
+            calls.errno(name, answer)
 
-    if has_broker or rules["proxy_port"]:
+
+def _guard_modes_and_times(calls: Filter, known: KeysView[str], has_broker: bool) -> None:
+    """Pass changes of a file's mode or times to the broker. With no broker, they do nothing."""
+    for name in known & _BROKERED.split():
+        if has_broker:
+            calls.notify(name)
+        else:
+            calls.errno(name, _SUCCESS)
+
+
+def _guard_sockets(calls: Filter, allows_tcp: bool) -> None:
+    """Allow only the sockets that reach nothing without a call to connect()."""
+    if allows_tcp:
+        is_stream = _equal(1, socket.SOCK_STREAM, _SOCKET_TYPE_MASK)
         for family in (socket.AF_INET, socket.AF_INET6):
             for protocol in (0, socket.IPPROTO_TCP):
-                calls.allow("socket", args=[_equal(0, family), _equal(1, socket.SOCK_STREAM, 0xF), _equal(2, protocol)])
+                calls.allow("socket", args=[_equal(0, family), is_stream, _equal(2, protocol)])
     calls.errno("socket", errno.EACCES)
     for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET):  # One of a datagram pair can send to any address.
-        calls.allow("socketpair", args=[_equal(0, socket.AF_UNIX), _equal(1, kind, 0xF)])
+        calls.allow("socketpair", args=[_equal(0, socket.AF_UNIX), _equal(1, kind, _SOCKET_TYPE_MASK)])
     calls.errno("socketpair", errno.EACCES)
-    for name, index in _FLAGS_ARGUMENT.items():  # Fast Open connects without connect().
+    for name, index in _SEND_FLAGS_ARGUMENT.items():  # Fast Open connects without connect().
         calls.errno(name, errno.EACCES, args=[_equal(index, _MSG_FASTOPEN, _MSG_FASTOPEN)])
-    if has_broker:
-        calls.notify("connect")
-        # It would make the server's close() of a handed-over socket wait.
-        calls.errno("setsockopt", 0, args=[_equal(1, socket.SOL_SOCKET), _equal(2, socket.SO_LINGER)])
 
+
+def _broker_connections(calls: Filter) -> None:
+    calls.notify("connect")
+    # Lingering would make the server's close() of a handed-over socket wait.
+    calls.errno("setsockopt", _SUCCESS, args=[_equal(1, socket.SOL_SOCKET), _equal(2, socket.SO_LINGER)])
+
+
+def _guard_processes(calls: Filter) -> None:
+    """Keep a worker from changing other processes, from changing its memory limit, and from making namespaces."""
     for name in _ON_SELF_ONLY.split():
         calls.errno(name, errno.EPERM, args=[ArgCmp(0, CmpOp.NE, 0)])
     for index in (0, 1):
@@ -88,22 +141,9 @@ def apply_filter(rules: dict[str, Any]) -> None:
     calls.errno("prlimit64", errno.EPERM, args=[_equal(1, resource.RLIMIT_DATA), ArgCmp(2, CmpOp.NE, 0)])
     for flag in _NEW_NAMESPACES:
         calls.errno("clone", errno.EPERM, args=[_equal(0, flag, flag)])
-    for request in _CHANGING_IOCTLS:
-        calls.errno("ioctl", errno.EPERM, args=[_equal(1, request)])
-    if 0 < rules["landlock_abi"] < TRUNCATE_ABI:
-        _guard_truncation(calls, set(known), has_broker)
-    if 0 < rules["landlock_abi"] < SIGNAL_ABI and has_broker:
-        _guard_signals(calls)
-    for name in known:
-        calls.allow(name)
-
-    if listener := calls.load():
-        # Whoever holds the listener answers for the kernel, so no copy may stay here.
-        with listener, socket.socket(fileno=rules["broker"]) as to_server:
-            socket.send_fds(to_server, [b"listener"], [listener.fileno()])
 
 
-def _guard_truncation(calls: Filter, known: set[str], has_broker: bool) -> None:
+def _guard_truncation(calls: Filter, known: KeysView[str], has_broker: bool) -> None:
     """Close the ways to empty a file without opening it for writing, which is all that an old Landlock judges."""
     for name in known & _OPEN_FLAGS_ARGUMENT.keys():
         for mode in (os.O_RDONLY, os.O_ACCMODE):  # The second opens for neither reading nor writing.

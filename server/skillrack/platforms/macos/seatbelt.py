@@ -66,6 +66,7 @@ def profile(read: Iterable[str], write: Iterable[str], proxy_port: int | None) -
 
 def _path_filter(path: str) -> str:
     """A folder with all below it, or one file. Escaping keeps a name from being read as rules."""
-    kind = "subpath" if os.path.isdir(path) else "literal"
     escaped = path.replace("\\", "\\\\").replace('"', '\\"')
-    return f'({kind} "{escaped}")'
+    if os.path.isdir(path):
+        return f'(subpath "{escaped}")'
+    return f'(literal "{escaped}")'

@@ -3,9 +3,10 @@
 import os
 import stat
 import sys
-from typing import Any
 
 from landlockpy import AccessFS, AccessNet, Ruleset, Scope, fs_for_abi, net_for_abi, scope_for_abi
+
+from skillrack.platforms.linux.rules import LinuxRules
 
 assert sys.platform == "linux"
 
@@ -20,9 +21,8 @@ _WRITE = _READ | _CHANGE | _MAKE | AccessFS.REMOVE_FILE | AccessFS.REMOVE_DIR | 
 _FOR_FILES = AccessFS.READ_FILE | AccessFS.EXECUTE | _CHANGE
 
 
-def apply_rules(rules: dict[str, Any]) -> None:
+def apply_rules(rules: LinuxRules) -> None:
     """Restrict this process, and the children that it starts, to what the rules allow."""
-    # The server chose the version, and has the seccomp filter make up for what that lacks.
     abi = rules["landlock_abi"]
     scoped = (Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) & scope_for_abi(abi)
     with Ruleset(handled_fs=fs_for_abi(abi), handled_net=net_for_abi(abi), scoped=scoped, best_effort=False) as ruleset:
@@ -31,12 +31,17 @@ def apply_rules(rules: dict[str, Any]) -> None:
         for path in rules["write"]:
             _allow(ruleset, path, _WRITE)
         for name in _OWN_PROC_FILES:
-            if os.path.exists(path := f"/proc/self/{name}"):
-                os.open(path, os.O_PATH)  # Left open: /proc forgets an inode that nobody holds, and its rule with it.
-                ruleset.allow_path(path, AccessFS.READ_FILE)
+            _allow_own_proc_file(ruleset, name)
         if rules["proxy_port"]:
             ruleset.allow_port(rules["proxy_port"], AccessNet.CONNECT_TCP)
         ruleset.restrict()
+
+
+def _allow_own_proc_file(ruleset: Ruleset, name: str) -> None:
+    path = f"/proc/self/{name}"
+    if os.path.exists(path):
+        os.open(path, os.O_PATH)  # Left open: /proc forgets an inode that nobody holds, and its rule with it.
+        ruleset.allow_path(path, AccessFS.READ_FILE)
 
 
 def _allow(ruleset: Ruleset, path: str, access: AccessFS) -> None:

@@ -20,7 +20,9 @@ def check_target(target: int, sender: int, worker: int) -> None:
     """Raise the `OSError` that the signal should fail with, if any. A negative target is a group, as for kill()."""
     if target == _EVERY_PROCESS:
         raise PermissionError(errno.EPERM, "not the worker's own")
-    pid = _member_of_group(-target) if target < 0 else target
+    pid = target
+    if target < 0:
+        pid = _member_of_group(-target)
     sessions = {worker, os.getsid(sender)}
     while pid:
         if os.getsid(pid) in sessions:
@@ -30,7 +32,7 @@ def check_target(target: int, sender: int, worker: int) -> None:
 
 
 def _member_of_group(group: int) -> int:
-    """Any member will do, since a group lies within one session. Its leader may have ended."""
+    """The id of a process in a group, whose leader may have ended. Any will do: a group lies within one session."""
     for pid in (group, *psutil.pids()):
         with contextlib.suppress(OSError):
             if os.getpgid(pid) == group:
@@ -39,6 +41,7 @@ def _member_of_group(group: int) -> int:
 
 
 def _parent(pid: int) -> int:
+    """The id of a process's parent, or 0 if it has none or has ended."""
     try:
         return psutil.Process(pid).ppid()
     except psutil.Error:

@@ -1,0 +1,44 @@
+"""What one worker may reach, as plain data. `policy/confinement.py` derives it from a skill's grants."""
+
+import os
+from dataclasses import dataclass
+
+FileIdentity = tuple[int, int] | None
+"""A file's device and inode, or None if there is no such file."""
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """The paths and hosts that are open to a worker. Workers with equal confinements can stand in for each other.
+
+    All paths are real: none leads through a symlink.
+    """
+
+    means: frozenset[str]
+    """The mechanisms that enforce it, as in `Support.means`."""
+    read: tuple[str, ...]
+    write: tuple[str, ...]
+    network: tuple[str, ...]
+    identities: tuple[tuple[str, FileIdentity], ...]
+    """The file that was at each granted path when this was made."""
+
+    def is_current(self) -> bool:
+        """Whether each granted path still leads to the same file.
+
+        A rule holds for an inode. When another file takes a granted path, the worker must be replaced.
+        """
+        for path, identity in self.identities:
+            if identity_of(path) != identity:
+                return False
+            # A path that is still to be created has no inode to show that a symlink has been put in its way.
+            if identity is None and path in self.write and os.path.realpath(path) != path:
+                return False
+        return True
+
+
+def identity_of(path: str) -> FileIdentity:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

@@ -1,0 +1,136 @@
+"""The half of a platform's code that runs in the server: it starts, confines, measures and ends process trees."""
+
+import contextlib
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import psutil
+
+from skillrack.platforms.paths import CERTIFICATE_VARIABLES, import_roots
+from skillrack.platforms.process_tree import ProcessTree
+from skillrack.platforms.support import Support
+
+if TYPE_CHECKING:  # The reaper's process uses a launcher too, and has no need of AnyIO.
+    from skillrack.platforms.confinement import Confinement
+    from skillrack.platforms.network_filter import NetworkFilter
+    from skillrack.platforms.sandbox import Sandbox
+
+TOKEN_VARIABLE = "SKILLRACK_WORKER"
+"""Holds a random token that a worker's children inherit, so that those which stray can be found."""
+
+_INHERITED_VARIABLES = ("USER", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", *CERTIFICATE_VARIABLES)
+_HOME_VARIABLES = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
+_BOOTSTRAP = """
+import site, sys
+for root in sys.argv[1:]:
+    if root not in sys.path:
+        site.addsitedir(root)
+del sys.argv[1:]
+from {module} import main
+main()
+"""
+
+
+class Launcher(ABC):
+    """What the server needs from a platform. `current.launcher()` gives the one for this machine."""
+
+    # Starting
+
+    def interpreter(self) -> str:
+        """The Python that children are started with."""
+        return sys.executable
+
+    def python_command(self, module: str) -> list[str]:
+        """The command that runs a module's `main` in an isolated Python. Run it with `environment`."""
+        program = _BOOTSTRAP.format(module=module)
+        return [self.interpreter(), "-I", "-X", "utf8", "-c", program, *import_roots()]
+
+    def environment(self, home: str, token: str) -> dict[str, str]:
+        """A worker's environment: a few of the server's variables, and none that could hold a secret."""
+        variables = inherited_variables(_INHERITED_VARIABLES)
+        search_path = variables.get("PATH") or os.defpath
+        variables["PATH"] = os.path.dirname(sys.executable) + os.pathsep + search_path
+        variables |= dict.fromkeys(_HOME_VARIABLES, home)
+        variables[TOKEN_VARIABLE] = token
+        # The sandbox closes /etc/passwd and /etc/gitconfig, and these keep programs from needing them.
+        variables.setdefault("USER", "skill")
+        variables["GIT_CONFIG_NOSYSTEM"] = "1"
+        return variables
+
+    @abstractmethod
+    def popen_options(self) -> dict[str, Any]:
+        """Options for `Popen` that make a process fit to lead a tree, and spare it the server's Ctrl-C."""
+
+    @abstractmethod
+    def make_tree(self, leader: int, max_memory: int | None = None) -> ProcessTree:
+        """The tree of a process that has just been started with `popen_options`. May raise `OSError`."""
+
+    # Confining
+
+    @abstractmethod
+    def detect_support(self) -> Support:
+        """Find out what this machine can enforce. `support()` remembers the answer."""
+
+    def make_sandbox(self, confinement: "Confinement", network_filter: "NetworkFilter") -> "Sandbox":
+        """The sandbox for a worker that is about to start. Only a platform that reports some `means` needs this."""
+        raise NotImplementedError("this platform has no sandbox")
+
+    def explain_failure(self, text: str) -> str:
+        """What to add to a confined skill's failure if a limit of this platform may be its cause. Otherwise nothing."""
+        return ""
+
+    # Measuring
+
+    def trees_over_limit(self, limits: dict[ProcessTree, int]) -> list[ProcessTree]:
+        """The trees that hold more bytes than they may. This blocks, so run it in a thread.
+
+        A worker's own limit is not enough: it misses shared mappings and children.
+        """
+        over = []
+        for tree, pids in self.members(list(limits)).items():
+            if _total(pids, resident_memory) <= limits[tree]:
+                continue  # The exact measure is slow, so this one rules most trees out.
+            if _total(pids, self.proportional_memory) > limits[tree]:
+                over.append(tree)
+        return over
+
+    @abstractmethod
+    def members(self, trees: list[ProcessTree]) -> dict[ProcessTree, set[int]]:
+        """The ids of the processes in each tree."""
+
+    def proportional_memory(self, process: psutil.Process) -> int:
+        """Resident memory, with shared pages divided among their users where the system tells that."""
+        return resident_memory(process)
+
+    # Ending. `ProcessTree.kill` is the usual way.
+
+    def kill_children_of_thread(self, worker: int, thread: int, since: float) -> None:  # noqa: B027  # Few can.
+        """End what one thread of a worker has started since a monotonic time, where the system tells which that is."""
+
+    @abstractmethod
+    def kill_abandoned(self, leader: int) -> None:
+        """End the tree of a worker whose server has died. The reaper calls this."""
+
+    @abstractmethod
+    def kill_strays(self, tokens: set[str]) -> None:
+        """End the processes that left the trees of the workers with these tokens. The reaper calls this."""
+
+
+def inherited_variables(names: Iterable[str]) -> dict[str, str]:
+    """Those of the named variables that the server has."""
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def resident_memory(process: psutil.Process) -> int:
+    return process.memory_info().rss
+
+
+def _total(pids: set[int], measure: Callable[[psutil.Process], int]) -> int:
+    total = 0
+    for pid in pids:
+        with contextlib.suppress(psutil.Error, OSError):  # It has just ended. On Windows that can be a plain OSError.
+            total += measure(psutil.Process(pid))
+    return total

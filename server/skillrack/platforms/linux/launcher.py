@@ -1,0 +1,72 @@
+"""How the server confines, measures and ends process trees on Linux."""
+
+# ruff: noqa: E402  # mypy needs the platform asserted before its modules are imported.
+
+import contextlib
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import psutil
+
+assert sys.platform == "linux"
+
+from skillrack.platforms.launcher import resident_memory
+from skillrack.platforms.linux import kernel
+from skillrack.platforms.posix.launcher import PosixLauncher
+from skillrack.platforms.support import Support, support
+
+if TYPE_CHECKING:
+    from skillrack.platforms.confinement import Confinement
+    from skillrack.platforms.network_filter import NetworkFilter
+    from skillrack.platforms.sandbox import Sandbox
+
+# The kernel gives a process's start in ticks, so its age is not exact.
+_AGE_TOLERANCE_SECONDS = 0.05
+
+
+class LinuxLauncher(PosixLauncher):
+    """A POSIX launcher whose workers are confined by Landlock and seccomp."""
+
+    def detect_support(self) -> Support:
+        return kernel.detect_support()
+
+    def make_sandbox(self, confinement: "Confinement", network_filter: "NetworkFilter") -> "Sandbox":
+        from skillrack.platforms.linux.sandbox import LinuxSandbox
+
+        return LinuxSandbox(confinement, network_filter, support().landlock_abi)
+
+    def explain_failure(self, text: str) -> str:
+        if kernel.forbids_moves(support().landlock_abi) and "cross-device link" in text:
+            return f" ({kernel.NO_MOVES})"
+        return ""
+
+    def proportional_memory(self, process: psutil.Process) -> int:
+        try:
+            return process.memory_full_info().pss
+        except psutil.AccessDenied:  # It has made itself undumpable.
+            return resident_memory(process)
+
+    def kill_children_of_thread(self, worker: int, thread: int, since: float) -> None:
+        try:
+            children = Path(f"/proc/{worker}/task/{thread}/children").read_text().split()
+            uptime = float(Path("/proc/uptime").read_text().split()[0])
+        except OSError:
+            return
+        max_age = time.monotonic() - since  # Read after the uptime, so that a pause between the two spares no child.
+        for pid in children:
+            with contextlib.suppress(psutil.Error):
+                child = psutil.Process(int(pid))
+                age = uptime - (child.create_time() - psutil.boot_time())
+                if age <= max_age + _AGE_TOLERANCE_SECONDS:
+                    _kill_with_descendants(child)
+
+
+def _kill_with_descendants(parent: psutil.Process) -> None:
+    for process in (parent, *parent.children(recursive=True)):
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
+LAUNCHER = LinuxLauncher()

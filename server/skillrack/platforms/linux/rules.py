@@ -1,0 +1,20 @@
+"""What the server tells a Linux worker to confine itself to."""
+
+from skillrack.platforms.worker_side import Rules
+
+# The first version of Landlock that...
+MOVE_ABI = 2  # allows a move between folders
+TRUNCATE_ABI = 3  # judges truncation
+TCP_ABI = 4  # judges TCP connections
+SIGNAL_ABI = 6  # judges signals
+
+
+class LinuxRules(Rules):
+    """The common rules, and how to enforce them on this kernel."""
+
+    means: list[str]
+    """Of "landlock", "seccomp" and "broker"."""
+    landlock_abi: int
+    """The version of Landlock to use. The seccomp filter makes up for what that lacks."""
+    broker_socket: int | None
+    """The descriptor over which the worker hands its seccomp listener to the server, if there is a broker."""

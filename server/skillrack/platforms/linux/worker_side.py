@@ -1,0 +1,72 @@
+"""How a worker confines itself on Linux."""
+
+# ruff: noqa: E402  # mypy needs the platform asserted before its modules are imported.
+
+import sys
+from typing import cast
+
+assert sys.platform == "linux"
+
+from skillrack.platforms.linux.rules import LinuxRules
+from skillrack.platforms.posix.worker_side import PosixWorkerSide
+from skillrack.platforms.worker_side import Rules
+
+_CAPABILITY_VERSION_3 = 0x20080522
+_CAP_DAC_OVERRIDE = 1 << 1
+
+
+class LinuxWorkerSide(PosixWorkerSide):
+    """Drops root's capabilities, then applies Landlock and a seccomp filter."""
+
+    def limit_memory(self, limit: int) -> None:
+        import resource
+
+        _, hard_limit = resource.getrlimit(resource.RLIMIT_DATA)
+        if hard_limit != resource.RLIM_INFINITY:
+            limit = min(limit, hard_limit)
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+
+    def confine(self, rules: Rules) -> None:
+        rules = cast(LinuxRules, rules)
+        modules_before = set(sys.modules)
+        _drop_capabilities()
+        if "landlock" in rules["means"]:
+            from skillrack.platforms.linux.landlock import apply_rules
+
+            apply_rules(rules)
+        if "seccomp" in rules["means"]:
+            from skillrack.platforms.linux.seccomp import apply_filter
+
+            apply_filter(rules)
+        _forget_libraries(set(sys.modules) - modules_before)
+
+
+def _drop_capabilities() -> None:
+    """Give up all of root's capabilities but the one to open other users' files, which a grant may name.
+
+    The others would reach devices and the network's settings through ioctl, which no list can cover. With
+    no_new_privs, which Landlock and seccomp set, no program gets them back. Neither's library offers this call.
+    """
+    import ctypes
+
+    libc = ctypes.CDLL(None, use_errno=True)
+    header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0)
+    # The effective, permitted and inheritable sets, for the first 32 capabilities and then for the rest.
+    capability_sets = ctypes.c_uint32 * 6
+    held = capability_sets()
+    if libc.capget(header, held) == 0:
+        kept = held[0] & _CAP_DAC_OVERRIDE
+        if libc.capset(header, capability_sets(kept, kept)) == 0:
+            return
+    raise OSError(ctypes.get_errno(), "capabilities cannot be dropped")
+
+
+def _forget_libraries(modules: set[str]) -> None:
+    """Unload the modules that are not Python's own, since the skill may bring other versions of them."""
+    for name in modules:
+        package = name.partition(".")[0]
+        if package not in sys.stdlib_module_names:
+            del sys.modules[name]
+
+
+WORKER_SIDE = LinuxWorkerSide()

@@ -1,0 +1,42 @@
+"""How a worker finds and starts a script's interpreter on Windows."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+from skillrack.platforms.worker_side import WorkerSide
+
+assert sys.platform == "win32"
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+    from skillrack.platforms.process_tree import ProcessTree
+
+_CREATE_SUSPENDED = 0x4
+
+
+class WindowsWorkerSide(WorkerSide):
+    """Runs each script in a Job Object of its own."""
+
+    def search_path(self) -> str:
+        given = os.environ.get("PATH", os.defpath)
+        programs = os.environ.get("PROGRAMFILES", r"C:\Program Files")
+        # Git's bash comes first. The one in System32 starts WSL, which cannot open a Windows path.
+        return os.pathsep.join((rf"{programs}\Git\bin", given, rf"{programs}\nodejs"))
+
+    def start_script(self, command: list[str], **popen_options: Any) -> "tuple[Popen[bytes], ProcessTree]":
+        import subprocess
+
+        import psutil
+
+        from skillrack.platforms.windows.job_object import JobObject
+
+        # It must start nothing before it is in its tree.
+        child = subprocess.Popen(command, creationflags=_CREATE_SUSPENDED, **popen_options)
+        tree = JobObject(child.pid)
+        psutil.Process(child.pid).resume()
+        return child, tree
+
+
+WORKER_SIDE = WindowsWorkerSide()

@@ -1,0 +1,48 @@
+"""The half of a platform's code that runs inside a worker.
+
+Every worker imports this at its start, so it and its subclasses import almost nothing until it is needed.
+"""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, TypedDict
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+    from skillrack.platforms.process_tree import ProcessTree
+
+
+class Rules(TypedDict):
+    """What the server tells a worker to confine itself to. Each platform adds members of its own."""
+
+    read: list[str]
+    write: list[str]
+    proxy_port: int | None
+    """The port of the worker's HTTP proxy on 127.0.0.1, if it has one."""
+
+
+class WorkerSide(ABC):
+    """How a worker restricts itself, and how it finds and starts a script's interpreter."""
+
+    def limit_memory(self, limit: int) -> None:  # noqa: B027  # Most platforms have no way to.
+        """Make a large allocation fail at once, where the platform can. The server also watches what is resident."""
+
+    def confine(self, rules: Rules) -> None:
+        """Shut this process in. Its children inherit the confinement.
+
+        Call it before any skill code runs, and before there is a second thread.
+        """
+        raise NotImplementedError("this platform has no sandbox")
+
+    @abstractmethod
+    def search_path(self) -> str:
+        """PATH with the usual folders of bash and Node added, since a desktop client's PATH is bare."""
+
+    def find_program(self, name: str) -> str | None:
+        import shutil
+
+        return shutil.which(name, path=self.search_path())
+
+    @abstractmethod
+    def start_script(self, command: list[str], **popen_options: Any) -> "tuple[Popen[bytes], ProcessTree]":
+        """Start a script in a tree of its own, so that it can be ended, or run `kill 0`, without harm to the worker."""

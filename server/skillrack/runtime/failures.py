@@ -1,0 +1,77 @@
+"""Turns what a skill raises into the message that tells the server of it."""
+
+import os
+import traceback
+from typing import cast
+
+from skillrack import limits
+from skillrack.api.errors import SkillError
+from skillrack.platforms.worker_side import Rules
+from skillrack.runtime.denials import explain, hint
+from skillrack.runtime.messages import Error, Failed, ImportFailed, Start
+
+_RETRIED_CODES = ("busy", "crashed", "rate_limited", "timeout", "unavailable")
+# Far beyond what the server keeps: it redacts first, and must see a secret whole to find it.
+_MAX_TEXT_CHARS = limits.FRAME_BYTES // 16
+
+
+class Cancelled(BaseException):
+    """Raised inside a handler whose call timed out or was cancelled."""
+
+
+class RefusedByCheck(SkillError):
+    """A `SkillError` from the skill's `check`, so its `run` has not begun."""
+
+
+def call_failure(job_id: int, error: BaseException, rules: Rules | None) -> Failed:
+    """The message for the exception that ended a call. Call it while that is being handled."""
+    detail = traceback.format_exc()
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]  # A failure inside a TaskGroup keeps its words and its code.
+    if isinstance(error, Cancelled):
+        return failed_message(job_id, SkillError("The call was stopped."))
+    denial = explain(error, rules)
+    if isinstance(error, SkillError):
+        reported = SkillError(**error.to_json())  # A subclass may have set its attributes to anything.
+        if denial and reported.code == "skill_error":
+            reported.message += f" {denial}"
+        in_check = isinstance(error, RefusedByCheck)
+        return failed_message(job_id, reported, retry=reported.code in _RETRIED_CODES, in_check=in_check)
+    if isinstance(error, SystemExit):
+        message = f"The skill exited with status {error.code!r} instead of returning. Tell its author."
+        return failed_message(job_id, SkillError(message, code="crashed"), retry=True, detail=detail)
+    if denial:
+        return failed_message(job_id, denial, detail=detail)
+    message = f"The skill failed with {summarize(error)}{hint(error, rules)}"
+    return failed_message(job_id, SkillError(message), retry=True, detail=detail)
+
+
+def failed_message(
+    job_id: int, error: SkillError, *, retry: bool = False, in_check: bool = False, detail: str = ""
+) -> Failed:
+    members = cast(Error, error.to_json())
+    members["message"] = error.message[:_MAX_TEXT_CHARS]
+    detail = detail[:_MAX_TEXT_CHARS]
+    return Failed(type="failed", id=job_id, error=members, retry=retry, in_check=in_check, detail=detail)
+
+
+def import_failure(error: BaseException, start: Start) -> ImportFailed:
+    """The message for an exception during the import. It blames the innermost line that belongs to the skill."""
+    locations = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        locations.append((error.filename, error.lineno))
+    for file, line in reversed(locations):
+        if file.startswith(start["folder"] + os.sep):
+            reason = explain(error, start["rules"]) or summarize(error)
+            return ImportFailed(type="fault", file=file, line=line, reason=str(reason))
+    entry = os.path.join(start["folder"], start["entry"])
+    return ImportFailed(type="fault", file=entry, line=1, reason=str(error))
+
+
+def summarize(error: BaseException) -> str:
+    """An exception's class and its text, as in "KeyError: 'name'"."""
+    name = type(error).__name__
+    text = error.msg if isinstance(error, SyntaxError) else str(error)
+    if not text:
+        return name
+    return f"{name}: {text}"

@@ -1,0 +1,127 @@
+"""Runs one authorized call in its skill's worker, with its secrets, its deadline and its retries."""
+
+import random
+from dataclasses import dataclass
+
+import anyio
+
+from skillrack.api.context import CallDetails
+from skillrack.api.errors import SkillError
+from skillrack.config.secrets import SecretError, read_secret
+from skillrack.policy.redact import IssuedSecrets
+from skillrack.problems import Problem
+from skillrack.skills.skill import Skill
+from skillrack.workers.job import Job, NestedCall, Progress
+from skillrack.workers.plan import Plan, Planner
+from skillrack.workers.pool import Pool
+from skillrack.workers.program import ImportFault
+from skillrack.workers.result import Result, result_of
+
+_FIRST_BACKOFF_SECONDS = 0.1
+_MAX_BACKOFF_SECONDS = 5.0
+
+
+@dataclass(slots=True)
+class Request:
+    """One call to run. The last two fields are filled in when it fails."""
+
+    call_id: str
+    arguments_json: str
+    timer: anyio.CancelScope
+    """The call's deadline, not yet entered."""
+    principal: str | None
+    on_progress: Progress | None
+    on_nested_call: NestedCall
+    traceback: str = ""
+    """The last traceback, for the log."""
+    failed_in_check: bool = False
+    """Whether the skill's `check` function refused the call, so that the handler never ran."""
+
+
+@dataclass(slots=True)
+class _Failure:
+    """How one attempt failed."""
+
+    error: SkillError
+    may_retry: bool
+
+
+async def run_call(plan: Plan, request: Request, pool: Pool, planner: Planner, issued_secrets: IssuedSecrets) -> Result:
+    """What the skill returned. Every other ending raises `SkillError`."""
+    job = None
+    with request.timer:
+        secrets = await _read_secrets(plan, issued_secrets)
+        for attempt in range(plan.skill.manifest.retries + 1):
+            if not pool.has_worker(plan.program, request.principal):
+                plan = planner.claim_folders(plan)
+            job = _make_job(plan, request, secrets)
+            ending = await _attempt(plan, request, job, pool, is_first=attempt == 0)
+            if isinstance(ending, Result):
+                return ending
+            pause = _backoff_seconds(attempt)
+            is_last = attempt == plan.skill.manifest.retries
+            is_too_late = anyio.current_time() + pause > request.timer.deadline
+            if not ending.may_retry or is_last or is_too_late:
+                raise ending.error
+            await anyio.sleep(pause)
+    raise _out_of_time(plan.skill, job)
+
+
+def cannot_start(problem: Problem, code: str) -> SkillError:
+    """The error for a call to a skill whose code does not import, or whose dependencies do not install."""
+    return SkillError(f"{problem.skill} cannot start until this is mended: {problem}", code=code)
+
+
+async def _read_secrets(plan: Plan, issued_secrets: IssuedSecrets) -> dict[str, str]:
+    """The present values of the secrets that the skill holds. From now on they are redacted from what it says."""
+    secrets = {}
+    for name in plan.access.held.secrets:
+        try:
+            secrets[name] = await read_secret(plan.config, name)
+        except SecretError as error:
+            message = f"The secret {name} has no value: {error}. Ask the user to run: skillrack secret set {name}"
+            raise SkillError(message, code="unavailable") from None
+    if secrets:
+        issued_secrets.remember(plan.skill.name, secrets.values())
+    return secrets
+
+
+def _make_job(plan: Plan, request: Request, secrets: dict[str, str]) -> Job:
+    data_dir = plan.program.data_dir
+    assert data_dir, "the skill needs no worker"
+    details = CallDetails(call_id=request.call_id, workspace=plan.config.workspace, data_dir=data_dir, secrets=secrets)
+    return Job(request.arguments_json, details, request.principal, request.on_progress, request.on_nested_call)
+
+
+async def _attempt(plan: Plan, request: Request, job: Job, pool: Pool, *, is_first: bool) -> Result | _Failure:
+    try:
+        ending = await pool.run(plan.program, job)
+    except ImportFault as fault:
+        code = "crashed" if fault.crashed else "unavailable"
+        return _Failure(cannot_start(fault.problem, code), may_retry=False)
+    except SkillError as error:
+        return _Failure(error, may_retry=error.code == "crashed")
+    if ending["type"] == "done":
+        return result_of(ending)
+    request.traceback = ending["detail"]
+    # After a retry, an earlier attempt may have run the handler.
+    request.failed_in_check = is_first and ending.get("in_check") is True
+    return _Failure(SkillError(**ending["error"]), may_retry=bool(ending["retry"]))
+
+
+def _backoff_seconds(attempt: int) -> float:
+    doubled: float = _FIRST_BACKOFF_SECONDS * 2**attempt
+    return min(doubled, _MAX_BACKOFF_SECONDS) * random.uniform(1, 1.25)
+
+
+def _out_of_time(skill: Skill, job: Job | None) -> SkillError:
+    """The error for a call that met its deadline, which says how far its last job had come."""
+    if job is None:
+        doing = "while its secrets were being read. Ask the user to unlock the keyring"
+    elif job.stage == "queued":
+        return SkillError(f"No worker came free in time for {skill.name} (limits.max_workers). Try again.", code="busy")
+    elif job.stage == "starting":
+        doing = "while its code was being imported. Its author must speed that up or raise `timeout`"
+    else:
+        doing = "and was stopped; it may have done part of its work. Ask for less, or have its `timeout` raised"
+    return SkillError(f"{skill.name} ran out of time ({skill.manifest.timeout:g} s at most) {doing}.", code="timeout")

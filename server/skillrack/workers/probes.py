@@ -1,0 +1,104 @@
+"""Imports code in a worker for the catalog's sake: to try an edit, or to list the skills in a *.skill.py file."""
+
+from typing import Any
+
+import anyio
+
+from skillrack.api.errors import SkillError
+from skillrack.catalog.catalog import Catalog
+from skillrack.config.source import Config
+from skillrack.problems import Problem, printable
+from skillrack.runtime.messages import Done, Failed
+from skillrack.skills.code import Code
+from skillrack.skills.skill import Skill
+from skillrack.workers.frames import is_description
+from skillrack.workers.job import Job
+from skillrack.workers.packages import Installer
+from skillrack.workers.plan import Planner, unmet_sandbox
+from skillrack.workers.pool import Pool
+from skillrack.workers.program import ImportFault, Program
+
+_MIN_IMPORT_SECONDS = 10.0
+_DESCRIBE_SECONDS = 20.0
+_PROBES_AT_ONCE = 8
+_MAX_REASON_CHARS = 1000
+
+
+class Prober:
+    """Runs the jobs that a reload needs, a few at a time. What goes wrong is returned as a `Problem`."""
+
+    def __init__(self, planner: Planner, pool: Pool, installer: Installer) -> None:
+        self._planner = planner
+        self._pool = pool
+        self._installer = installer
+        self._turns = anyio.Semaphore(_PROBES_AT_ONCE)
+
+    async def probe(self, skill: Skill, catalog: Catalog) -> Problem | None:
+        """Why the skill's code does not import, if it does not. The worker stays warm for the next call."""
+        plan = self._planner.plan(skill, catalog)
+        if unmet_sandbox(plan.config) or plan.access.lacks or plan.access.refused:
+            return None  # Its code may not run.
+        problem = await self._install(plan.program, plan.config)
+        if problem:
+            return problem
+        seconds = max(skill.manifest.timeout, _MIN_IMPORT_SECONDS)
+        async with self._turns:
+            if not self._pool.has_worker(plan.program, principal=None):
+                plan = self._planner.claim_folders(plan)
+            ending = await self._run(plan.program, Job(), seconds)
+        if isinstance(ending, Problem):
+            return ending
+        return None
+
+    async def describe(self, code: Code, catalog: Catalog) -> list[dict[str, Any]] | Problem:
+        """What a worker says of the functions in a *.skill.py file. That worker is then retired."""
+        program = self._planner.program_to_describe(code, catalog)
+        unmet = unmet_sandbox(catalog.config)
+        if unmet:
+            return Problem(program.entry_file, 1, unmet.message)
+        problem = await self._install(program, catalog.config)
+        if problem:
+            return problem
+        async with self._turns:
+            ending = await self._run(program, Job(arguments_json="{}"), _DESCRIBE_SECONDS)
+        self._pool.retire_unless(lambda other: other.key != program.key)
+        if isinstance(ending, Problem):
+            return ending
+        if ending["type"] == "failed":
+            return Problem(program.entry_file, 1, printable(ending["error"]["message"])[:_MAX_REASON_CHARS])
+        description: Any = ending.get("data")
+        if not is_description(description):
+            return Problem(program.entry_file, 1, "its skills cannot be listed.")
+        return list(description)
+
+    async def _install(self, program: Program, config: Config) -> Problem | None:
+        """Wait for the program's dependencies. Returns why they cannot be installed, if they cannot."""
+        install = self._installer.start(program, config)
+        if install is None:
+            return None
+        await install.finished.wait()
+        return install.problem_for(program)
+
+    async def _run(self, program: Program, job: Job, seconds: float) -> Done | Failed | Problem:
+        """Run a job, and give up on it if its worker takes too long."""
+        ending: Done | Failed | Problem | None = None
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(_cancel_if_slow, tasks.cancel_scope, job, seconds)
+            try:
+                ending = await self._pool.run(program, job)
+            except ImportFault as fault:
+                ending = fault.problem
+            except SkillError as error:
+                ending = Problem(program.entry_file, 1, error.message, program.name)
+            tasks.cancel_scope.cancel()
+        if ending is None:
+            ending = Problem(program.entry_file, 1, f"importing it takes over {seconds:g} s", program.name)
+            program.on_import(ending)
+        return ending
+
+
+async def _cancel_if_slow(scope: anyio.CancelScope, job: Job, seconds: float) -> None:
+    await anyio.sleep(seconds)
+    while job.stage == "queued":  # Waiting for a free worker is no fault of the code.
+        await anyio.sleep(seconds)
+    scope.cancel()

@@ -1,0 +1,133 @@
+"""The operating system's side of one worker: its process tree, its home folder and its sandbox."""
+
+import contextlib
+import os
+import signal
+import tempfile
+import uuid
+from dataclasses import replace
+
+from skillrack.files import make_private_folder
+from skillrack.platforms.confinement import Confinement
+from skillrack.platforms.current import launcher
+from skillrack.platforms.network_filter import NetworkFilter
+from skillrack.platforms.process_tree import ProcessTree
+from skillrack.platforms.reaper import Reaper
+from skillrack.platforms.sandbox import Sandbox
+from skillrack.runtime.messages import Start
+from skillrack.workers.frames import encode_frame
+from skillrack.workers.output import Output
+from skillrack.workers.pipes import PipeListener, Pipes
+from skillrack.workers.program import Program
+
+
+class WorkerProcess:
+    """Starts and kills the process of a `Worker`. The order is `spawn`, `adopt`, `send_start`."""
+
+    def __init__(self, program: Program, reaper: Reaper, listener: PipeListener) -> None:
+        self._program = program
+        self._reaper = reaper
+        self._token = uuid.uuid4().hex
+        self._home: str | None = None
+        self._output = Output(program.name, program.redact)
+        self.pipes = Pipes(listener, self._output)
+        self.tree: ProcessTree | None = None
+        self.sandbox: Sandbox | None = None
+
+    async def spawn(self) -> None:
+        """Start a Python that waits for its `Start` message. Raises `OSError` if that fails."""
+        self._home = _make_home(self._program.scratch)
+        try:
+            variables = launcher().environment(self._home or os.devnull, self._token)
+            inherited_descriptors: tuple[int, ...] = ()
+            if self._program.confinement:
+                self.sandbox = self._make_sandbox(self._program.confinement)
+                variables |= self.sandbox.environment
+                inherited_descriptors = self.sandbox.inherited_descriptors
+            await self.pipes.start_process(
+                launcher().python_command("skillrack.runtime.main"),
+                cwd=self._home or os.path.abspath(os.sep),
+                env=variables,
+                pass_fds=inherited_descriptors,
+                **launcher().popen_options(),
+            )
+        except OSError:
+            if self._home:
+                with contextlib.suppress(OSError):
+                    os.rmdir(self._home)
+            raise
+
+    def adopt(self, pid: int) -> None:
+        """Make sure that the new process ends with the server. If this raises `OSError`, it must be sent no code."""
+        self._reaper.started(self._token, pid, self._home)
+        self.tree = launcher().make_tree(pid, self._program.max_memory)
+        if self.sandbox:
+            self.sandbox.worker_started(pid)
+
+    def send_start(self) -> None:
+        """Send the process its rules and the skill's code."""
+        code = self._program.code
+        start = Start(
+            rules=self.sandbox.rules() if self.sandbox else None,
+            max_memory=self._program.max_memory,
+            packages=self._program.packages,
+            folder=code.folder,
+            entry=code.entry,
+            function=code.function,
+            sources={name: source.decode("latin-1") for name, source in code.sources.items()},
+        )
+        self.pipes.send(encode_frame(start))
+
+    def kill(self) -> None:
+        """End the process, if it is running, with all that it started and all that is served for it."""
+        if self.pipes.is_running:
+            if self.tree:
+                self.tree.kill()
+            else:
+                self.pipes.kill_process()
+        if self.sandbox:
+            self.sandbox.close()
+
+    def clean_up(self) -> None:
+        """Once the process has exited, end its children and have its home folder removed."""
+        if self.tree:
+            self.tree.kill()
+        self._reaper.ended(self._token)
+
+    def describe_exit(self) -> str | None:
+        """How the process ended, as in "was killed by SIGSEGV". None if it has not."""
+        status = self.pipes.exit_status
+        if status is None:
+            return None
+        try:
+            return f"was killed by {signal.Signals(-status).name}"
+        except ValueError:
+            return f"exited with status {status}"
+
+    def explain_refused_connections(self, since: float) -> str | None:
+        """A message that names the connections refused since a monotonic time, if there were any."""
+        if self.sandbox is None:
+            return None
+        return self.sandbox.network_filter.explain(since)
+
+    def _make_sandbox(self, confinement: Confinement) -> Sandbox:
+        """A sandbox that also opens this worker's packages and its home folder."""
+        if self._program.packages:
+            confinement = replace(confinement, read=(*confinement.read, os.path.realpath(self._program.packages)))
+        if self._home:
+            confinement = replace(confinement, write=(*confinement.write, os.path.realpath(self._home)))
+        network_filter = NetworkFilter(confinement.network, log=self._output.log)
+        return launcher().make_sandbox(confinement, network_filter)
+
+
+def _make_home(scratch: str | None) -> str | None:
+    """Make a worker's home and temporary folder, in `scratch` or else in the system's temporary folder.
+
+    `scratch` is in the state folder, which no grant can open, whereas a grant of /tmp would open the system's.
+    """
+    for parent in (scratch, None):
+        with contextlib.suppress(OSError):
+            if parent:
+                make_private_folder(parent)
+            return tempfile.mkdtemp(prefix="skillrack-", dir=parent)
+    return None  # A full disk need not stop a skill that writes nothing.
