@@ -1,27 +1,34 @@
-"""Puts the parts together: a running rack of skills, with no protocol in front of it."""
+"""Puts the parts together into a running rack of skills. The MCP server, the commands and tests all start here."""
 
-import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
 
 import anyio
 
 from skillrack.calls import tracing
+from skillrack.calls.authorize import Authorizer
+from skillrack.calls.builtin import FIND_SKILLS
 from skillrack.calls.dispatcher import Dispatcher
+from skillrack.calls.pipeline import Pipeline
 from skillrack.calls.validate import Validator
+from skillrack.catalog.announce import log_new_problems, log_skill_count
 from skillrack.catalog.catalog import Catalog
-from skillrack.catalog.name_holders import note_name_holders
+from skillrack.catalog.name_holders import store_name_holders
 from skillrack.catalog.reloader import Reloader
 from skillrack.catalog.snapshot import take_snapshot
 from skillrack.catalog.watcher import watch
 from skillrack.config.source import ConfigSource
-from skillrack.kinds.decorated import Description, Descriptions
+from skillrack.kinds.kind import Kind
+from skillrack.kinds.registry import built_in_kinds
 from skillrack.platforms.support import support
 from skillrack.policy.exposure import workspace_problem
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import Problem
+from skillrack.rollout.rollbacks import Rollbacks
+from skillrack.rollout.routing import CanaryRouter
+from skillrack.search.index import Index
+from skillrack.search.tool import FindSkillsTool
 from skillrack.skills.code import Code
 from skillrack.skills.skill import Skill
 from skillrack.store.writer import CallLog
@@ -31,37 +38,59 @@ logger = logging.getLogger(__name__)
 
 
 class Rack:
-    def __init__(self, source: ConfigSource, *, data_root: str | None = None) -> None:
-        """Reads the folders and starts no worker. Raises `ProblemError` if the config is broken.
+    """The catalog, the workers, the call path and the log, with no protocol in front of them.
+
+    Inside `running`, call a skill with `rack.dispatcher.call`.
+    """
+
+    def __init__(self, source: ConfigSource, *, data_root: str | None = None, extra_kinds: Sequence[Kind] = ()) -> None:
+        """Read the config and the skills, and start no worker. Raises `ProblemError` if the config is broken.
 
         `data_root` keeps the skills' data folders apart from the real ones.
+        `extra_kinds` are asked before the built-in kinds whether a folder or file is theirs.
         """
-        self.reloader = Reloader(source, self._probe, self._describe)
-        config, vault = self.reloader.catalog.config, IssuedSecrets()
-        self._runner = Runner(config, vault, self.reloader.note_import, data_root)
-        self.pool = self._runner.pool
-        self.log = CallLog(config, after_write=self._judge_canaries)
-        self._tracing = tracing.from_environment()
-        self.draining = asyncio.Event()
+        self._kinds = {kind.name: kind for kind in extra_kinds} | built_in_kinds()
+        self.reloader = Reloader(source, self._kinds, prober=self)
+        config = self.reloader.catalog.config
+        issued_secrets = IssuedSecrets()
+        self.runner = Runner(config, issued_secrets, self.reloader.note_import, data_root)
+        self.reloader.listeners.append(lambda old, new: self.runner.follow(new))
+        self.index = Index()
+        self.log = CallLog(config)
+        self.draining = anyio.Event()
         """Set when the server should finish the calls in flight and leave."""
-        self.dispatcher = Dispatcher(
-            self.reloader, self._runner.planner, self._runner, Validator(self._runner), vault, self.log, self._tracing
+
+        self._rollbacks = Rollbacks(self.log)
+        self.log.listeners.append(self._rollbacks.judge_batch)
+        validator = Validator(self.runner)
+        authorizer = Authorizer(self.runner)
+        pipeline = Pipeline(
+            reloader=self.reloader,
+            kinds=self._kinds,
+            built_in_handlers={FIND_SKILLS.name: FindSkillsTool(self.index, self.reloader)},
+            choose_version=CanaryRouter(authorizer, validator, self._rollbacks).choose_version,
+            validator=validator,
+            authorizer=authorizer,
+            runner=self.runner,
+            issued_secrets=issued_secrets,
         )
-        self.index = self.dispatcher.index
-        self.reloader.listeners.append(self._follow)
+        self._tracing = tracing.from_environment()
+        self.dispatcher = Dispatcher(pipeline, self.log, self._tracing)
 
     @asynccontextmanager
     async def running(self, *, serving: bool) -> AsyncIterator[None]:
-        """While `serving`, folders are watched, their faults are logged, and dependencies are installed ahead."""
-        _warn_of_gaps(None, self.reloader.catalog)
-        self.reloader.listeners.append(_warn_of_gaps)
+        """Take calls while the block runs. At its end, every worker is stopped and the log is written out.
+
+        While `serving`, folders are also watched, their problems are logged, and dependencies are installed ahead.
+        """
+        _warn_of_sandbox_gaps(None, self.reloader.catalog)
+        self.reloader.listeners.append(_warn_of_sandbox_gaps)
         try:
-            async with self._runner.running(), anyio.create_task_group() as tasks:
-                tasks.start_soon(self.reloader.run)
+            async with self.runner.running(), self.reloader.running(), anyio.create_task_group() as tasks:
+                tasks.start_soon(self._rollbacks.read_when_wanted)
                 if serving:
-                    for listener in (_report, _keep_names, self._install_ahead):
-                        listener(None, self.reloader.catalog)
-                        self.reloader.listeners.append(listener)
+                    self._begin_serving(None, self.reloader.catalog)
+                    self.reloader.listeners.append(self._begin_serving)
                     tasks.start_soon(watch, self.reloader)
                     tasks.start_soon(self._embed_ahead)
                 yield
@@ -72,47 +101,57 @@ class Rack:
             if self._tracing:
                 self._tracing.close()
 
-    def _judge_canaries(self, store: Any, records: Any, config: Any) -> None:
-        for name, rollout in config.settings.rollout.items():
-            if rollout.canary and any((each.skill, each.version) == (name, rollout.canary) for each in records):
-                from skillrack.rollout.verdict import judge
+    async def probe(self, skill: Skill, draft: Catalog) -> Problem | None:
+        """For the reloader: have an edit tried by its kind."""
+        return await self._kinds[skill.kind].probe(skill, draft, self.runner)
 
-                self.log.rollbacks_made += judge(store, name, rollout)
+    async def describe(self, kind: str, code: Code, draft: Catalog) -> None:
+        """For the reloader: have a kind find out which skills some code holds."""
+        await self._kinds[kind].describe(code, draft, self.runner)
+
+    def _begin_serving(self, old: Catalog | None, new: Catalog) -> None:
+        """Report on a new catalog, store who holds its shared names, and start installing its skills' packages."""
+        is_reconfigured = old is None or old.config != new.config
+        log_new_problems(old, new)
+        if is_reconfigured:
+            _report_workspace(new)
+        log_skill_count(old, new)
+        if new.name_holders:
+            store_name_holders(new.config.state, new.name_holders, new.stepped_aside)
+
+        for skill in (*new.skills.values(), *new.canaries.values()):
+            if not skill.code.requirements or not skill.needs_worker:
+                continue
+            if old is None or is_reconfigured or skill not in old.versions(skill.name):
+                self.runner.install_ahead(skill, new)
 
     async def _embed_ahead(self) -> None:
-        swapped = asyncio.Event()
-        self.reloader.listeners.append(lambda old, new: swapped.set())
+        """Keep the skills' vectors ready for semantic search, so that the first search need not wait for them."""
+        catalog = self.reloader.catalog
         while True:
-            swapped.clear()
-            if self.reloader.catalog.config.settings.search.semantic:
-                await self.index.prepare(self.reloader.catalog)
-            await swapped.wait()
-
-    async def _probe(self, skill: Skill, draft: Catalog) -> Problem | None:
-        if skill.kind in ("markdown", "workflow"):
-            return None  # It has no code to import.
-        return await self._runner.probe(skill, draft)
-
-    async def _describe(self, code: Code, draft: Catalog) -> Description | Problem:
-        return await self._runner.describe(code, draft)
-
-    def _follow(self, old: Catalog, new: Catalog) -> None:
-        self._runner.follow(new)
-
-    def _install_ahead(self, old: Catalog | None, new: Catalog) -> None:
-        for skill in (*new.skills.values(), *new.canaries.values()):
-            if not (skill.code.requirements and skill.needs_worker):
-                continue
-            if not (old and skill in old.versions(skill.name) and old.config == new.config):
-                self._runner.install_ahead(skill, new)
+            if catalog.config.settings.search.semantic:
+                await self.index.prepare(catalog)
+            catalog = await self.reloader.catalog_after(catalog)
 
 
-def _keep_names(old: Catalog | None, new: Catalog) -> None:
-    if new.name_holders:
-        note_name_holders(new.config.state, new.name_holders, new.stepped_aside)
+async def read_catalog(source: ConfigSource) -> Catalog:
+    """The catalog, for a command that only looks. Workers start only to describe files that are not in the cache."""
+    catalog = Catalog.first(take_snapshot(source, built_in_kinds()))
+    if not catalog.has_undescribed:
+        return catalog
+    rack = Rack(source)
+    async with rack.running(serving=False):
+        return await rack.reloader.described()
 
 
-def _warn_of_gaps(old: Catalog | None, new: Catalog) -> None:
+def _report_workspace(catalog: Catalog) -> None:
+    problem = workspace_problem(catalog)
+    if problem:
+        logger.error("%s", problem)
+
+
+def _warn_of_sandbox_gaps(old: Catalog | None, new: Catalog) -> None:
+    """Say what this machine cannot enforce, at the start and whenever the `sandbox` setting changes."""
     mode = new.config.settings.sandbox
     if mode == "off" or (old and old.config.settings.sandbox == mode):
         return
@@ -121,28 +160,3 @@ def _warn_of_gaps(old: Catalog | None, new: Catalog) -> None:
     if support().gaps:
         effect = 'No skill will run, since sandbox = "require"' if mode == "require" else "Skills run all the same"
         logger.warning("The sandbox has gaps here (%s). %s.", support(), effect)
-
-
-def _report(old: Catalog | None, new: Catalog) -> None:
-    told = {*old.problems, *old.warnings} if old else set()
-    for problem in new.problems:
-        if problem not in told:
-            serves = problem.skill in new.skills and new.skills[problem.skill].folder in problem.file
-            logger.error("%s%s", problem, " (the last good version is still served)" if serves else "")
-    for warning in new.warnings:
-        if warning not in told:
-            logger.warning("%s", warning)
-    if (old is None or old.config != new.config) and (problem_there := workspace_problem(new)):
-        logger.error("%s", problem_there)
-    if old is None or not new.shows_the_same(old):
-        logger.info("Serving %d skills from %s", len(new.skills), ", ".join(new.config.roots))
-
-
-async def read_catalog(source: ConfigSource) -> Catalog:
-    """For commands that only look. Workers start only to read *.skill.py files that are not in the cache."""
-    catalog = Catalog.first(take_snapshot(source, Descriptions()))
-    if not catalog.has_undescribed:
-        return catalog
-    rack = Rack(source)
-    async with rack.running(serving=False):
-        return await rack.reloader.described()

@@ -30,6 +30,8 @@ PathLike = str | os.PathLike[str]
 
 
 class Caller:
+    """Calls the skills of an open rack, and waits for each result."""
+
     def __init__(self, rack: Rack, portal: BlockingPortal) -> None:
         self._rack = rack
         self._portal = portal
@@ -52,33 +54,46 @@ class Caller:
 def open_rack(
     config: PathLike | None = None, *, skills: PathLike | Sequence[PathLike] = (), workspace: PathLike | None = None
 ) -> Iterator[Caller]:
-    """The arguments mean what the command line's flags do. Each skill gets an empty `data_dir`, not its real one."""
-    cwd = os.getcwd()
-    file, folder = (absolute_path(os.fspath(path), cwd) if path else None for path in (config, workspace))
-    if file and not os.path.isfile(file):
-        raise FileNotFoundError(f"There is no config file {file}.")
-    roots = [skills] if isinstance(skills, str | os.PathLike) else skills
-    with open_source(
-        ConfigSource(cwd, file, tuple(absolute_path(os.fspath(root), cwd) for root in roots), folder)
-    ) as caller:
+    """Start a rack for the time of a `with` block. Each skill gets an empty `data_dir`, and not its real one.
+
+    The arguments mean what the command line's flags do.
+    """
+    config_file = _absolute(config) if config else None
+    if config_file and not os.path.isfile(config_file):
+        raise FileNotFoundError(f"There is no config file {config_file}.")
+    if isinstance(skills, str | os.PathLike):
+        skills = [skills]
+    source = ConfigSource(
+        cwd=os.getcwd(),
+        file=config_file,
+        skills=tuple(map(_absolute, skills)),
+        workspace=_absolute(workspace) if workspace else None,
+    )
+    with open_source(source) as caller:
         yield caller
 
 
 @contextmanager
 def open_source(source: ConfigSource) -> Iterator[Caller]:
-    @asynccontextmanager
-    async def running(rack: Rack) -> AsyncIterator[None]:
-        async with rack.running(serving=False):
-            await rack.reloader.described()
-            yield
-
+    """`open_rack` for a config source. The rack runs on an event loop in a thread of its own."""
     with tempfile.TemporaryDirectory() as data_root, start_blocking_portal() as portal:
         rack = Rack(source, data_root=data_root)
         failure = None
-        with portal.wrap_async_context_manager(running(rack)):
+        with portal.wrap_async_context_manager(_running(rack)):
             try:
                 yield Caller(rack, portal)
             except BaseException as error:  # Kept out of the task group, which would wrap it in another.
                 failure = error
         if failure:
             raise failure
+
+
+@asynccontextmanager
+async def _running(rack: Rack) -> AsyncIterator[None]:
+    async with rack.running(serving=False):
+        await rack.reloader.described()
+        yield
+
+
+def _absolute(path: PathLike) -> str:
+    return absolute_path(os.fspath(path), os.getcwd())

@@ -17,14 +17,15 @@ from skillrack import jsontext
 from skillrack.api.errors import SkillError
 from skillrack.calls.outcome import clean_error, success
 from skillrack.expressions import template
-from skillrack.kinds.markdown.read import guide_skill
+from skillrack.kinds.markdown.kind import MarkdownKind
 from skillrack.platforms.reaper import Reaper
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import BadValue, ProblemError
 from skillrack.skills.code import Code
 from skillrack.skills.disk import Listings
 from skillrack.skills.document import parse_yaml
-from skillrack.skills.skill import ReadResult
+from skillrack.skills.read_result import ReadResult
+from skillrack.skills.reader import Candidate
 from skillrack.workers.background import Background
 from skillrack.workers.frames import parse_frame
 from skillrack.workers.job import Job
@@ -220,7 +221,7 @@ def test_any_front_matter_gives_a_skill_or_a_problem(random, tmp_path):
         (tmp_path / "SKILL.md").write_bytes(text.encode())
         with case(text):
             try:
-                skill = guide_skill(str(tmp_path), Listings(None, ()), ReadResult("a", None), {}, None)
+                skill = MarkdownKind().read(Candidate(str(tmp_path), Listings(None, ()), ReadResult("a", None), ""))
             except ProblemError as error:
                 # Whatever can be read is: only a file with no text at all is refused.
                 assert "is empty" in error.problem.reason or "\0" in text

@@ -1,43 +1,18 @@
 """How a call ends when its client never comes back with the answer to its question."""
 
-from contextlib import asynccontextmanager
-
-import anyio
 import pytest
-from mcp import Client
 from mcp.shared.exceptions import MCPError
-from mcp.shared.memory import create_client_server_memory_streams
 from mcp_types import ElicitResult
 
 from asking import Person
 from harness import eventually, params
-from skillrack.config.source import ConfigSource
+from in_process import connect_in_process
 from skillrack.protocol import asking
-from skillrack.protocol.server import RackServer
-from skillrack.rack import Rack
 
 
 @pytest.fixture(autouse=True)
 def greet(home):
     home.skill("greet", "def run(name): return name", parameters=params(name="string"))
-
-
-@asynccontextmanager
-async def memory_transport(server):
-    async with create_client_server_memory_streams() as (client_end, server_end), anyio.create_task_group() as tasks:
-        tasks.start_soon(server.serve_connection, *server_end)
-        yield client_end
-        tasks.cancel_scope.cancel()
-
-
-@asynccontextmanager
-async def connect_in_process(home):
-    """A rack, and a client of a server in this process, whose limits a test can lower."""
-    rack = Rack(ConfigSource(str(home.path)))
-    server = RackServer(rack)
-    client = Client(memory_transport(server), elicitation_callback=Person())
-    async with rack.running(serving=False), server.running(), client:
-        yield rack, client
 
 
 async def park(client):
@@ -59,16 +34,16 @@ async def test_a_parked_call_is_logged_when_the_server_stops(home, transport):
 
 async def test_a_parked_call_expires(home, monkeypatch):
     monkeypatch.setattr(asking, "ANSWER_SECONDS", 0.05)
-    async with connect_in_process(home) as (rack, client):
+    async with connect_in_process(home, elicitation_callback=Person()) as (rack, client):
         state = await park(client)
-        await eventually(lambda: rack.dispatcher.in_flight == 0)
+        await eventually(lambda: len(rack.dispatcher.calls_in_flight) == 0)
         with pytest.raises(MCPError, match="has expired"):
             await answer(client, state)
 
 
 async def test_the_oldest_parked_call_makes_room_for_a_new_one(home, monkeypatch):
     monkeypatch.setattr(asking, "_MAX_PARKED_CALLS", 1)
-    async with connect_in_process(home) as (_, client):
+    async with connect_in_process(home, elicitation_callback=Person()) as (_, client):
         older = await park(client)
         newer = await park(client)
         with pytest.raises(MCPError, match="has expired"):

@@ -7,7 +7,7 @@ import pytest
 
 from catalogs import load
 from harness import posix_only
-from skillrack.catalog.catalog import version_order
+from skillrack.catalog.versions import version_order
 
 CLEAN = """\
 description: 查询订单

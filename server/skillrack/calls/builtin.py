@@ -1,16 +1,29 @@
-"""The two tools that are always listed, for clients that ignore tools added while they run."""
+"""The two tools that are always listed: `find_skills` and `run_skill`.
 
+With them, a client reaches every skill, even one that is not listed or that was added after the client started.
+"""
+
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from importlib.metadata import version
+from typing import Any
 
+from skillrack.calls.state import CallState
+from skillrack.catalog.catalog import Catalog
 from skillrack.schema.prepare import prepare_parameters
 from skillrack.schema.schema import Schema
 
 VERSION = version("skillrack")
+"""skillrack's own version, which the built-in tools give as theirs."""
+
+BuiltInHandler = Callable[[dict[str, Any], CallState, Catalog], Awaitable[dict[str, Any]]]
+"""Answers a call to a built-in tool, given its valid arguments."""
 
 
 @dataclass(frozen=True)
 class BuiltIn:
+    """A tool of skillrack's own, as clients see it."""
+
     name: str
     description: str
     parameters: Schema

@@ -1,177 +1,182 @@
-"""The run stage of the call path: a call that has passed every check goes to a worker, a workflow or a document."""
+"""The run stage of the call path: what a kind of skill is given to run one call with.
+
+It is the `RunningCall` of `kinds/kind.py`, where each method is described.
+"""
 
 import contextlib
 import json
 import math
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
 
 import anyio
-import anyio.to_thread
 
 from skillrack import jsontext
-from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
-from skillrack.calls.dialogue import Dialogue
-from skillrack.calls.origin import Callbacks, Origin
-from skillrack.calls.outcome import Outcome, success
-from skillrack.calls.validate import Validator
+from skillrack.calls.call import Call
+from skillrack.calls.outcome import Outcome
+from skillrack.calls.validate import ValidArguments
 from skillrack.catalog.catalog import Catalog
-from skillrack.kinds.markdown import run as guide
-from skillrack.kinds.workflow.run import Run
-from skillrack.policy.chain import Budget, Chain, Effect, Ending, Link
+from skillrack.policy.chain import Budget, Chain, ChainLink, Effect, Ending
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import printable
-from skillrack.schema.schema import Schema
-from skillrack.skills.skill import Skill
-from skillrack.store.record import CallRecord
-from skillrack.workers.plan import Plan, Planner
-from skillrack.workers.runner import Progress, Request, Runner
+from skillrack.skills.code import Code
+from skillrack.workers.plan import Plan
+from skillrack.workers.result import Result
+from skillrack.workers.runner import Request, Runner
 
-if TYPE_CHECKING:
-    from opentelemetry.trace import Span
+DispatchNested = Callable[[Call, Call], Awaitable[Outcome]]
+"""Sends a nested call down the call path. It takes that call and its caller."""
 
-
-@dataclass(slots=True)
-class Call:
-    record: CallRecord
-    arguments: Any
-    origin: Origin
-    callbacks: Callbacks
-    chain: Chain | None
-    dialogue: Dialogue
-    is_repeatable: bool = False
-    """Whether it failed before it could have had any effect."""
-    has_run: bool = False
-    misused_callee: bool = False
-    """Whether an `invalid_arguments` that it passes on is its own doing."""
-    published: Schema | None = None
-    """For a canary, stable's `returns`, which clients hold the result to."""
-    span: "Span | None" = None
-
-
-# A handler that gave an unusable result has still done its work.
+_PROGRESS_CHARS = 1000
+# What became of a handler's work, by the code that it failed with. With any other code, it refused to do it.
 _ENDINGS: dict[str, Ending] = {
     "timeout": "unknown",
     "crashed": "unknown",
-    "invalid_output": "completed",
     "too_large": "unknown",
+    "invalid_output": "completed",
 }
 
-Nested = Callable[[str, Any, Call, Chain, str | None], Awaitable[Outcome]]
-"""Takes the name, the arguments, the caller, its chain, and the label of a workflow's step."""
 
+class Execution:
+    """One attempt to run a call that has passed every guard."""
 
-class Executor:
     def __init__(
-        self, planner: Planner, runner: Runner, validator: Validator, vault: IssuedSecrets, nested: Nested
+        self,
+        call: Call,
+        plan: Plan,
+        arguments: ValidArguments,
+        catalog: Catalog,
+        runner: Runner,
+        issued_secrets: IssuedSecrets,
+        dispatch_nested: DispatchNested,
     ) -> None:
-        self._planner = planner
+        self.skill = plan.skill
+        self.arguments = arguments.values
+        self.catalog = catalog
+        self.amend_failure: Callable[[SkillError], SkillError] | None = None
+        self._call = call
+        self._plan = plan
+        self._arguments_json = arguments.json
         self._runner = runner
-        self._validator = validator
-        self._vault = vault
-        self._nested = nested
+        self._issued_secrets = issued_secrets
+        self._dispatch_nested = dispatch_nested
+        self._chain: Chain | None = None
+        """The chain that ends in this call, once its timer has started."""
 
-    async def run(self, call: Call, plan: Plan, catalog: Catalog, arguments: dict[str, Any], text: str) -> Outcome:
-        """`text` is the JSON of `arguments`."""
-        skill = plan.skill
-        if skill.workflow:
-            return await self._workflow(call, plan, arguments)
-        if skill.kind == "markdown":
-            if "script" not in arguments:
-                return await self._checked(
-                    call, skill, await anyio.to_thread.run_sync(guide.read, skill, arguments, catalog)
-                )
-            variant, for_worker = await anyio.to_thread.run_sync(guide.script_run, skill, arguments, catalog)
-            plan, text = plan.with_code(variant.code), json.dumps(for_worker)
-        progress = None if call.chain else call.callbacks.progress
-        await self._runner.wait_until_ready(
-            plan, math.inf if call.chain else anyio.current_time() + call.origin.install_wait_seconds, progress
-        )
-        own, nested = Effect(skill, len(call.chain.links) if call.chain else 0), list[Effect]()
-        for witness in call.chain.witnesses if call.chain and not skill.manifest.read_only else ():
-            witness.append(own)
-        below = _below(call, plan.skill, nested)
-        report = partial(self._progress, skill, progress) if progress else None
+    async def run_in_worker(self, *, arguments: dict[str, Any] | None = None, code: Code | None = None) -> Result:
+        """Wait for the skill's packages, then call its function. Note what a failure means for trying again."""
+        state = self._call.state
+        plan = self._plan if code is None else self._plan.with_code(code)
+        await self._runner.wait_until_ready(plan, self._install_deadline(), self._call.progress)
+
+        effect = self._record_effect()
+        state.nested_effects = []
+        timer = self._start_timer(state.nested_effects)
         request = Request(
-            call.record.call_id,
-            text,
-            below.links[-1].timer,
-            call.origin.principal.name,
-            report,
-            partial(self._ask, call, below),
+            call_id=state.record.call_id,
+            arguments_json=self._arguments_json if arguments is None else json.dumps(arguments),
+            timer=timer,
+            principal=state.origin.principal.name,
+            on_progress=self.report_progress if self._call.progress else None,
+            on_nested_call=self._call_for_worker,
         )
         try:
             result = await self._runner.run(plan, request)
         except SkillError as error:
-            own.ending = _ENDINGS.get(error.code, "refused")
-            call.record.traceback = request.traceback or None
-            call.is_repeatable = skill.manifest.read_only or (request.failed_in_check and not nested)
+            effect.ending = _ENDINGS.get(error.code, "refused")
+            state.record.traceback = request.traceback or None
+            had_no_effect = request.failed_in_check and not state.nested_effects
+            state.is_repeatable = self.skill.manifest.read_only or had_no_effect
             raise
-        own.ending = "completed"
-        frame: Frame = {"data": result.data} if result.parts is None else {"parts": result.parts}
-        if skill.kind == "markdown" and isinstance(frame.get("data"), dict):
-            _judge_script(call, plan, frame["data"])
-        return await self._checked(call, skill, frame)
+        effect.ending = "completed"
+        return result
 
-    async def _workflow(self, call: Call, plan: Plan, arguments: dict[str, Any]) -> Outcome:
-        skill, below = plan.skill, _below(call, plan.skill)
-        assert skill.workflow
-        run = Run(
-            skill.workflow,
-            arguments,
-            call=lambda label, name, given, effects: self._nested(name, given, call, below.witnessed(effects), label),
-            depth=len(below.links),
-            calls_left=lambda: plan.config.settings.limits.max_calls - below.budget.spent,
-            was_declined=lambda: call.dialogue.is_closed,
-            progress=None if call.chain else call.callbacks.progress,
-        )
-        try:
-            with below.links[-1].timer:
-                frame = await run.result()
-            if below.links[-1].timer.cancelled_caught:
-                raise SkillError(f"{skill.name} ran out of time ({skill.manifest.timeout:g} s).", code="timeout")
-            return await self._checked(call, skill, frame)
-        except SkillError as error:
-            raise run.told_with_state(error) from None
+    @contextlib.contextmanager
+    def time_limit(self) -> Iterator[None]:
+        with self._start_timer() as timer:
+            yield
+        if timer.cancelled_caught:
+            raise SkillError(f"{self.skill.name} ran out of time ({self.skill.manifest.timeout:g} s).", code="timeout")
 
-    async def _checked(self, call: Call, skill: Skill, frame: Frame) -> Outcome:
-        outcome = success(skill.name, skill.version, frame, self._vault.redactor(skill.name))
-        for returns in filter(None, (skill.returns, call.published)):
-            if outcome.parts is not None:
-                message = f"{skill.name} returned media, which its `returns` schema cannot describe. Tell its author."
-                raise SkillError(message, code="invalid_output")
-            # What the skill returned is checked, which differs from what is sent only if something was redacted.
-            text = outcome.data_json if outcome.data is frame["data"] else jsontext.encode(frame["data"])
-            await self._validator.result(skill.name, returns, frame["data"], text)
-        return outcome
+    async def call_skill(self, name: str, arguments: Any, *, step: str, effects: list[Effect]) -> Result:
+        assert self._chain, "call_skill belongs inside time_limit"
+        nested = self._call.nested(name, arguments, self._chain.with_effect_list(effects), step)
+        outcome = await self._dispatch_nested(nested, self._call)
+        if outcome.error:
+            raise outcome.error
+        return Result(outcome.data, outcome.parts)
 
-    async def _progress(
-        self, skill: Skill, report: Progress, done: float, total: float | None, message: str | None
-    ) -> None:
-        message = message and printable(self._vault.redactor(skill.name).text(message))[:1000]
-        await report(done, total, message)
+    @property
+    def nested_depth(self) -> int:
+        return self._depth + 1
 
-    async def _ask(self, call: Call, chain: Chain, name: str, arguments: Any) -> Frame:
-        redactor = self._vault.redactor(chain.links[-1].skill.name)
-        with contextlib.suppress(ValueError):  # The call refuses such arguments, and says why.
+    @property
+    def calls_left(self) -> int:
+        return self.catalog.config.settings.limits.max_calls - self._call.state.budget.spent
+
+    @property
+    def was_refused(self) -> bool:
+        return self._call.state.questions.was_refused
+
+    async def report_progress(self, done: float, total: float | None, message: str | None) -> None:
+        if self._call.progress is None:
+            return
+        if message:
+            message = printable(self._issued_secrets.redactor(self.skill.name).text(message))[:_PROGRESS_CHARS]
+        await self._call.progress(done, total, message)
+
+    def amend_failures(self, amend: Callable[[SkillError], SkillError]) -> None:
+        self.amend_failure = amend
+
+    def count_as_failed(self) -> None:
+        self._call.state.record.failure = "execution"
+
+    def sandbox_hint(self, error_text: str) -> str:
+        return self._plan.explain_failure(error_text)
+
+    @property
+    def _depth(self) -> int:
+        """How many callers this call has above it."""
+        if self._call.chain is None:
+            return 0
+        return len(self._call.chain.links)
+
+    def _install_deadline(self) -> float:
+        """When to stop waiting for packages. A nested call waits for as long as its caller's timer lets it."""
+        wait_seconds = self._call.state.origin.install_wait_seconds
+        if self._call.chain or wait_seconds is None:
+            return math.inf
+        return anyio.current_time() + wait_seconds
+
+    def _record_effect(self) -> Effect:
+        """Tell the callers that this call may change something from now on, unless it is read_only."""
+        manifest = self.skill.manifest
+        effect = Effect(self.skill.name, is_idempotent="idempotent" in manifest.tags, depth=self._depth)
+        if self._call.chain and not manifest.read_only:
+            self._call.chain.record_effect(effect)
+        return effect
+
+    def _start_timer(self, *effect_lists: list[Effect]) -> anyio.CancelScope:
+        """Start the skill's timeout, and put this call on the chain that its nested calls will have."""
+        state = self._call.state
+        timer = anyio.CancelScope(deadline=anyio.current_time() + self.skill.manifest.timeout)
+        links: tuple[ChainLink, ...] = (ChainLink(self.skill, timer),)
+        callers = self._call.chain
+        if callers:
+            links = callers.links + links
+            effect_lists = callers.effect_lists + effect_lists
+        else:
+            state.budget = Budget()  # An attempt after a question to the user starts afresh.
+        self._chain = Chain(links, state.record.call_id, state.budget, effect_lists)
+        return timer
+
+    async def _call_for_worker(self, name: str, arguments: Any) -> dict[str, Any]:
+        """Answer a handler's `ctx.call`. What it sends is redacted, so that it cannot pass its secrets on."""
+        assert self._chain
+        redactor = self._issued_secrets.redactor(self.skill.name)
+        with contextlib.suppress(ValueError):  # The nested call refuses such arguments, and says why.
             arguments, _ = redactor.json(arguments, jsontext.encode(arguments))
-        return (await self._nested(redactor.text(name), arguments, call, chain, None)).members()
-
-
-def _judge_script(call: Call, plan: Plan, result: dict[str, Any]) -> None:
-    """Record a script's failure. The model gets it as a result, with its output."""
-    if result.get("exit_code") in (0, 2):  # Status 2 is how scripts say that they were misused.
-        return
-    call.record.failure = "execution"
-    if isinstance(result.get("stderr"), str):
-        result["stderr"] += plan.explain_failure(result["stderr"])
-
-
-def _below(call: Call, skill: Skill, *witnesses: list[Effect]) -> Chain:
-    link = Link(skill, anyio.CancelScope(deadline=anyio.current_time() + skill.manifest.timeout))
-    if above := call.chain:
-        return Chain((*above.links, link), call.record.call_id, above.budget, above.witnesses + witnesses)
-    return Chain((link,), call.record.call_id, Budget(), witnesses)
+        nested = self._call.nested(redactor.text(name), arguments, self._chain, step=None)
+        outcome = await self._dispatch_nested(nested, self._call)
+        return outcome.members()

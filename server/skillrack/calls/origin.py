@@ -1,6 +1,5 @@
 """Who makes a top-level call, and how to reach them while it runs. Nested calls inherit both."""
 
-import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -28,8 +27,8 @@ class Origin:
     """False if the transport has no sessions, so that `session_id` says nothing of who is calling."""
     purpose: Literal["replay", "test"] | None = None
     """Set for a call that no user made."""
-    install_wait_seconds: float = math.inf
-    """How long the call waits for dependencies to be installed. That is no part of the skill's timeout."""
+    install_wait_seconds: float | None = None
+    """How long the call waits for dependencies to be installed, or None for no limit. It is no part of `timeout`."""
     confirms_all: bool = False
     """Whether the user has said yes to every confirmation in advance."""
     confirms_changes: bool = False

@@ -1,83 +1,121 @@
-"""How a call ended, in the forms that clients, callers and the log take."""
+"""How a call ended, with secrets taken out, in the forms that clients, calling skills and the log take."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from skillrack import jsontext, limits
-from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
 from skillrack.policy.redact import Redactor
 from skillrack.problems import printable
+from skillrack.workers.result import Result
 
-_LISTED_NAMES = 200
+Part = dict[str, Any]
+"""One item of a result with media: an image, a sound or a file in base64, or plain data that stood beside those."""
+
+_MAX_NAMES = 200
+_NAME_CHARS = 200
+_LABEL_CHARS = 255
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """Everything in it is redacted."""
+    """A call's data, media or error. Everything in it is redacted."""
 
     skill: str
     version: str | None
+    """None if there is no such skill."""
     data: Any = None
     data_json: str = "null"
-    parts: list[Frame] | None = None
+    """What the log keeps: the data as JSON text or, for media, a list of them without their bytes."""
+    parts: list[Part] | None = None
     """In place of data, when the result has media."""
     error: SkillError | None = None
 
     @property
     def header(self) -> str:
-        return f"[skill:{self.skill}@{self.version}]" if self.version else f"[skill:{self.skill}]"
+        """The line that tells a model which skill and version answered."""
+        if self.version:
+            return f"[skill:{self.skill}@{self.version}]"
+        return f"[skill:{self.skill}]"
 
-    def members(self) -> Frame:
+    def members(self) -> dict[str, Any]:
+        """The error, the parts or the data, under that key. It is what a calling skill's worker is sent."""
         if self.error:
             return {"error": self.error.to_json()}
-        return {"data": self.data} if self.parts is None else {"parts": self.parts}
+        if self.parts is not None:
+            return {"parts": self.parts}
+        return {"data": self.data}
 
     def envelope(self) -> dict[str, Any]:
-        return {
-            "status": "error" if self.error else "ok",
-            "skill": self.skill,
-            "version": self.version,
-            **self.members(),
-        }
+        """What a client gets as structured content."""
+        status = "error" if self.error else "ok"
+        return {"status": status, "skill": self.skill, "version": self.version, **self.members()}
 
     def text(self) -> str:
+        """What a client gets as text."""
         if self.error:
-            return f"{self.header}\n{jsontext.encode(self.error.to_json())}"
-        return f"{self.header}\n{self.data if isinstance(self.data, str) else self.data_json}"
+            body = jsontext.encode(self.error.to_json())
+        elif isinstance(self.data, str):
+            body = self.data
+        else:
+            body = self.data_json
+        return f"{self.header}\n{body}"
 
 
-def clean_error(error: SkillError, redactor: Redactor) -> SkillError:
-    def clean(text: str, room: int) -> str:
-        text = printable(redactor.text(text))
-        return text if len(text) <= room else text[:room] + "…"
-
-    fields, chain = ([clean(name, 200) for name in names[:_LISTED_NAMES]] for names in (error.fields, error.chain))
-    return SkillError(clean(error.message, limits.MESSAGE_CHARS), error.code, fields, chain)
-
-
-def success(skill: str, version: str, frame: Frame, redactor: Redactor) -> Outcome:
-    """From a worker's `done` frame. Raises `SkillError` if it cannot be sent on."""
+def success(skill: str, version: str, result: Result, redactor: Redactor) -> Outcome:
+    """Redact what a skill returned. Raises `SkillError` if it cannot be sent on."""
     try:
-        if "parts" in frame:
-            parts = [_clean_part(part, redactor) for part in frame["parts"]]
-            # The log keeps what the media were, not their bytes.
-            noted = [part if part["kind"] == "data" else {**part, "data": None} for part in parts]
-            return Outcome(skill, version, data_json=jsontext.encode(noted), parts=parts)
-        data, text = redactor.json(frame["data"], jsontext.encode(frame["data"]))
+        if result.parts is not None:
+            return _with_media(skill, version, result.parts, redactor)
+        data, text = redactor.json(result.data, jsontext.encode(result.data))
     except ValueError as error:
         code = "too_large" if isinstance(error, jsontext.TooDeep) else "invalid_output"
         raise SkillError(f"The skill's result cannot be sent: {error}. Tell its author.", code=code) from None
-    if (length := jsontext.byte_length(text)) > limits.RESULT_BYTES:
+
+    length = jsontext.byte_length(text)
+    if length > limits.RESULT_BYTES:
         sizes = f"The result is {limits.size(length)}; the limit is {limits.size(limits.RESULT_BYTES)}."
         raise SkillError(f"{sizes} Ask for less at a time.", code="too_large")
     return Outcome(skill, version, data, text)
 
 
-def _clean_part(part: Frame, redactor: Redactor) -> Frame:
+def clean_error(error: SkillError, redactor: Redactor) -> SkillError:
+    """The error, redacted and cut to the limits."""
+    message = _clean_text(error.message, limits.MESSAGE_CHARS, redactor)
+    return SkillError(message, error.code, _clean_names(error.fields, redactor), _clean_names(error.chain, redactor))
+
+
+def _clean_names(names: Sequence[str], redactor: Redactor) -> list[str]:
+    return [_clean_text(name, _NAME_CHARS, redactor) for name in names[:_MAX_NAMES]]
+
+
+def _clean_text(text: str, max_chars: int, redactor: Redactor) -> str:
+    text = printable(redactor.text(text))  # Before the cut, which could leave half a secret.
+    if len(text) > max_chars:
+        return text[:max_chars] + "…"
+    return text
+
+
+def _with_media(skill: str, version: str, parts: list[Part], redactor: Redactor) -> Outcome:
+    clean_parts = [_clean_part(part, redactor) for part in parts]
+    for_log = []
+    for part in clean_parts:
+        if part["kind"] != "data":
+            part = {**part, "data": None}
+        for_log.append(part)
+    return Outcome(skill, version, data_json=jsontext.encode(for_log), parts=clean_parts)
+
+
+def _clean_part(part: Part, redactor: Redactor) -> Part:
     if part["kind"] == "data":
-        return {"kind": "data", "data": redactor.json(part["data"], jsontext.encode(part["data"]))[0]}
+        data, _ = redactor.json(part["data"], jsontext.encode(part["data"]))
+        return {"kind": "data", "data": data}
     content = redactor.binary(base64.b64decode(part["data"], validate=True))
-    labels = {key: redactor.text(part[key])[:255] for key in ("mime_type", "name")}
-    return {"kind": part["kind"], "data": base64.b64encode(content).decode(), **labels}
+    return {
+        "kind": part["kind"],
+        "data": base64.b64encode(content).decode(),
+        "mime_type": redactor.text(part["mime_type"])[:_LABEL_CHARS],
+        "name": redactor.text(part["name"])[:_LABEL_CHARS],
+    }

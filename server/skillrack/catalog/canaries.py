@@ -1,37 +1,51 @@
-"""Which version is the canary of a name, or why there is none."""
+"""Finds the version that a rollout names as its canary, or says why that can take no calls."""
 
 from collections.abc import Mapping
 
 from skillrack.config.settings import Rollout
 from skillrack.skills.skill import Skill
 
-# Clients see stable's annotations alone, and may run a call unasked on the strength of them.
-_PROMISES = ("read_only", "idempotent")
+Claimants = Mapping[str, Skill | None]
+"""The skills that claim one name, by location. A broken one is None."""
 
 
-def version_fault(name: str, version: str, claims: Mapping[str, Skill | None]) -> str | None:
-    """Why this version cannot be named in a rollout."""
-    places = [place for place, skill in claims.items() if skill and skill.version == version]
-    known = ", ".join(sorted({skill.version for skill in claims.values() if skill})) or "none"
-    if not places:
-        return f"no folder has {name} {version}. Versions that load: {known}"
-    return f"{name} {version} is in both {places[0]} and {places[1]}" if places[1:] else None
-
-
-def canary_of(name: str, rollout: Rollout, claims: Mapping[str, Skill | None], stable: Skill | None) -> Skill | str:
-    """The canary, or what keeps calls from it."""
+def canary_of(name: str, rollout: Rollout, claimants: Claimants, stable: Skill | None) -> Skill | str:
+    """The canary, or the reason that keeps calls from it. `stable` is the skill that serves the name."""
     assert rollout.canary
     if rollout.canary == rollout.stable:
         return "it is the stable version too"
-    if fault := version_fault(name, rollout.canary, claims) or version_fault(name, rollout.stable, claims):
+    fault = version_fault(name, rollout.canary, claimants) or version_fault(name, rollout.stable, claimants)
+    if fault:
         return fault
     if stable is None or stable.version != rollout.stable:
         return f"{name} {rollout.stable} is not serving"
-    canary = next(skill for skill in claims.values() if skill and skill.version == rollout.canary)
-    old, new = stable.manifest.tags, canary.manifest.tags
-    for tag in _PROMISES:
-        if tag in old and tag not in new and "read_only" not in new:
-            return f"clients are told that {name} is {tag}, and {canary.version} is not"
-    if "destructive" in new and "destructive" not in old:
-        return f"{canary.version} is destructive, and clients are not told so of {name}"
-    return canary
+    [canary] = _with_version(rollout.canary, claimants)
+    return _broken_promise(stable, canary) or canary
+
+
+def version_fault(name: str, version: str, claimants: Claimants) -> str | None:
+    """Why a rollout cannot name this version: no folder has it, or several do."""
+    skills = _with_version(version, claimants)
+    if not skills:
+        versions = sorted({skill.version for skill in claimants.values() if skill})
+        return f"no folder has {name} {version}. Versions that load: {', '.join(versions) or 'none'}"
+    if len(skills) > 1:
+        return f"{name} {version} is in both {skills[0].location} and {skills[1].location}"
+    return None
+
+
+def _with_version(version: str, claimants: Claimants) -> list[Skill]:
+    return [skill for skill in claimants.values() if skill and skill.version == version]
+
+
+def _broken_promise(stable: Skill, canary: Skill) -> str | None:
+    """How the canary is less safe than clients are told. They see only stable's tags, and may call unasked by them."""
+    stable_tags = stable.manifest.tags
+    canary_tags = canary.manifest.tags
+    if "read_only" not in canary_tags:
+        for tag in ("read_only", "idempotent"):
+            if tag in stable_tags and tag not in canary_tags:
+                return f"clients are told that {stable.name} is {tag}, and {canary.version} is not"
+    if "destructive" in canary_tags and "destructive" not in stable_tags:
+        return f"{canary.version} is destructive, and clients are not told so of {stable.name}"
+    return None

@@ -1,4 +1,7 @@
-"""Remembers which code failed to import. Only a worker can find that out, and `skillrack list` starts none."""
+"""Remembers in the state folder which code failed to import.
+
+Only a worker can find that out, and commands such as `skillrack list` start none.
+"""
 
 import contextlib
 import hashlib
@@ -12,29 +15,35 @@ from skillrack.skills.code import Code, syntax_fault
 from skillrack.skills.skill import Skill
 
 
-def _path(state: str, code: Code) -> str:
-    return os.path.join(state, "faults", hashlib.sha256(os.fsencode(code.location)).hexdigest()[:32] + ".json")
+def known_fault(state_folder: str, skill: Skill) -> Problem | None:
+    """What is known to be wrong with a skill's code without running it: a syntax error, or a stored failure."""
+    fault = syntax_fault(skill.code) or _stored_fault(state_folder, skill.code)
+    if fault is None:
+        return None
+    return replace(fault, skill=skill.name)
 
 
-def known_fault(state: str, skill: Skill) -> Problem | None:
-    """What can be said against a skill's code without running it."""
-    fault = syntax_fault(skill.code) or _stored(state, skill.code)
-    return fault and replace(fault, skill=skill.name)
-
-
-def _stored(state: str, code: Code) -> Problem | None:
-    try:
-        with open(_path(state, code), encoding="utf-8") as file:
-            stored = json.load(file)
-        return Problem(**stored["problem"]) if stored["digest"] == code.digest else None
-    except (OSError, ValueError, LookupError, TypeError):
-        return None  # It is a cache: the next call finds the fault again.
-
-
-def store_fault(state: str, code: Code, problem: Problem | None) -> None:
-    """`None` records that this code imports."""
+def store_fault(state_folder: str, code: Code, problem: Problem | None) -> None:
+    """Record why this code failed to import or, with None, that it imports."""
+    file = _file(state_folder, code)
     with contextlib.suppress(OSError):
         if problem:
-            write_private(_path(state, code), json.dumps({"digest": code.digest, "problem": problem.to_json()}))
-        elif _stored(state, code):
-            os.unlink(_path(state, code))
+            write_private(file, json.dumps({"digest": code.digest, "problem": problem.to_json()}))
+        elif _stored_fault(state_folder, code):
+            os.unlink(file)
+
+
+def _stored_fault(state_folder: str, code: Code) -> Problem | None:
+    try:
+        with open(_file(state_folder, code), encoding="utf-8") as file:
+            stored = json.load(file)
+        if stored["digest"] != code.digest:  # The code has been edited since.
+            return None
+        return Problem(**stored["problem"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return None  # It is only a cache: the next call finds the fault again.
+
+
+def _file(state_folder: str, code: Code) -> str:
+    location_hash = hashlib.sha256(os.fsencode(code.location)).hexdigest()[:32]
+    return os.path.join(state_folder, "faults", f"{location_hash}.json")

@@ -1,4 +1,4 @@
-"""Remembers which SKILL.md holds a name that several have, so that a restart does not hand it to another."""
+"""Stores which SKILL.md folder holds a name that several claim, so that a restart does not hand it to another."""
 
 import contextlib
 import json
@@ -6,16 +6,22 @@ import os
 
 from skillrack.files import write_private
 
-
-def name_holders(state: str) -> set[str]:
-    """Their places."""
-    with contextlib.suppress(OSError, ValueError, TypeError), open(os.path.join(state, "names.json")) as file:
-        return set(json.load(file))
-    return set()
+_FILE_NAME = "names.json"
 
 
-def note_name_holders(state: str, holders: set[str], others: set[str]) -> None:
-    before = name_holders(state)
-    if (after := before - others | holders) != before:
+def read_name_holders(state_folder: str) -> set[str]:
+    """The holders' locations. Empty if none are stored, or if the file is damaged."""
+    try:
+        with open(os.path.join(state_folder, _FILE_NAME)) as file:
+            return set(json.load(file))
+    except (OSError, ValueError, TypeError):
+        return set()
+
+
+def store_name_holders(state_folder: str, holders: set[str], stepped_aside: set[str]) -> None:
+    """Add `holders`, and take out those that have stepped aside. Other projects' locations stay in the file."""
+    before = read_name_holders(state_folder)
+    after = (before - stepped_aside) | holders
+    if after != before:
         with contextlib.suppress(OSError):
-            write_private(os.path.join(state, "names.json"), json.dumps(sorted(after)))
+            write_private(os.path.join(state_folder, _FILE_NAME), json.dumps(sorted(after)))

@@ -1,4 +1,4 @@
-"""The real paths of what skills must be kept from."""
+"""The real paths of what skills must be kept from: the config, the state, secret files, and each other."""
 
 import os
 from collections.abc import Iterable
@@ -9,41 +9,63 @@ from skillrack.config.source import Config
 from skillrack.config.spelling import PathSet
 from skillrack.paths import ancestors
 
+_CONFIG = "the config"
+
 
 class ProtectedPaths:
-    def __init__(self, config: Config, skills: Iterable[str], their_code: Iterable[str]) -> None:
-        """`skills` are folders and files. `their_code` is what lies beside such a file."""
-        real = cache(os.path.realpath)
+    """Those paths for one catalog, with symlinks resolved."""
 
-        def unfollowed(path: str) -> str:
+    workspace: str
+    roots: PathSet
+    """The skills folders."""
+    skills: PathSet
+    """Each skill's folder, or its file and the code beside that."""
+    confidential: dict[str, str]
+    """The paths that no grant can open, each with what to call it in a message."""
+
+    def __init__(self, config: Config, skill_paths: Iterable[str], code_beside_skills: Iterable[str]) -> None:
+        real = cache(os.path.realpath)  # Thousands of skills share a few parent folders.
+
+        def real_but_last(path: str) -> str:
+            """The path with links resolved in its folder, but not in its own name."""
             return os.path.join(real(os.path.dirname(path)), os.path.basename(path))
 
         self.workspace = real(config.workspace)
         self.roots = PathSet(map(real, config.roots))
-        self.skills = PathSet(
-            [
-                *(real(path) if os.path.islink(path) else unfollowed(path) for path in skills),
-                *map(unfollowed, their_code),
-            ]
-        )
-        # Each place where a config is looked for counts: a skill must not be able to put one there.
-        named = dict.fromkeys(config.source.candidates, "the config")
-        named |= {config.state: "the state folder", **dict.fromkeys(secret_files(config), "a secret file")}
-        self.confidential = {
-            path: what
-            for file, what in named.items()
+
+        skills = [real_but_last(path) for path in code_beside_skills]
+        for path in skill_paths:
+            skills.append(real(path) if os.path.islink(path) else real_but_last(path))
+        self.skills = PathSet(skills)
+
+        self.confidential = {}
+        for path, description in _confidential_files(config).items():
+            self.confidential[real(path)] = description
             # If it is a link, replacing the link is as bad as changing what it leads to.
-            for path in (real(file), unfollowed(file))
-        }
+            self.confidential[real_but_last(path)] = description
 
     @cached_property
     def private(self) -> PathSet:
-        """Closed to a skill unless it is granted, or is the skill's own."""
-        # A config that appears later brings a new catalog with it.
-        present = (path for path, what in self.confidential.items() if what != "the config" or os.path.lexists(path))
-        return PathSet({*present, *self.roots, *self.skills, self.workspace})
+        """What is closed to a skill unless it is granted, or is the skill's own."""
+        paths = {self.workspace, *self.roots, *self.skills}
+        for path, description in self.confidential.items():
+            # A config that is missing can be left out, since one that appears brings a new catalog with it.
+            if description != _CONFIG or os.path.lexists(path):
+                paths.add(path)
+        return PathSet(paths)
 
     @cached_property
     def above_private(self) -> PathSet:
-        parents = {os.path.dirname(path) for path in self.private}
-        return PathSet(folder for parent in parents for folder in ancestors(parent))
+        """The folders that have something private below them, and so cannot be opened whole."""
+        folders = []
+        for parent in {os.path.dirname(path) for path in self.private}:
+            folders += ancestors(parent)
+        return PathSet(folders)
+
+
+def _confidential_files(config: Config) -> dict[str, str]:
+    # Each place where a config is looked for counts: a skill must not be able to put one there.
+    files = dict.fromkeys(config.source.candidates, _CONFIG)
+    files[config.state] = "the state folder"
+    files |= dict.fromkeys(secret_files(config), "a secret file")
+    return files

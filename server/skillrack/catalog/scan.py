@@ -1,4 +1,4 @@
-"""Finds the skill folders under the roots."""
+"""Walks the skills roots, and finds the folders and files that may hold skills. It reads none of them."""
 
 import os
 import re
@@ -7,10 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from skillrack import limits
-from skillrack.config.source import Config
 from skillrack.problems import Problem
 from skillrack.skills.disk import (
-    DECORATED_SUFFIX,
     DISABLED_MANIFEST_NAMES,
     INSTRUCTIONS_NAME,
     MANIFEST_NAMES,
@@ -22,114 +20,174 @@ from skillrack.skills.disk import (
 
 # Far enough past the limit to tell someone that their skill lies too deep.
 _LOOK_DEPTH = limits.FOLDER_DEPTH + 3
-_TOOLS_OWN = re.compile(
+# The dot-folders in which tools keep caches and old copies, without the dot.
+_TOOL_FOLDER = re.compile(
     r"git|hg|svn|jj|tox|nox|env|idea|history|stversions|snapshots?|backups?|trash.*|te?mp(?![a-z]).*|.*cache|.*checkpoints",
-    re.I,
+    re.IGNORECASE,
 )
-
-
-class _Visit(NamedTuple):
-    path: str
-    depth: int = 0
-    in_skill: bool = False
-    is_hidden: bool = False
-    in_guide: bool = False
 
 
 @dataclass
 class ScanResult:
+    """What a scan found."""
+
     categories: dict[str, str | None] = field(default_factory=dict)
     """Each folder or file that may hold skills, and the category that its place gives it."""
     stamps: Stamps = field(default_factory=Stamps)
-    """Of the places outside skills where one could appear, shallowest first."""
+    """The stamps of the folders where a new skill could appear, shallowest first."""
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
 
 
-def scan(config: Config, listings: Listings) -> ScanResult:
-    tree = ScanResult()
-    seen = set(listings.off_limits)
-    queue = deque(_Visit(root) for root in config.roots)
-    # Links wait, so that a folder reachable both ways is known by its own path.
-    links: deque[_Visit] = deque()
-    while queue or links:
-        visit = (queue or links).popleft()
-        path, listing = visit.path, listings[visit.path]
-        is_skill = bool(listing.named(INSTRUCTIONS_NAME)) if visit.is_hidden else listing.is_skill
-        is_skill = is_skill and (listing.is_skill_in_a_guide or not visit.in_guide)
-        is_new = listing.identity not in seen and not listing.is_environment
-        if not visit.in_skill and not (is_skill and is_new):
-            tree.stamps[path] = listing.stamp
-        if listing.error and not visit.in_skill:
-            _report_unreadable(tree, path, visit.depth, listing)
-        if not is_new or listing.error:
-            continue
-        seen.add(listing.identity)
-        if len(seen) > limits.SCANNED_FOLDERS:
+class _Folder(NamedTuple):
+    """A folder to visit, and what lies above it."""
+
+    path: str
+    depth: int = 0
+    """How far it is below its root."""
+    in_skill: bool = False
+    in_skill_md: bool = False
+    """Whether it is inside a skill that has a SKILL.md, whose bundled files can look like skills."""
+    is_hidden: bool = False
+    """Whether it is, or is inside, a dot-folder. Only SKILL.md skills are taken from those."""
+
+
+def scan(roots: tuple[str, ...], listings: Listings, file_suffixes: tuple[str, ...]) -> ScanResult:
+    """Find the skill folders, and the files outside them whose names end in one of `file_suffixes`."""
+    return _Scanner(listings, file_suffixes).scan(roots)
+
+
+class _Scanner:
+    """One breadth-first walk, which visits each folder once however many links lead to it."""
+
+    def __init__(self, listings: Listings, file_suffixes: tuple[str, ...]) -> None:
+        self._listings = listings
+        self._file_suffixes = file_suffixes
+        self._found = ScanResult()
+        self._seen = set(listings.off_limits)
+        self._folders: deque[_Folder] = deque()
+        # Links wait until no folder does, so that a folder that can be reached both ways is known by its own path.
+        self._links: deque[_Folder] = deque()
+
+    def scan(self, roots: tuple[str, ...]) -> ScanResult:
+        self._folders.extend(_Folder(root) for root in roots)
+        while (self._folders or self._links) and not self._is_over_limit:
+            queue = self._folders or self._links
+            self._visit(queue.popleft())
+        return self._found
+
+    @property
+    def _is_over_limit(self) -> bool:
+        return len(self._seen) > limits.SCANNED_FOLDERS
+
+    def _visit(self, folder: _Folder) -> None:
+        listing = self._listings[folder.path]
+        is_skill = _is_skill(folder, listing)
+        is_new = listing.identity not in self._seen and not listing.is_environment
+        if not folder.in_skill:
+            if not (is_skill and is_new):  # A skill's own stamps are taken when it is read.
+                self._found.stamps[folder.path] = listing.stamp
+            if listing.error:
+                self._report_unreadable(folder, listing)
+        if listing.error or not is_new:
+            return
+
+        self._seen.add(listing.identity)
+        if self._is_over_limit:
             reason = f"the search stopped here, after {limits.SCANNED_FOLDERS} folders. Name a narrower skills root."
-            tree.problems.append(Problem(path, None, reason))
-            break
-        _take(tree, visit, listing, is_skill=is_skill)
-        in_skill = visit.in_skill or (is_skill and not _is_index(visit, listing))
-        in_guide = visit.in_guide or (in_skill and bool(listing.named(INSTRUCTIONS_NAME)))
-        if visit.depth < (limits.FOLDER_DEPTH if in_skill else _LOOK_DEPTH):
-            for names, waiting in ((listing.folders, queue), (() if in_skill else listing.links, links)):
-                for name in names:
-                    is_hidden = not is_scanned(name)
-                    if not is_hidden or (_may_hold_guides(name) and not (in_skill and visit.depth)):
-                        waiting.append(
-                            _Visit(
-                                os.path.join(path, name),
-                                visit.depth + 1,
-                                in_skill,
-                                visit.is_hidden or is_hidden,
-                                in_guide,
-                            )
-                        )
-    return tree
+            self._found.problems.append(Problem(folder.path, None, reason))
+            return
 
+        if is_skill:
+            self._take_skill_folder(folder)
+        owns_contents = is_skill and not _is_collection_index(folder, listing)
+        if not owns_contents:
+            self._take_files(folder, listing, is_skill=is_skill)
+        self._queue_children(folder, listing, in_skill=folder.in_skill or owns_contents)
 
-def _is_index(visit: _Visit, listing: Listing) -> bool:
-    """A collection may describe itself in a SKILL.md at its root. That hides nothing below it."""
-    return not visit.depth and not listing.named(*MANIFEST_NAMES)
+    def _take_skill_folder(self, folder: _Folder) -> None:
+        path = folder.path
+        if folder.depth > limits.FOLDER_DEPTH:
+            reason = (
+                f"the folder is {folder.depth} levels below its root; the limit is {limits.FOLDER_DEPTH}. Move it up."
+            )
+            self._found.problems.append(Problem(path, None, reason, os.path.basename(path)))
+        elif folder.depth > 1:
+            self._found.categories[path] = os.path.basename(os.path.dirname(path))
+        else:
+            self._found.categories[path] = None
 
-
-def _may_hold_guides(name: str) -> bool:
-    """Collections keep SKILL.md folders under names such as .curated and .claude."""
-    return name.startswith(".") and is_scanned(name[1:]) and not _TOOLS_OWN.fullmatch(name[1:])
-
-
-def _take(tree: ScanResult, visit: _Visit, listing: Listing, *, is_skill: bool) -> None:
-    path, depth = visit.path, visit.depth
-    if is_skill and depth > limits.FOLDER_DEPTH:
-        reason = f"the folder is {depth} levels below its root; the limit is {limits.FOLDER_DEPTH}. Move it up."
-        tree.problems.append(Problem(path, None, reason, os.path.basename(path)))
-    elif is_skill:
-        tree.categories[path] = os.path.basename(os.path.dirname(path)) if depth > 1 else None
-    is_plain = not is_skill or _is_index(visit, listing)
-    if is_plain and not (visit.in_skill or visit.is_hidden or depth > limits.FOLDER_DEPTH):
+    def _take_files(self, folder: _Folder, listing: Listing, *, is_skill: bool) -> None:
+        """Take the files that may be skills, and report a handler that lacks its manifest."""
+        if folder.in_skill or folder.is_hidden or folder.depth > limits.FOLDER_DEPTH:
+            return
+        folder_name = os.path.basename(folder.path)
+        category = folder_name if folder.depth else None
         for name in filter(is_scanned, listing.files + listing.links):
-            if name.lower().endswith((".json", DECORATED_SUFFIX)) and not os.path.isdir(
-                file := os.path.join(path, name)
-            ):
-                tree.categories[file] = os.path.basename(path) if depth else None
-        if (
-            not is_skill
-            and listing.named("handler.py")
-            and not listing.named("handler.json")
-            and not _is_switched_off(listing)
-        ):
+            path = os.path.join(folder.path, name)
+            if name.lower().endswith(self._file_suffixes) and not os.path.isdir(path):
+                self._found.categories[path] = category
+        if not is_skill and _has_stray_handler(listing):
             reason = "the folder has a handler.py but no skill.yaml. Add one with a `description`."
-            tree.problems.append(Problem(path, None, reason, os.path.basename(path)))
+            self._found.problems.append(Problem(folder.path, None, reason, folder_name))
+
+    def _queue_children(self, folder: _Folder, listing: Listing, *, in_skill: bool) -> None:
+        deepest = limits.FOLDER_DEPTH if in_skill else _LOOK_DEPTH
+        if folder.depth >= deepest:
+            return
+        self._folders.extend(_children(folder, listing, listing.folders, in_skill=in_skill))
+        if not in_skill:
+            self._links.extend(_children(folder, listing, listing.links, in_skill=in_skill))
+
+    def _report_unreadable(self, folder: _Folder, listing: Listing) -> None:
+        path = folder.path
+        if folder.depth == 0:
+            reason = f"this skills folder cannot be read: {listing.error}. `skillrack init` makes one."
+            self._found.warnings.append(Problem(path, None, reason))
+        elif os.path.isfile(path):
+            return  # A link to a file is no folder to be read.
+        elif listing.stamp:
+            self._found.problems.append(Problem(path, None, f"skipped: {listing.error}."))
+        else:  # A link that leads nowhere.
+            self._found.warnings.append(Problem(path, None, f"skipped: {listing.error}."))
 
 
-def _is_switched_off(listing: Listing) -> bool:
-    return bool(listing.named(f"{INSTRUCTIONS_NAME}.disabled", *DISABLED_MANIFEST_NAMES))
+def _children(parent: _Folder, listing: Listing, names: tuple[str, ...], *, in_skill: bool) -> list[_Folder]:
+    """Those of a folder's subfolders or links that are worth a visit."""
+    if not names:
+        return []
+    in_skill_md = parent.in_skill_md or (in_skill and bool(listing.named(INSTRUCTIONS_NAME)))
+    enters_dot_folders = not in_skill or parent.depth == 0
+    children = []
+    for name in names:
+        is_hidden = not is_scanned(name)
+        if is_hidden and not (enters_dot_folders and _may_hold_skill_md(name)):
+            continue
+        path = os.path.join(parent.path, name)
+        children.append(_Folder(path, parent.depth + 1, in_skill, in_skill_md, parent.is_hidden or is_hidden))
+    return children
 
 
-def _report_unreadable(tree: ScanResult, path: str, depth: int, listing: Listing) -> None:
-    if depth == 0:
-        reason = f"this skills folder cannot be read: {listing.error}. `skillrack init` makes one."
-        tree.warnings.append(Problem(path, None, reason))
-    elif not os.path.isfile(path):
-        (tree.problems if listing.stamp else tree.warnings).append(Problem(path, None, f"skipped: {listing.error}."))
+def _is_skill(folder: _Folder, listing: Listing) -> bool:
+    if folder.in_skill_md and not listing.is_skill_in_a_guide:
+        return False
+    if folder.is_hidden:
+        return bool(listing.named(INSTRUCTIONS_NAME))
+    return listing.is_skill
+
+
+def _is_collection_index(folder: _Folder, listing: Listing) -> bool:
+    """Whether this is a root that describes itself in a SKILL.md. That hides none of the skills below it."""
+    return folder.depth == 0 and not listing.named(*MANIFEST_NAMES)
+
+
+def _may_hold_skill_md(name: str) -> bool:
+    """Whether a dot-folder is like .curated or .claude, under which collections keep SKILL.md folders."""
+    return name.startswith(".") and is_scanned(name[1:]) and not _TOOL_FOLDER.fullmatch(name[1:])
+
+
+def _has_stray_handler(listing: Listing) -> bool:
+    if not listing.named("handler.py") or listing.named("handler.json"):
+        return False
+    is_switched_off = listing.named(f"{INSTRUCTIONS_NAME}.disabled", *DISABLED_MANIFEST_NAMES)
+    return not is_switched_off

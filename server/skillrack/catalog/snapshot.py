@@ -1,158 +1,222 @@
-"""One look at the config and every skill folder, reading again only what has changed since the last."""
+"""Reads the config and every skill folder at one moment. A later snapshot reads again only what has changed."""
 
 import logging
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from skillrack.catalog.read_path import read_path
 from skillrack.catalog.scan import ScanResult, scan
 from skillrack.config.source import Config, ConfigSource
-from skillrack.kinds.decorated import Descriptions, read_decorated
-from skillrack.kinds.handler import read_folder
-from skillrack.kinds.json_file import read_json_skill
-from skillrack.problems import Problem, ProblemError, printable
+from skillrack.problems import Problem, ProblemError
 from skillrack.skills.disk import Listings, Stamps, stamp
-from skillrack.skills.skill import ReadResult, path_of_location
+from skillrack.skills.location import path_of_location
+from skillrack.skills.read_result import ReadResult
+from skillrack.skills.reader import Readers
 
 logger = logging.getLogger(__name__)
 
-_MOST_REVISED = 100
+# With more edited paths than this, a whole scan is as quick as a refresh.
+_MAX_REFRESHED_PATHS = 100
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """What was on disk. It says nothing yet of which skill serves a name: that is the catalog's to decide."""
+
+    readers: Readers
+    """The kinds of skill that it was read with."""
     config: Config
-    """The last good one."""
+    """The last config that was good."""
     config_problem: Problem | None
+    """What is wrong with the config file now, if anything."""
     config_stamps: Stamps
     listings: Listings
+    """The contents of each folder that was looked at."""
     tree: ScanResult
     results: dict[str, ReadResult]
+    """What was read at each location."""
 
     def is_current(self) -> bool:
-        return (
-            self.config_stamps.are_current()
-            and self.tree.stamps.are_current()
-            and all(map(ReadResult.is_current, self.results.values()))
-        )
+        """Whether nothing that was read has changed on disk since."""
+        if not self.config_stamps.are_current() or not self.tree.stamps.are_current():
+            return False
+        return all(result.is_current() for result in self.results.values())
 
-    def says_the_same(self, other: "Snapshot") -> bool:
-        return (
-            (self.config, self.config_problem) == (other.config, other.config_problem)
-            and self.results.keys() == other.results.keys()
-            and all(
-                reading is other.results[folder] or reading.content == other.results[folder].content
-                for folder, reading in self.results.items()
+    def has_same_content(self, other: "Snapshot") -> bool:
+        """Whether both found the same config, skills and problems, whatever the files' times."""
+        if self.config != other.config or self.config_problem != other.config_problem:
+            return False
+        if self.results.keys() != other.results.keys():
+            return False
+        for location, result in self.results.items():
+            other_result = other.results[location]
+            if result is not other_result and result.content != other_result.content:
+                return False
+        return True
+
+
+def take_snapshot(source: ConfigSource, readers: Readers, last: Snapshot | None = None) -> Snapshot:
+    """Look at the disk. Gives `last` itself if nothing has changed since that.
+
+    With no `last` to fall back on, a broken config raises `ProblemError`.
+    """
+    if last and last.config_stamps.are_current():
+        refreshed = refresh_snapshot(last)
+        if refreshed:
+            return refreshed
+        config, config_problem, config_stamps = last.config, last.config_problem, last.config_stamps
+    else:
+        config_stamps = _stamp_config_files(source)
+        config, config_problem = _read_config(source, last)
+
+    listings = Listings(last.listings if last else None, _off_limits(config))
+    suffixes = tuple(reader.file_suffix for reader in readers.values() if reader.file_suffix)
+    tree = scan(config.roots, listings, suffixes)
+    if source.candidate:
+        _add_candidate(source.candidate, tree, listings)
+    results = _read_all(tree, readers, listings, config, last)
+    return Snapshot(readers, config, config_problem, config_stamps, listings, tree, results)
+
+
+def refresh_snapshot(last: Snapshot, only: Collection[str] | None = None) -> Snapshot | None:
+    """Read the edited skills again, without a scan. With `only`, no other locations are looked at.
+
+    Gives `last` itself if nothing has changed, and None if a scan is needed because a file has come or gone.
+    """
+    edited_paths = _edited_paths(last, only)
+    touched_folders = []
+    if only is None:
+        touched_folders = [path for path, taken in last.tree.stamps.items() if stamp(path) != taken]
+    if not edited_paths and not touched_folders:
+        return last
+    if len(edited_paths) > _MAX_REFRESHED_PATHS:
+        return None
+
+    earlier = _results_by_path(last, edited_paths)
+    for results in earlier.values():
+        for result in results.values():
+            touched_folders += filter(last.listings.has, result.stamps)
+    listings = Listings(last.listings, _off_limits(last.config), only=touched_folders)
+    if not all(listings[path].is_like(last.listings[path]) for path in touched_folders):
+        return None
+    return _with_paths_read_again(last, earlier, listings, touched_folders)
+
+
+def _with_paths_read_again(
+    last: Snapshot, earlier: dict[str, dict[str, ReadResult]], listings: Listings, touched_folders: list[str]
+) -> Snapshot | None:
+    """`last` with new results for the paths in `earlier`. None if one of them now holds other locations."""
+    results = dict(last.results)
+    for path, old_results in earlier.items():
+        category = last.tree.categories[path]
+        new_results = read_path(
+            path, category, old_results, readers=last.readers, listings=listings, state_folder=last.config.state
+        )
+        if new_results.keys() != old_results.keys():
+            return None
+        results |= new_results
+
+    stamps = Stamps(last.tree.stamps)
+    for path in touched_folders:
+        if path in stamps:
+            stamps[path] = listings[path].stamp
+    return replace(last, listings=listings, tree=replace(last.tree, stamps=stamps), results=results)
+
+
+def _edited_paths(last: Snapshot, only: Collection[str] | None) -> tuple[str, ...]:
+    locations: Collection[str] = last.results.keys()
+    if only is not None:
+        locations = last.results.keys() & only
+    return tuple({path_of_location(location) for location in locations if not last.results[location].is_current()})
+
+
+def _results_by_path(snapshot: Snapshot, paths: tuple[str, ...] | None = None) -> dict[str, dict[str, ReadResult]]:
+    """A snapshot's results, grouped by the folder or file that they came from. With `paths`, only for those."""
+    grouped: dict[str, dict[str, ReadResult]] = {}
+    for location, result in snapshot.results.items():
+        if paths is not None and not location.startswith(paths):  # A quick test, which rules out nearly all.
+            continue
+        path = path_of_location(location)
+        if paths is None or path in paths:
+            grouped.setdefault(path, {})[location] = result
+    return grouped
+
+
+def _read_all(
+    tree: ScanResult, readers: Readers, listings: Listings, config: Config, last: Snapshot | None
+) -> dict[str, ReadResult]:
+    """Read each path that the scan found, unless its earlier results still stand."""
+    earlier = _results_by_path(last) if last else {}
+    is_reconfigured = last is not None and last.config != config
+    results: dict[str, ReadResult] = {}
+    for path, category in tree.categories.items():
+        old_results = earlier.get(path, {})
+        if _still_stand(old_results, category, is_reconfigured=is_reconfigured):
+            results |= old_results
+        else:
+            results |= read_path(
+                path, category, old_results, readers=readers, listings=listings, state_folder=config.state
             )
-        )
+    return results
 
 
-def _without_file(defaults: Config, last: Config) -> Config:
-    """Removing the config takes its grants away. It must not lift its restrictions or move the log."""
-    logger.warning("%s is gone. Its grants have ended, and defaults apply.", last.file)
-    sandbox = "require" if last.settings.sandbox == "require" else "auto"
-    confirm = "require" if last.settings.confirm == "require" else "ask"
-    kept = {"confirm": confirm, "state": last.state, "log": last.settings.log, "sandbox": sandbox}
-    kept["replicas"] = last.settings.replicas
-    return replace(defaults, settings=defaults.settings.model_copy(update=kept))
+def _still_stand(results: dict[str, ReadResult], category: str | None, *, is_reconfigured: bool) -> bool:
+    if not results:
+        return False
+    first = next(iter(results.values()))  # The results of one path share their stamps.
+    if first.problem and is_reconfigured:  # The new config may be all that it lacked.
+        return False
+    return first.category == category and first.is_current()
+
+
+def _add_candidate(path: str, tree: ScanResult, listings: Listings) -> None:
+    """Have the skill that `replay --against` names read too, though it lies outside the roots."""
+    if path in tree.categories:
+        return
+    tree.categories[path] = None
+    folder = path if os.path.isdir(path) else os.path.dirname(path)
+    listings[folder]  # Readers expect that folder to have been listed.
 
 
 def _off_limits(config: Config) -> set[str]:
-    """Skills write to these two, so what lies there must never become code."""
-    return {config.state, config.workspace} - {*config.roots}
+    """The folders that are never scanned. Skills write to them, so what lies there must never become code."""
+    return {config.state, config.workspace} - set(config.roots)
 
 
-def revise(last: Snapshot, descriptions: Descriptions, only: Collection[str] | None = None) -> Snapshot | None:
-    """A survey with no scan, or None if a file has come or gone. It is `last` itself if nothing has changed.
-
-    With `only`, no other places are looked at.
-    """
-    places = last.results.keys() if only is None else last.results.keys() & only
-    stale = tuple({path_of_location(place) for place in places if not last.results[place].is_current()})
-    touched = [path for path, taken in last.tree.stamps.items() if stamp(path) != taken] if only is None else []
-    if not stale and not touched:
-        return last
-    if len(stale) > _MOST_REVISED:
-        return None
-    known = {
-        place: each
-        for place, each in last.results.items()
-        if place.startswith(stale) and path_of_location(place) in stale
-    }
-    touched += [path for each in known.values() for path in each.stamps if last.listings.has(path)]
-    listings = Listings(last.listings, _off_limits(last.config), only=touched)
-    if not all(listings[path].is_like(last.listings[path]) for path in touched):
-        return None
-    readings: dict[str, ReadResult] = {}
-    for path in stale:
-        its_own = {place: each for place, each in known.items() if path_of_location(place) == path}
-        readings |= _read(path, last.tree.categories[path], listings, descriptions, last.config, its_own)
-    if readings.keys() != known.keys():
-        return None
-    stamps = Stamps(last.tree.stamps | {path: listings[path].stamp for path in touched if path in last.tree.stamps})
-    return replace(last, listings=listings, tree=replace(last.tree, stamps=stamps), results=last.results | readings)
+def _stamp_config_files(source: ConfigSource) -> Stamps:
+    """Stamp the config file, and each place that is tried before it, where another could appear."""
+    stamps = Stamps()
+    for file in source.candidates:
+        if stamps.take(file):
+            break
+    return stamps
 
 
-def take_snapshot(source: ConfigSource, descriptions: Descriptions, last: Snapshot | None = None) -> Snapshot:
-    """`last` itself if nothing has changed. With none to fall back on, a broken config raises `ProblemError`."""
-    if last and last.config_stamps.are_current():
-        if revised := revise(last, descriptions):
-            return revised
-        config, problem, stamps = last.config, last.config_problem, last.config_stamps
-    else:
-        stamps, problem = Stamps(), None
-        for file in source.candidates:
-            if stamps.take(file):
-                break
-        try:
-            config = source.load()
-        except ProblemError as error:
-            if last is None:
-                raise
-            config, problem = last.config, error.problem
-        if last and last.config.settings.model_fields_set and not os.path.exists(config.file):
-            config = _without_file(config, last.config)
-    listings = Listings(last.listings if last else None, _off_limits(config))
-    tree = scan(config, listings)
-    if source.candidate and source.candidate not in tree.categories:
-        tree.categories[source.candidate] = None
-        listings[source.candidate if os.path.isdir(source.candidate) else os.path.dirname(source.candidate)]
-    earlier: dict[str, dict[str, ReadResult]] = {}
-    for place, reading in last.results.items() if last else ():
-        earlier.setdefault(path_of_location(place), {})[place] = reading
-    readings: dict[str, ReadResult] = {}
-    is_reconfigured = bool(last and last.config != config)
-    for path, category in tree.categories.items():
-        known = earlier.get(path, {})
-        first = next(iter(known.values()), None)
-        if first and first.category == category and first.is_current() and not (first.problem and is_reconfigured):
-            readings |= known
-        else:
-            readings |= _read(path, category, listings, descriptions, config, known)
-    return Snapshot(config, problem, stamps, listings, tree, readings)
-
-
-def _read(
-    path: str,
-    category: str | None,
-    listings: Listings,
-    descriptions: Descriptions,
-    config: Config,
-    known: dict[str, ReadResult],
-) -> dict[str, ReadResult]:
-    reading = ReadResult(printable(os.path.basename(path)), category)
+def _read_config(source: ConfigSource, last: Snapshot | None) -> tuple[Config, Problem | None]:
+    """The config to use, and what is wrong with the file if that is the last good config instead."""
+    if last is None:
+        return source.load(), None
+    problem = None
     try:
-        if listings.has(path) and listings[path].is_skill:
-            reading.skill = read_folder(path, listings, reading)
-        elif path.lower().endswith(".json"):
-            reading.skill = read_json_skill(path, listings, reading, was_skill=path in known and known[path].is_skill)
-        elif functions := read_decorated(path, listings, reading, descriptions, config.state):
-            return functions
+        config = source.load()
     except ProblemError as error:
-        reading.problem = replace(error.problem, skill=reading.name)
-    except Exception as error:  # The load boundary: no folder may stop the others from loading.
-        logger.exception("%s could not be read", path)
-        reading.problem = Problem(path, None, f"could not be read: {error!r}", reading.name)
-    # While a file cannot be read, the functions that it had keep their places, and so their last good versions.
-    kept = {place: replace(reading, name=each.name) for place, each in known.items() if place != path}
-    return kept or {path: reading}
+        config = last.config
+        problem = error.problem
+    had_settings = bool(last.config.settings.model_fields_set)
+    if had_settings and not os.path.exists(config.file):
+        config = _after_removal(config, last.config)
+    return config, problem
+
+
+def _after_removal(defaults: Config, last: Config) -> Config:
+    """The config once its file is removed. That ends the grants, but must not lift restrictions or move the log."""
+    logger.warning("%s is gone. Its grants have ended, and defaults apply.", last.file)
+    kept = {
+        "sandbox": "require" if last.settings.sandbox == "require" else "auto",
+        "confirm": "require" if last.settings.confirm == "require" else "ask",
+        "state": last.state,
+        "log": last.settings.log,
+        "replicas": last.settings.replicas,
+    }
+    return replace(defaults, settings=defaults.settings.model_copy(update=kept))

@@ -1,74 +1,128 @@
-"""Edits that are being imported in a worker, to see whether they may replace the versions that serve."""
+"""The work that a reload gives to workers: trying edits, and describing files whose skills are not known yet.
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+An edit is on trial while its kind probes it. Until it has passed, the version before it serves.
+"""
+
+import logging
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any, Protocol
 
+import anyio
 import anyio.to_thread
+from anyio import TaskHandle
+from anyio.abc import TaskGroup
 
 from skillrack.catalog.catalog import Catalog
 from skillrack.catalog.snapshot import Snapshot
 from skillrack.problems import Problem
-from skillrack.skills.code import syntax_fault
+from skillrack.skills.code import Code, syntax_fault
 from skillrack.skills.skill import Skill
 
-# Edits made together are swapped in together. They stop waiting for each other when no trial has ended for a while,
-# and calls stop waiting for an edit after as long, and go to the last good version.
-PATIENCE = 5.0
+logger = logging.getLogger(__name__)
 
-Probe = Callable[[Skill, Catalog], Awaitable[Problem | None]]
-Verdict = asyncio.Task[Problem | None]
+WAIT_SECONDS = 5.0
+"""How long a call waits for a trial before it goes to the last good version, and a reload for the next one to end."""
+
+
+class Prober(Protocol):
+    """Runs skill code for a reload, under the grants that it would have in the `draft` catalog."""
+
+    async def probe(self, skill: Skill, draft: Catalog) -> Problem | None:
+        """Why an edited skill must not be served, if it must not."""
+
+    async def describe(self, kind: str, code: Code, draft: Catalog) -> None:
+        """Have a kind find out which skills some code holds, so that it knows at the next read."""
 
 
 @dataclass(frozen=True)
 class Trial:
-    identity: tuple[str, int]
-    task: Verdict
-    patience_ends: float
+    """One edit that is being probed, or whose verdict no catalog has taken up yet."""
+
+    code: Code
+    task: TaskHandle[Problem | None]
+    wait_until: float
+    """When calls stop waiting for it."""
+
+    @property
+    def has_verdict(self) -> bool:
+        return self.task.status is TaskHandle.Status.FINISHED
 
     @property
     def has_failed(self) -> bool:
-        return self.task.done() and self.task.result() is not None
+        return self.has_verdict and self.task.return_value is not None
 
-    def is_of(self, skill: Skill | None) -> bool:
-        """A pass stands though a data file changes, or one that never rests would hold every edit up."""
-        if skill is None or skill.code.digest != self.identity[0]:
+    def is_about(self, skill: Skill | None) -> bool:
+        """Whether its verdict holds for the skill as it is now."""
+        if skill is None or skill.code.digest != self.code.digest:
             return False
-        return skill.code.identity == self.identity or not self.has_failed
+        # A pass stands although a data file has changed, or a file that is always changing would hold up every edit.
+        return skill.code.identity == self.code.identity or not self.has_failed
 
 
-class Trials(dict[str, Trial]):
-    """By place."""
+class Trials:
+    """The trials by location, and the descriptions under way. Each runs as a task of its own."""
 
-    def __init__(self, probe: Probe, on_end: Callable[[], object]) -> None:
-        self._probe = probe
+    def __init__(self, prober: Prober, tasks: TaskGroup, on_end: Callable[[], object]) -> None:
+        self.by_location: dict[str, Trial] = {}
+        self.descriptions: dict[str, TaskHandle[None]] = {}
+        """By the digest of the code."""
+        self._prober = prober
+        self._tasks = tasks
         self._on_end = on_end
+        self._one_ended = anyio.Event()
 
-    def start(self, skill: Skill, draft: Catalog) -> Verdict:
-        task = asyncio.create_task(self._try(skill, draft))
-        task.add_done_callback(lambda _: self._on_end())
-        self[skill.location] = Trial(skill.code.identity, task, asyncio.get_running_loop().time() + PATIENCE)
-        return task
+    def start(self, skill: Skill, draft: Catalog) -> Trial:
+        task = self._tasks.create_task(self._probe(skill, draft))
+        trial = Trial(skill.code, task, wait_until=anyio.current_time() + WAIT_SECONDS)
+        self.by_location[skill.location] = trial
+        return trial
 
-    def cancel(self, places: Iterable[str]) -> None:
-        for place in list(places):
-            self.pop(place).task.cancel()
+    def start_description(self, kind: str, code: Code, draft: Catalog) -> TaskHandle[None]:
+        self.descriptions[code.digest] = self._tasks.create_task(self._describe(kind, code, draft))
+        return self.descriptions[code.digest]
 
-    def cancel_outdated(self, latest: Snapshot) -> None:
-        now = {place: latest.results[place].skill for place in self if place in latest.results}
-        self.cancel(place for place, trial in self.items() if not trial.is_of(now.get(place)))
+    def cancel(self, locations: Iterable[str]) -> None:
+        for location in locations:
+            self.by_location.pop(location).task.cancel()
 
-    async def _try(self, skill: Skill, draft: Catalog) -> Problem | None:
-        # Helpers too: one that is imported inside a function would pass the probe and fail the call.
-        if problem := await anyio.to_thread.run_sync(syntax_fault, skill.code):
-            return problem
-        return await self._probe(skill, draft)
+    def cancel_outdated(self, snapshot: Snapshot) -> None:
+        """Cancel the trials of code that has been edited again, or is gone."""
+        for location, trial in list(self.by_location.items()):
+            result = snapshot.results.get(location)
+            if result is None or not trial.is_about(result.skill):
+                self.cancel([location])
+
+    async def wait_for_any(self, tasks: list[TaskHandle[Any]]) -> None:
+        """Wait until one of these trials or descriptions has ended."""
+        while not any(map(has_ended, tasks)):
+            await self._one_ended.wait()
+
+    async def _probe(self, skill: Skill, draft: Catalog) -> Problem | None:
+        try:
+            # This covers helper modules too. One that is imported inside a function would pass a probe, and fail calls.
+            problem = await anyio.to_thread.run_sync(syntax_fault, skill.code)
+            return problem or await self._prober.probe(skill, draft)
+        except Exception as error:  # The reload boundary.
+            logger.exception("A reload failed to try the edit in %s.", skill.location)
+            return Problem(skill.path, None, f"could not be tried: {error!r}")
+        finally:
+            self._note_end()
+
+    async def _describe(self, kind: str, code: Code, draft: Catalog) -> None:
+        try:
+            await self._prober.describe(kind, code, draft)
+        except Exception:  # The reload boundary.
+            logger.exception("A reload failed to describe %s.", code.location)
+        finally:
+            del self.descriptions[code.digest]
+            self._note_end()
+
+    def _note_end(self) -> None:
+        self._one_ended.set()
+        self._one_ended = anyio.Event()
+        self._on_end()
 
 
-def is_one_edit(last: Snapshot, latest: Snapshot) -> bool:
-    """Whether the code of one skill alone has changed. Then the grants stand as they are."""
-    if latest.tree.categories is not last.tree.categories:
-        return False
-    before = last.results
-    changed = [(each.skill, before[at].skill) for at, each in latest.results.items() if each is not before[at]]
-    return len(changed) == 1 and all(new and old and new.manifest == old.manifest for new, old in changed)
+def has_ended(task: TaskHandle[Any]) -> bool:
+    return task.status is not TaskHandle.Status.PENDING

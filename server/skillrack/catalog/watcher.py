@@ -1,6 +1,5 @@
-"""Asks for a reload when files change. Events are only hints, and a slow sweep catches what they miss."""
+"""Asks for a reload when files change. The system's events are only hints, and a slow poll catches what they miss."""
 
-import asyncio
 import logging
 import sys
 import time
@@ -14,61 +13,69 @@ from skillrack.catalog.snapshot import Snapshot
 
 logger = logging.getLogger(__name__)
 
-_SWEEP_SECONDS = 1.0
-_SWEEP_SHARE = 0.02
+_SHORTEST_POLL_SECONDS = 1.0
+_LONGEST_POLL_SECONDS = 10.0
+# Polls are spaced out so that they take about this share of a core.
+_POLL_CPU_SHARE = 0.02
 # On Linux a recursive watch walks every node_modules and spends a kernel watch on each folder in it.
 _RECURSIVE = sys.platform != "linux"
-_MOST_ADDED = 256
+_MAX_ADDED_FOLDERS = 256
 
 Folders = frozenset[tuple[str, tuple[int, ...]]]
-"""Paths with their inodes: a folder that was deleted and made again needs a new watch."""
+"""Paths with their inodes, since a folder that was deleted and made again needs a new watch."""
 
 
 async def watch(reloader: Reloader) -> None:
-    swapped = asyncio.Event()
-    reloader.listeners.append(lambda old, new: swapped.set())
+    """Watch the folders of each catalog in turn, until cancelled."""
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(_sweep, reloader)
-        # A watch cannot grow, and making one of thousands of folders is slow. So later folders get a second one.
-        first, added = _Watch(reloader, tasks), _Watch(reloader, tasks)
+        tasks.start_soon(_poll, reloader)
+        # A watch cannot grow, and making one for thousands of folders is slow. So later folders get a second one.
+        main_watch = _Watch(reloader, tasks)
+        added_watch = _Watch(reloader, tasks)
+        catalog = reloader.catalog
         try:
             while True:
-                swapped.clear()
-                folders = _folders(reloader.catalog.snapshot)
-                if not first.folders or len(folders - first.folders) > _MOST_ADDED:
-                    first.cover(folders)
-                first.folders &= folders
-                added.cover(folders - first.folders)
-                await swapped.wait()
+                folders = _folders_to_watch(catalog.snapshot)
+                if not main_watch.folders or len(folders - main_watch.folders) > _MAX_ADDED_FOLDERS:
+                    main_watch.cover(folders)
+                main_watch.folders &= folders
+                added_watch.cover(folders - main_watch.folders)
+                catalog = await reloader.catalog_after(catalog)
         finally:  # Cancellation does not reach a watch's thread.
-            first.stop.set()
-            added.stop.set()
+            main_watch.stop()
+            added_watch.stop()
 
 
 class _Watch:
+    """One of the system's watches over a set of folders. It is started anew when that set changes."""
+
     def __init__(self, reloader: Reloader, tasks: TaskGroup) -> None:
         self.folders: Folders = frozenset()
-        self.stop = asyncio.Event()
         self._reloader = reloader
         self._tasks = tasks
+        self._stopped = anyio.Event()
 
     def cover(self, folders: Folders) -> None:
-        if folders != self.folders:
-            self.stop.set()
-            self.folders, self.stop = folders, asyncio.Event()
-            self._tasks.start_soon(self._run, [path for path, _ in folders], self.stop)
-
-    async def _run(self, paths: list[str], stop: asyncio.Event) -> None:
-        if not paths:
+        if folders == self.folders:
             return
-        self._reloader.request()  # Covers the time when nothing was watching.
+        self.stop()
+        self.folders = folders
+        self._stopped = anyio.Event()
+        if folders:
+            self._tasks.start_soon(self._run, [path for path, _ in folders], self._stopped)
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    async def _run(self, paths: list[str], stopped: anyio.Event) -> None:
+        self._reloader.request()  # This covers the time when nothing was watching.
         try:
             async for _ in watchfiles.awatch(
                 *paths,
                 watch_filter=None,
                 debounce=200,
                 step=25,
-                stop_event=stop,
+                stop_event=stopped,
                 recursive=_RECURSIVE,
                 ignore_permission_denied=True,
             ):
@@ -79,22 +86,25 @@ class _Watch:
             logger.warning("Cannot watch the skill folders (%s). They are polled instead.", errors.exceptions[0])
 
 
-def _folders(survey: Snapshot) -> Folders:
-    """Those that the survey listed. It lists none that is never scanned."""
-    listings = survey.listings
-    paths = survey.config.roots if _RECURSIVE else listings.paths()
-    return frozenset(
-        (path, listing.identity)
-        for path in paths
-        # watchfiles cannot take a name that is not UTF-8.
-        if not (listing := listings[path]).error and listing.identity not in listings.off_limits and path.isprintable()
-    )
+def _folders_to_watch(snapshot: Snapshot) -> Folders:
+    """The roots or, where a watch is not recursive, every folder that the snapshot listed."""
+    listings = snapshot.listings
+    paths = snapshot.config.roots if _RECURSIVE else listings.paths()
+    folders = set()
+    for path in paths:
+        listing = listings[path]
+        if listing.error or listing.identity in listings.off_limits:
+            continue
+        if path.isprintable():  # watchfiles cannot take a name that is not UTF-8.
+            folders.add((path, listing.identity))
+    return frozenset(folders)
 
 
-async def _sweep(reloader: Reloader) -> None:
-    took = 0.0
+async def _poll(reloader: Reloader) -> None:
+    pause = _SHORTEST_POLL_SECONDS
     while True:
-        await asyncio.sleep(min(max(_SWEEP_SECONDS, took / _SWEEP_SHARE), 10))
+        await anyio.sleep(pause)
         began = time.process_time()
-        await asyncio.wait([reloader.request()])
-        took = time.process_time() - began
+        await reloader.request().wait()
+        cpu_seconds = time.process_time() - began
+        pause = min(max(cpu_seconds / _POLL_CPU_SHARE, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS)

@@ -13,7 +13,8 @@ from skillrack.config.source import Config, ConfigSource
 from skillrack.models import Permissions
 from skillrack.paths import is_within
 from skillrack.policy.grants import access_of
-from skillrack.skills.skill import Skill, path_of_location
+from skillrack.skills.location import path_of_location
+from skillrack.skills.skill import Skill
 
 GrantKeys = dict[str, str | bool | list[str] | None]
 """The keys to set under [grants.NAME]. None removes a key."""

@@ -16,7 +16,8 @@ from skillrack.policy.exposure import exposures
 from skillrack.problems import Problem, ProblemError, read_text
 from skillrack.reports.skills import skill_entry
 from skillrack.skills.instructions import is_bundled
-from skillrack.skills.skill import Skill, files_beside
+from skillrack.skills.location import files_beside
+from skillrack.skills.skill import Skill
 
 
 @click.command("list")

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from skillrack.catalog.catalog import Catalog, CatalogEntry
+from skillrack.catalog.catalog import Catalog
+from skillrack.catalog.entry import CatalogEntry
 from skillrack.cli.lookup import load_catalog, read_log, skill_named
 from skillrack.cli.options import config_options, json_option, time_range_options
 from skillrack.cli.output import print_json
@@ -18,7 +19,8 @@ from skillrack.cli.session import run_with_rack
 from skillrack.config.source import ConfigSource
 from skillrack.paths import absolute_path
 from skillrack.skills.disk import Listings
-from skillrack.skills.skill import Skill, path_of_location
+from skillrack.skills.location import path_of_location
+from skillrack.skills.skill import Skill
 
 if TYPE_CHECKING:
     from skillrack.rack import Rack

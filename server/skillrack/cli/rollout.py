@@ -50,7 +50,7 @@ def status(source: ConfigSource, name: str | None, as_json: bool) -> None:
 
 
 def _read_status(name: str, settings: Rollout, catalog: Catalog) -> dict[str, Any]:
-    from skillrack.rollout.status import rollout_status
+    from skillrack.reports.rollouts import rollout_status
 
     with read_log(catalog.config) as log:
         return rollout_status(name, settings, catalog, log)

@@ -21,7 +21,7 @@ def change_rollout(name: str, rollout: Rollout, catalog: Catalog, *, favored_ver
 
     `favored_version` is the one that the change sends more calls to. If it was rolled back, the change needs `force`.
     """
-    from skillrack.rollout.status import canary_obstacle
+    from skillrack.reports.rollouts import canary_obstacle
 
     _check_versions(name, rollout, catalog)
     preview = _catalog_with_rollout(name, rollout, catalog)
@@ -88,7 +88,7 @@ def _tie_grant_to_version(name: str, version: str, catalog: Catalog) -> None:
     """
     config = catalog.config
     skill = _skill_with_version(name, version, catalog)
-    if skill and name in config.settings.grants and not catalog.void_because(skill):
+    if skill and name in config.settings.grants and not catalog.grant_scope.void_because(skill):
         set_keys(config.file, ["grants", name], {"path": portable_path(skill.path, config)})
 
 

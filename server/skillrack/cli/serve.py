@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-import anyio
 import click
 
 from skillrack.cli.options import config_options
@@ -47,11 +46,7 @@ def serve(source: ConfigSource, transport: str, host: str, port: int) -> None:
     async def run_server(rack: "Rack") -> None:
         server = RackServer(rack, replica_keys)
         await server.tiers.current(rack.reloader.catalog)  # Rank the skills before any call can change the counts.
-        try:
-            await run_transport(server, rack)
-        finally:
-            with anyio.CancelScope(shield=True):
-                await server.asking.close()  # So that calls which wait for a user's answer are logged too.
+        await run_transport(server, rack)
 
     run_with_rack(source, run_server, serving=True)
 

@@ -12,9 +12,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from skillrack.dashboard.folders import Folders
+from skillrack.reports.rollouts import rollout_status
 from skillrack.reports.skills import STATES
 from skillrack.reports.timeline import timeline
-from skillrack.rollout.status import rollout_status
 from skillrack.store.reader import IS_LIVE, Row, Where, reading
 from skillrack.store.tables import PAYLOAD, calls
 

@@ -1,4 +1,4 @@
-"""From a manifest's data to a skill: the steps that every form shares."""
+"""The steps from a manifest's data to a `Skill` that every kind shares."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,55 +9,109 @@ from skillrack.schema.prepare import Warnings, prepare_parameters, prepare_retur
 from skillrack.schema.schema import Schema
 from skillrack.skills.code import Code
 from skillrack.skills.manifest import Manifest
+from skillrack.skills.manifest_file import ManifestFile
+from skillrack.skills.read_result import ReadResult
+from skillrack.skills.reader import SkillReader
 from skillrack.skills.requirements import Dependency
-from skillrack.skills.skill import Form, ManifestFile, ReadResult, Skill
+from skillrack.skills.skill import Skill
 
+_LONGEST_NAME = 64
 _LONGEST_SAFE_NAME = 48
+_WORDS_FOR_OFF = ("false", "no", "off", "0", "0.0", "n", "f")
 
 
 @contextmanager
-def located(written: ManifestFile, reading: ReadResult) -> Iterator[Warnings]:
-    """Gives the faults and warnings of its block their file and line."""
+def problems_in(manifest_file: ManifestFile, result: ReadResult) -> Iterator[Warnings]:
+    """Give a file and a line to what goes wrong in a block.
+
+    A `BadValue` becomes a `ProblemError`. Each (key path, reason) added to the yielded list becomes a warning.
+    """
     warnings: Warnings = []
     try:
         yield warnings
     except BadValue as bad:
-        raise ProblemError(Problem(written.file, written.line_of(bad.key_path) or 1, bad.reason)) from None
-    reading.warnings += [Problem(written.file, written.line_of(at), why, reading.name) for at, why in warnings]
+        raise ProblemError(manifest_file.error_at(bad.key_path, bad.reason)) from None
+    for key_path, reason in warnings:
+        result.warnings.append(Problem(manifest_file.file, manifest_file.line_of(key_path), reason, result.name))
 
 
-def is_switched_off(data: Any, reading: ReadResult) -> bool:
-    """Asked before anything else is checked: off must not leave the last good version on. Also notes the name."""
-    if not isinstance(data, dict):
-        return False
-    if isinstance(data.get("name"), str):
-        reading.name = data["name"][:64]
-    return str(data.get("enabled")).lower() in ("false", "no", "off", "0", "0.0", "n", "f")
+def note_name(data: Any, result: ReadResult) -> None:
+    """Take the name from a manifest's data before it is checked, so that a broken skill still claims that name."""
+    if isinstance(data, dict) and isinstance(data.get("name"), str):
+        result.name = data["name"][:_LONGEST_NAME]
 
 
-def listed_dependencies(manifest: Manifest, written: ManifestFile) -> list[Dependency]:
-    listed = enumerate(manifest.dependencies)
-    return [Dependency(text, written.file, written.line_of(("dependencies", at))) for at, text in listed]
+def is_switched_off(data: Any) -> bool:
+    """Whether a manifest's data has `enabled: false`.
+
+    Ask this before checking the manifest. Otherwise a mistake in it would keep the last good version on.
+    """
+    return isinstance(data, dict) and str(data.get("enabled")).lower() in _WORDS_FOR_OFF
 
 
-def assemble(form: Form, manifest: Manifest, code: Code, written: ManifestFile, reading: ReadResult) -> Skill:
-    with located(written, reading) as warnings:
-        for key in ("steps", "output") if form != "workflow" else ():
-            if getattr(manifest, key):
-                raise BadValue((key,), f"{key} belongs to a workflow: a skill.yaml with `steps` in place of a handler.")
+def listed_dependencies(manifest: Manifest, manifest_file: ManifestFile) -> list[Dependency]:
+    """The packages under the manifest's `dependencies`, each with its line."""
+    dependencies = []
+    for index, text in enumerate(manifest.dependencies):
+        line = manifest_file.line_of(("dependencies", index))
+        dependencies.append(Dependency(text, manifest_file.file, line))
+    return dependencies
+
+
+def build_skill(
+    kind: SkillReader,
+    manifest: Manifest,
+    manifest_file: ManifestFile,
+    code: Code,
+    result: ReadResult,
+    *,
+    needs_worker: bool = True,
+    takes_steps: bool = False,
+) -> Skill:
+    """Prepare the manifest's schemas and make the skill. Raises `ProblemError`; warnings go to `result`."""
+    with problems_in(manifest_file, result) as warnings:
+        if not takes_steps:
+            _refuse_workflow_keys(manifest)
         if len(manifest.name) > _LONGEST_SAFE_NAME:
             warnings.append((("name",), f"name is over {_LONGEST_SAFE_NAME} characters; some clients add a prefix."))
-        parameters = _schema("parameters", prepare_parameters, manifest.parameters, warnings)
-        returns = None if manifest.returns is None else _schema("returns", prepare_returns, manifest.returns, warnings)
-    category = manifest.category or (reading.category and printable(reading.category))
-    return Skill(form, manifest, category, parameters, returns, code, written)
+        parameters = _prepare_schema("parameters", prepare_parameters, manifest.parameters, warnings)
+        returns = None
+        if manifest.returns is not None:
+            returns = _prepare_schema("returns", prepare_returns, manifest.returns, warnings)
+
+    category = result.category
+    if manifest.category:
+        category = manifest.category
+    elif category:
+        category = printable(category)  # It is a folder's name, which need not be valid Unicode.
+    return Skill(
+        kind=kind.name,
+        traits=kind.traits,
+        manifest=manifest,
+        manifest_file=manifest_file,
+        category=category,
+        parameters=parameters,
+        returns=returns,
+        code=code,
+        needs_worker=needs_worker,
+    )
 
 
-def _schema(key: str, prepare: Callable[[Any, Warnings], Schema], written: Any, warnings: Warnings) -> Schema:
-    found: Warnings = []
+def _refuse_workflow_keys(manifest: Manifest) -> None:
+    for key in ("steps", "output"):
+        if getattr(manifest, key):
+            raise BadValue((key,), f"{key} belongs to a workflow: a skill.yaml with `steps` in place of a handler.")
+
+
+def _prepare_schema(key: str, prepare: Callable[[Any, Warnings], Schema], written: Any, warnings: Warnings) -> Schema:
+    """Prepare the schema under one key, with that key put before the path of each error and warning."""
+    own_warnings: Warnings = []
     try:
-        schema = prepare(written, found)
+        schema = prepare(written, own_warnings)
     except BadValue as bad:
-        raise BadValue((key, *bad.key_path), f"{format_key_path((key, *bad.key_path))} {bad.reason}") from None
-    warnings += [((key, *at), f"{format_key_path((key, *at))} {reason}") for at, reason in found]
+        key_path = (key, *bad.key_path)
+        raise BadValue(key_path, f"{format_key_path(key_path)} {bad.reason}") from None
+    for inner_path, reason in own_warnings:
+        key_path = (key, *inner_path)
+        warnings.append((key_path, f"{format_key_path(key_path)} {reason}"))
     return schema

@@ -1,111 +1,134 @@
-"""A folder with skill.yaml and a handler, or with a SKILL.md, or with both."""
+"""The usual kind of skill: a folder with a skill.yaml and a Python function in handler.py."""
 
 import os
 import sys
 from dataclasses import replace
 from typing import Any
 
-from skillrack.kinds.build import assemble, is_switched_off, listed_dependencies, located
-from skillrack.kinds.markdown.read import guide_skill, read_guide
-from skillrack.kinds.workflow.read import workflow_skill
-from skillrack.problems import BadValue, Problem, ProblemError, closest_names, show_value
+from skillrack.kinds.build import build_skill, is_switched_off, listed_dependencies, note_name, problems_in
+from skillrack.kinds.kind import Kind
+from skillrack.kinds.markdown.read import SkillMd, read_skill_md
+from skillrack.problems import BadValue, ProblemError
+from skillrack.schema.prepare import Warnings
 from skillrack.skills.code import Code, read_files
-from skillrack.skills.disk import DISABLED_MANIFEST_NAMES, INSTRUCTIONS_NAME, MANIFEST_NAMES, Listings
-from skillrack.skills.document import read_document
-from skillrack.skills.manifest import TEXT_KEYS, Manifest, read_manifest
+from skillrack.skills.disk import INSTRUCTIONS_NAME
+from skillrack.skills.manifest import Manifest, read_manifest
+from skillrack.skills.reader import Candidate
 from skillrack.skills.requirements import collect, from_requirements_file, from_script_block
-from skillrack.skills.skill import ManifestFile, ReadResult, Skill
+from skillrack.skills.skill import Skill, Traits
+
+_KEYS_FROM_SKILL_MD = ("name", "description", "version")
 
 
-def read_folder(folder: str, listings: Listings, reading: ReadResult) -> Skill | None:
-    listing = listings[folder]
-    reading.stamps[folder] = listing.stamp
-    names, has_guide = listing.named(*MANIFEST_NAMES), bool(listing.named(INSTRUCTIONS_NAME))
-    if not names and listing.named(*DISABLED_MANIFEST_NAMES):
-        return None
-    has_handler = bool(listing.named("handler.py", "handler.py.disabled"))
-    if has_guide and (len(names) > 1 or not has_handler):
-        # Other tools put a skill.json of their own beside a SKILL.md, with permissions that are not ours.
-        names = [name for name in names if not name.lower().endswith(".json")]
-    reading.yields_name = has_guide and not (names and has_handler)
-    if not names:
-        return guide_skill(folder, listings, reading, {}, None)
-    if len(names) > 1:
-        raise ProblemError(Problem(folder, None, f"the folder has both {' and '.join(names)}. Keep one."))
-    path = os.path.join(folder, names[0])
-    reading.stamps.take(path)
-    if names[0] in listing.links and not os.path.isfile(path):
-        raise ProblemError(Problem(path, None, "the link does not lead to a file."))
-    document = read_document(path, TEXT_KEYS)
-    data, written = document.data, ManifestFile(path, document.line_of)
-    keys = set(data) if isinstance(data, dict) else set()
-    if names[0] in listing.links and not keys & Manifest.model_fields.keys() - {"name", "version"}:
-        # An error about its keys would quote a file that may be anything.
-        raise ProblemError(Problem(path, None, "the link does not lead to a manifest."))
-    foreign = (
-        sorted(key for key in keys if not closest_names(key, Manifest.model_fields, cutoff=0.8))
-        if reading.yields_name
-        else []
-    )
-    if foreign:
-        reason = f"ignored: with the key {show_value(foreign[0])}, it is another tool's manifest. Remove that key if it is ours."
-        reading.warnings.append(Problem(path, document.line_of((foreign[0],)), reason, reading.name))
-        return guide_skill(folder, listings, reading, {}, None)
-    if is_switched_off(data, reading):
-        return None
-    if (
-        reading.yields_name
-        and (data is None or isinstance(data, dict))
-        and not keys & {"execute", "parameters", "steps"}
-    ):
-        return guide_skill(folder, listings, reading, data or {}, written)
-    reading.yields_name = False
-    if "steps" in keys:
-        return workflow_skill(folder, data, written, reading)
-    return _handler_skill(folder, {} if data is None and has_guide else data, written, listings, reading)
+class HandlerKind(Kind):
+    """Reads a folder's manifest and all of its Python files. Calls run in a worker."""
 
+    name = "handler"
+    traits = Traits(has_separate_schema=True)
 
-def _handler_skill(
-    folder: str, data: Any, written: ManifestFile, listings: Listings, reading: ReadResult
-) -> Skill | None:
-    listing, guide = listings[folder], None
-    if listing.named(INSTRUCTIONS_NAME):
+    def claims(self, candidate: Candidate) -> bool:
+        return candidate.is_skill_folder
+
+    def read(self, candidate: Candidate) -> Skill | None:
+        data = candidate.manifest.data
+        note_name(data, candidate.result)
+        if is_switched_off(data):
+            return None
+        if not candidate.listings[candidate.path].named(INSTRUCTIONS_NAME):
+            return self._build(candidate, data)
+        if data is None:
+            data = {}  # The SKILL.md can supply all that is required.
+        return self._build_with_skill_md(candidate, data)
+
+    def _build_with_skill_md(self, candidate: Candidate, data: Any) -> Skill | None:
+        """Make the skill, with the instructions and a few keys from the SKILL.md beside the handler."""
+        result = candidate.result
         try:
-            guide, keys, _ = read_guide(folder, listings, reading, hides_code=True)
-        except ProblemError as error:  # The handler does not need it.
-            reading.warnings.append(replace(error.problem, skill=reading.name))
-        else:
-            inherited = {key: keys[key] for key in ("name", "description", "version") if key in keys}
-            data = inherited | data if isinstance(data, dict) else data
-            if is_switched_off(guide.front, reading) | is_switched_off(data, reading):
-                return None
-    with located(written, reading) as warnings:
-        manifest = read_manifest(data, reading.name)
-        wanted, _, function = manifest.execute.partition(":")
-        files = read_files(folder, listings, reading.stamps, reading.asset_stamps)
-        entry = (
-            wanted if wanted in files.sources else {name.lower(): name for name in files.sources}.get(wanted.lower())
+            skill_md = read_skill_md(candidate, hides_code=True)
+        except ProblemError as error:  # The handler works without it.
+            result.warnings.append(replace(error.problem, skill=result.name))
+            return self._build(candidate, data)
+
+        data = _with_inherited_keys(data, skill_md)
+        note_name(skill_md.instructions.front, result)
+        note_name(data, result)
+        if is_switched_off(skill_md.instructions.front):
+            return None
+        skill = self._build(candidate, data)
+        if skill is None:
+            return None
+        return replace(skill, instructions=skill_md.instructions)
+
+    def _build(self, candidate: Candidate, data: Any) -> Skill | None:
+        manifest_file = candidate.manifest.file
+        with problems_in(manifest_file, candidate.result) as warnings:
+            manifest = read_manifest(data, candidate.result.name)
+            code = _read_code(candidate, manifest, warnings)
+        if code is None:
+            return None
+        code = _with_dependencies(code, candidate, manifest)
+        return build_skill(self, manifest, manifest_file, code, candidate.result)
+
+
+def _with_inherited_keys(data: Any, skill_md: SkillMd) -> Any:
+    if not isinstance(data, dict):
+        return data  # `read_manifest` says what is wrong with it.
+    inherited = {key: value for key, value in skill_md.manifest_keys.items() if key in _KEYS_FROM_SKILL_MD}
+    return inherited | data
+
+
+def _read_code(candidate: Candidate, manifest: Manifest, warnings: Warnings) -> Code | None:
+    """The folder's Python files. None if the one that `execute` names is switched off."""
+    folder = candidate.path
+    result = candidate.result
+    wanted_file, _, function = manifest.execute.partition(":")
+    files = read_files(folder, candidate.listings, result.stamps, result.asset_stamps)
+
+    entry = _find_in_any_case(wanted_file, list(files.sources))
+    if entry is None:
+        if os.path.exists(os.path.join(folder, wanted_file + ".disabled")):
+            return None
+        raise BadValue(
+            ("execute",), f"there is no {wanted_file} in the folder. Add it, or name another with `execute`."
         )
-        if entry is None:
-            if os.path.exists(os.path.join(folder, wanted + ".disabled")):
-                return None
-            raise BadValue(("execute",), f"there is no {wanted} in the folder. Add it, or name another with `execute`.")
-        for stem in sorted(
-            {name.removesuffix(".py") for name in files.sources if name != entry} & sys.stdlib_module_names
-        ):
-            warnings.append(
-                ((), f"{stem}.py has the name of a standard module, so an import may get either. Rename it.")
-            )
-    origin = (
-        os.path.dirname(os.path.realpath(written.file)) if os.path.basename(written.file) in listing.links else None
+
+    helper_modules = {name.removesuffix(".py") for name in files.sources if name != entry}
+    for module in sorted(helper_modules & sys.stdlib_module_names):
+        warnings.append(((), f"{module}.py has the name of a standard module, so an import may get either. Rename it."))
+
+    return Code(
+        location=folder,
+        folder=folder,
+        entry=entry,
+        function=function,
+        sources=files.sources,
+        assets=files.assets,
+        links=files.links,
+        origin=_folder_behind_link(candidate),
     )
-    requirements = collect(
-        [
-            *listed_dependencies(manifest, written),
-            *from_requirements_file(folder, listing, reading.stamps, origin),
-            *from_script_block(files.sources[entry], os.path.join(folder, entry)),
-        ]
-    )
-    code = Code(folder, folder, entry, function, files.sources, files.assets, files.links, origin, requirements)
-    skill = assemble("handler", manifest, code, written, reading)
-    return replace(skill, instructions=guide) if guide else skill
+
+
+def _find_in_any_case(wanted: str, names: list[str]) -> str | None:
+    if wanted in names:
+        return wanted
+    by_lower_case = {name.lower(): name for name in names}
+    return by_lower_case.get(wanted.lower())
+
+
+def _folder_behind_link(candidate: Candidate) -> str | None:
+    """The folder where the manifest really is, if it is a symlink."""
+    file = candidate.manifest.file.file
+    if os.path.basename(file) not in candidate.listings[candidate.path].links:
+        return None
+    return os.path.dirname(os.path.realpath(file))
+
+
+def _with_dependencies(code: Code, candidate: Candidate, manifest: Manifest) -> Code:
+    """Add the packages that the manifest, requirements.txt and the handler's script block ask for."""
+    listing = candidate.listings[code.folder]
+    dependencies = listed_dependencies(manifest, candidate.manifest.file)
+    dependencies += from_requirements_file(code.folder, listing, candidate.result.stamps, code.origin)
+    dependencies += from_script_block(code.sources[code.entry], os.path.join(code.folder, code.entry))
+    if not dependencies:
+        return code
+    return code.needing(collect(dependencies))

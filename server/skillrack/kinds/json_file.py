@@ -1,113 +1,122 @@
-"""Skills that share their folder: NAME.json beside NAME.py, and what these have in common with *.skill.py files."""
+"""The kind of skill that is a manifest in NAME.json, with its function in NAME.py beside it."""
 
 import os
-import re
-import sys
+from typing import Any
 
-from skillrack import limits
-from skillrack.kinds.build import assemble, is_switched_off, listed_dependencies, located
+from skillrack.kinds.build import build_skill, is_switched_off, listed_dependencies, note_name, problems_in
+from skillrack.kinds.kind import Kind
+from skillrack.kinds.single_file import are_skill_keys, looks_like_json_skill, read_file_code
 from skillrack.models import NAME
 from skillrack.problems import BadValue, ProblemError, show_value
-from skillrack.skills.code import Code, imported_words, read_files, read_source
-from skillrack.skills.disk import DECORATED_SUFFIX, Listings, Stamps
-from skillrack.skills.document import read_document
+from skillrack.skills.document import Document, read_document
 from skillrack.skills.manifest import TEXT_KEYS, read_manifest
+from skillrack.skills.manifest_file import ManifestFile
+from skillrack.skills.reader import Candidate
 from skillrack.skills.requirements import collect, from_script_block
-from skillrack.skills.skill import ManifestFile, ReadResult, Skill
+from skillrack.skills.skill import Skill, Traits
 
-_SIGNS = re.compile(rb"""["'](handler|description|parameters)["']\s*:""", re.IGNORECASE)
-
-
-def _has_signs(path: str, *, has_code: bool) -> bool:
-    """Judged from its bytes, so that a skill with a syntax error is reported, and any other broken file is not."""
-    try:
-        with open(path, "rb") as file:
-            content = file.read(limits.MANIFEST_BYTES).replace(b"\0", b"")
-    except OSError:
-        return has_code
-    if not content:  # As a failed save leaves it.
-        return has_code
-    signs = {sign.lower() for sign in _SIGNS.findall(content)}
-    return _is_skill({sign.decode() for sign in signs}, has_code=has_code)
+_SUFFIX = ".json"
 
 
-def _is_skill(keys: set[str], *, has_code: bool) -> bool:
-    signs = keys & {"handler", "description", "parameters"}
-    return (has_code and ("handler" in signs or len(signs) == 2)) or ("handler" in signs and len(signs) >= 2)
+class JsonFileKind(Kind):
+    """Reads the JSON files that are meant as skills, and passes over all others. Calls run in a worker."""
+
+    name = "json"
+    traits = Traits(has_separate_schema=True)
+    file_suffix = _SUFFIX
+
+    def read(self, candidate: Candidate) -> Skill | None:
+        result = candidate.result
+        result.name = result.name[: -len(_SUFFIX)]
+        code_file = _code_file(candidate)
+        document = _read_if_skill(candidate, code_file)
+        if document is None:
+            return None
+
+        data = _with_usable_name(document.data)
+        note_name(data, result)
+        if is_switched_off(data):
+            return None
+
+        manifest_file = ManifestFile(candidate.path, text=document.text)
+        code_name = f"{_stem(candidate.path)}.py"
+        with problems_in(manifest_file, result):
+            function = _pop_function(data, code_name)
+            manifest = read_manifest(data, result.name)
+            if not os.path.isfile(code_file):
+                raise BadValue(("handler",), f"there is no {code_name} beside this file. Add it.")
+
+        code = read_file_code(candidate.path, code_file, function, candidate.listings, result.stamps)
+        dependencies = listed_dependencies(manifest, manifest_file)
+        dependencies += from_script_block(code.sources[code.entry], code_file)
+        return build_skill(self, manifest, manifest_file, code.needing(collect(dependencies)), result)
 
 
-def _is_a_skills_code(path: str) -> bool:
-    twin = path.removesuffix(".py") + ".json"
-    return path.endswith(DECORATED_SUFFIX) or (os.path.isfile(twin) and _has_signs(twin, has_code=True))
+def _stem(path: str) -> str:
+    return os.path.basename(path)[: -len(_SUFFIX)]
 
 
-def read_json_skill(path: str, listings: Listings, reading: ReadResult, *, was_skill: bool) -> Skill | None:
-    folder, stem = os.path.dirname(path), os.path.basename(path)[: -len(".json")]
-    listing, reading.name = listings[folder], reading.name[: -len(".json")]
-    code_file = os.path.join(folder, next(iter(listing.named(f"{stem}.py".lower())), f"{stem}.py"))
-    reading.stamps.take(path)
-    reading.stamps.take(code_file)
+def _code_file(candidate: Candidate) -> str:
+    """The path of NAME.py, in whatever letter case it has. It need not exist."""
+    folder = os.path.dirname(candidate.path)
+    name = f"{_stem(candidate.path)}.py"
+    present = candidate.listings[folder].named(name.lower())
+    if present:
+        name = present[0]
+    return os.path.join(folder, name)
+
+
+def _read_if_skill(candidate: Candidate, code_file: str) -> Document | None:
+    """Parse the file, unless it is no skill or its code is switched off. Sets `is_skill` in the result."""
+    path = candidate.path
+    result = candidate.result
+    result.stamps.take(path)
+    result.stamps.take(code_file)
     has_code = os.path.isfile(code_file)
-    reading.is_skill = os.path.isfile(path) and (was_skill or _has_signs(path, has_code=has_code))
-    if not reading.is_skill or (not has_code and reading.stamps.take(f"{code_file}.disabled")):
+
+    result.is_skill = os.path.isfile(path) and (candidate.was_skill or looks_like_json_skill(path, has_code=has_code))
+    if not result.is_skill:
         return None
+    if not has_code and result.stamps.take(f"{code_file}.disabled"):
+        return None
+
     try:
         document = read_document(path, TEXT_KEYS)
     except ProblemError:
-        reading.is_skill = has_code or was_skill
-        if reading.is_skill:
+        if has_code or candidate.was_skill:
             raise
+        result.is_skill = False
         return None
-    data, written = document.data, ManifestFile(path, document.line_of)
-    reading.is_skill = (
-        isinstance(data, dict)
-        and _is_skill({key.lower() for key in data}, has_code=has_code)
-        # Other tools have a "handler" too, such as "index.handler".
-        and (has_code or str(data.get("handler", "")).isidentifier())
-    )
-    if not reading.is_skill:
+
+    result.is_skill = _is_manifest(document.data, has_code=has_code)
+    if not result.is_skill:
         return None
-    if isinstance(name := data.get("name"), str) and not NAME.fullmatch(name):
-        data = {"title": name, **data, "name": None}
-    if is_switched_off(data, reading):
-        return None
-    with located(written, reading):
-        function = data.pop("handler", "run")
-        if not isinstance(function, str) or not function.strip().isidentifier() or "execute" in data:
-            reason = (
-                f'name the function in {stem}.py with "handler", such as "handler": "run", got {show_value(function)}.'
-            )
-            raise BadValue(("execute" if "execute" in data else "handler",), reason)
-        manifest = read_manifest(data, reading.name)
-        if not has_code:
-            raise BadValue(("handler",), f"there is no {stem}.py beside this file. Add it.")
-    code = shared_folder_code(path, code_file, function.strip(), listings, reading.stamps)
-    wanted = [*listed_dependencies(manifest, written), *from_script_block(code.sources[code.entry], code_file)]
-    return assemble("json", manifest, code.needing(collect(wanted)), written, reading)
+    return document
 
 
-def shared_folder_code(place: str, file: str, function: str, listings: Listings, stamps: Stamps) -> Code:
-    """The file, and the modules and packages beside it that it imports. Other skills' files are not among them."""
-    folder, entry = os.path.split(file)
-    sources, links, tried = {entry: read_source(file, stamps, limits.CODE_BYTES)}, {}, set(sys.stdlib_module_names)
-    while words := sorted(imported_words(sources.values()) - tried):
-        tried.update(words)
-        for word in words[: limits.DEPENDENCIES]:
-            stem, room = os.path.join(folder, word), limits.CODE_BYTES - sum(map(len, sources.values()))
-            if stamps.take(f"{stem}.py") and os.path.isfile(f"{stem}.py"):
-                if not _is_a_skills_code(f"{stem}.py"):
-                    sources[f"{word}.py"] = read_source(f"{stem}.py", stamps, room)
-            elif stamps.take(stem) and os.path.isdir(stem) and not listings[stem].is_skill:
-                for name, text in read_files(stem, listings, stamps, Stamps(), room).sources.items():
-                    if not _is_a_skills_code(os.path.join(stem, name)):
-                        sources[f"{word}/{name}"] = text
-    real_folder = os.path.realpath(folder)
-    for name in sources:
-        if (real := os.path.realpath(os.path.join(folder, name))) != os.path.join(real_folder, *name.split("/")):
-            links[name] = real
-    # A linked definition brings its own folder's code along, as a linked manifest does.
-    real = os.path.realpath(place)
-    is_definition = os.path.islink(place) and (place != file or real.lower().endswith(DECORATED_SUFFIX))
-    return Code(
-        place, folder, entry, function, sources, links=links, origin=os.path.dirname(real) if is_definition else None
-    )
+def _is_manifest(data: Any, *, has_code: bool) -> bool:
+    if not isinstance(data, dict):
+        return False
+    if not are_skill_keys({key.lower() for key in data}, has_code=has_code):
+        return False
+    # Other tools have a "handler" too, such as "index.handler".
+    return has_code or str(data.get("handler", "")).isidentifier()
+
+
+def _with_usable_name(data: dict[str, Any]) -> dict[str, Any]:
+    """Turn a name that no tool can have, such as a Chinese one, into the title. The file then names the tool."""
+    name = data.get("name")
+    if isinstance(name, str) and not NAME.fullmatch(name):
+        return {"title": name, **data, "name": None}
+    return data
+
+
+def _pop_function(data: dict[str, Any], code_name: str) -> str:
+    """Take out the "handler" key, which this kind has in place of `execute`, and give the function's name."""
+    function = data.pop("handler", "run")
+    reason = f'name the function in {code_name} with "handler", such as "handler": "run", got {show_value(function)}.'
+    if "execute" in data:
+        raise BadValue(("execute",), reason)
+    if not isinstance(function, str) or not function.strip().isidentifier():
+        raise BadValue(("handler",), reason)
+    return function.strip()

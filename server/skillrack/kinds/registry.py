@@ -1,7 +1,21 @@
-"""The kinds that skillrack comes with."""
+"""The kinds of skill that skillrack comes with."""
 
-from skillrack.kinds.decorated import Descriptions
+from skillrack.kinds.decorated.kind import DecoratedKind
+from skillrack.kinds.handler import HandlerKind
+from skillrack.kinds.json_file import JsonFileKind
+from skillrack.kinds.kind import Kind
+from skillrack.kinds.markdown.kind import MarkdownKind
+from skillrack.kinds.workflow.kind import WorkflowKind
 
 
-def built_in_kinds() -> Descriptions:
-    return Descriptions()
+def built_in_kinds() -> dict[str, Kind]:
+    """The kinds by name, in the order in which they are asked whether a folder or file is theirs."""
+    kinds = [
+        MarkdownKind(),
+        WorkflowKind(),
+        JsonFileKind(),
+        # These two take every folder and every file that is left, so a new kind goes above them.
+        HandlerKind(),
+        DecoratedKind(),
+    ]
+    return {kind.name: kind for kind in kinds}

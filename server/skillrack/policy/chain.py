@@ -1,4 +1,4 @@
-"""The rules for one skill calling another. The server holds the chain, so no skill can misreport it."""
+"""The rules for one skill calling another. The server holds the chain of callers, so no skill can misreport it."""
 
 import math
 from collections.abc import Iterator
@@ -17,24 +17,27 @@ Ending = Literal["unknown", "completed", "refused"]
 
 @dataclass(slots=True)
 class Budget:
-    """Shared by every call below one top-level call."""
+    """What all the calls below one top-level call have used."""
 
     spent: int = 0
+    """The number of nested calls."""
     versions: dict[str, str] = field(default_factory=dict)
-    """By name, the version that this tree has called."""
+    """By name, the version that was called. Later calls get the same, even during a rollout."""
 
 
 @dataclass(slots=True)
 class Effect:
     """A call to a skill that is not read_only, from the moment that its handler could begin."""
 
-    skill: Skill
+    skill: str
+    is_idempotent: bool
     depth: int
+    """How many callers it has above it."""
     ending: Ending = "unknown"
 
 
 @dataclass(slots=True)
-class Link:
+class ChainLink:
     """One call on a chain. When its timer runs out, every call below it is cancelled with it."""
 
     skill: Skill
@@ -43,40 +46,54 @@ class Link:
     _seconds_left: float = 0
 
     def pause(self) -> None:
-        if not self._pauses:
-            self._seconds_left, self.timer.deadline = self.timer.deadline - anyio.current_time(), math.inf
+        """Stop the timer. Calls below it can do so at the same time, and it goes on when all have resumed."""
+        if self._pauses == 0:
+            self._seconds_left = self.timer.deadline - anyio.current_time()
+            self.timer.deadline = math.inf
         self._pauses += 1
 
     def resume(self) -> None:
         self._pauses -= 1
-        if not self._pauses:
+        if self._pauses == 0:
             self.timer.deadline = anyio.current_time() + self._seconds_left
 
 
 @dataclass(frozen=True, slots=True)
 class Chain:
-    """The calls that wait for a nested one, outermost first."""
+    """The calls that wait for a nested one."""
 
-    links: tuple[Link, ...]
+    links: tuple[ChainLink, ...]
+    """Outermost first."""
     call_id: str
+    """The id of the innermost, which makes the nested call."""
     budget: Budget
-    witnesses: tuple[list[Effect], ...]
-    """Each is told of every effect below it."""
-
-    def witnessed(self, effects: list[Effect]) -> "Chain":
-        return Chain(self.links, self.call_id, self.budget, (*self.witnesses, effects))
+    effect_lists: tuple[list[Effect], ...]
+    """Every effect below the chain is added to each of these, which the callers keep."""
 
     @property
     def skills(self) -> list[Skill]:
         return [link.skill for link in self.links]
 
     @property
+    def caller(self) -> Skill:
+        """The skill that makes the nested call."""
+        return self.links[-1].skill
+
+    @property
     def is_out_of_time(self) -> bool:
         return any(anyio.current_time() >= link.timer.deadline for link in self.links)
 
+    def with_effect_list(self, effects: list[Effect]) -> "Chain":
+        """The same chain, with the effects below it also added to `effects`."""
+        return Chain(self.links, self.call_id, self.budget, (*self.effect_lists, effects))
+
+    def record_effect(self, effect: Effect) -> None:
+        for effects in self.effect_lists:
+            effects.append(effect)
+
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """A person's time to answer is not the skills' to spend."""
+        """Stop every caller's timer, as while the user is asked a question."""
         for link in self.links:
             link.pause()
         try:
@@ -86,38 +103,43 @@ class Chain:
                 link.resume()
 
     def check_listed(self, name: str) -> None:
-        caller = self.skills[-1]
-        if name not in caller.manifest.permissions.calls:
-            message = f"{caller.name} may not call {name}. Its author must list that under permissions.calls."
+        """Refuse a call to a skill that the caller's manifest does not list."""
+        if name not in self.caller.manifest.permissions.calls:
+            message = f"{self.caller.name} may not call {name}. Its author must list that under permissions.calls."
             raise self.refusal(message, "permission_denied", name)
 
     def admit(self, callee: Skill, limits: Limits) -> None:
-        name, top = callee.name, self.skills[0].name
-        if any(skill.name == name for skill in self.skills):
-            path = " -> ".join([*(skill.name for skill in self.skills), name])
-            raise self.refusal(f"These skills call each other in a loop: {path}. Tell their author.", "call_loop", name)
-        if len(self.skills) >= limits.max_depth:
+        """Count a nested call, or refuse it if it loops, goes too deep, is one too many, or goes against a tag."""
+        name = callee.name
+        callers = [skill.name for skill in self.skills]
+        if name in callers:
+            loop = " -> ".join([*callers, name])
+            raise self.refusal(f"These skills call each other in a loop: {loop}. Tell their author.", "call_loop", name)
+        if len(callers) >= limits.max_depth:
             message = f"Calling {name} would make a chain of more than {limits.max_depth} skills (limits.max_depth)."
             raise self.refusal(f"{message} Call the later skills directly.", "depth_exceeded", name)
         if self.budget.spent >= limits.max_calls:
-            message = f"{top} has used its {limits.max_calls} nested calls (limits.max_calls). Ask for less at a time."
-            raise self.refusal(message, "budget_exceeded", name)
+            message = f"{callers[0]} has used its {limits.max_calls} nested calls (limits.max_calls)."
+            raise self.refusal(f"{message} Ask for less at a time.", "budget_exceeded", name)
         self.budget.spent += 1
         self.check_tags(callee)
 
     def check_tags(self, callee: Skill) -> None:
+        """Refuse a call that would break a caller's promise to be read_only, or to keep to its data domains."""
         name = callee.name
-        for above in self.skills:
-            if above.manifest.read_only and not callee.manifest.read_only:
-                message = f"{above.name} is read_only, so nothing below it may call {name}, which is not."
+        callee_domains = callee.manifest.domains
+        for caller in self.skills:
+            if caller.manifest.read_only and not callee.manifest.read_only:
+                message = f"{caller.name} is read_only, so nothing below it may call {name}, which is not."
                 raise self.refusal(f"{message} Call {name} directly.", "permission_denied", name)
-            ours, theirs = above.manifest.domains, callee.manifest.domains
-            if ours and theirs and not ours & theirs:
+            domains = caller.manifest.domains
+            if domains and callee_domains and domains.isdisjoint(callee_domains):
                 message = (
-                    f"{above.name} keeps to data_domain {', '.join(sorted(ours))}, so nothing below it may call "
-                    f"{name}, which is in {', '.join(sorted(theirs))}. Call {name} directly."
+                    f"{caller.name} keeps to data_domain {', '.join(sorted(domains))}, so nothing below it may call "
+                    f"{name}, which is in {', '.join(sorted(callee_domains))}. Call {name} directly."
                 )
                 raise self.refusal(message, "permission_denied", name)
 
     def refusal(self, message: str, code: str, callee: str) -> SkillError:
+        """An error that shows the whole chain, down to the refused callee."""
         return SkillError(message, code=code, chain=[*(skill.name for skill in self.skills), callee])

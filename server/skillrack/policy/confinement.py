@@ -15,7 +15,7 @@ from skillrack.platforms.paths import interpreter_paths, system_paths
 from skillrack.platforms.support import support
 from skillrack.skills.code import Code
 from skillrack.skills.disk import DISABLED_MANIFEST_NAMES, is_scanned
-from skillrack.skills.skill import path_of_location
+from skillrack.skills.location import path_of_location
 
 # Each call checks that these have not been replaced, so there is a limit to how many.
 _MAX_WATCHED_OWN_PATHS = 64

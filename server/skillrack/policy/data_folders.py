@@ -12,7 +12,8 @@ from pathlib import Path
 
 from skillrack.catalog.catalog import Catalog
 from skillrack.files import write_private
-from skillrack.skills.skill import Skill, path_of_location
+from skillrack.skills.location import path_of_location
+from skillrack.skills.skill import Skill
 
 
 def data_dir_of(skill: Skill, catalog: Catalog, root: str) -> str:
@@ -45,7 +46,7 @@ def _choose(skill: Skill, catalog: Catalog, root: str) -> tuple[str, bool]:
     if not owner or not os.path.exists(owner):
         return main, True
     if _has_name(owner, skill.name, catalog):
-        if catalog.in_rollout(skill):  # The versions in a rollout share their data.
+        if catalog.grant_scope.in_rollout(skill):  # The versions in a rollout share their data.
             return main, False
         return separate, False
     if owner not in catalog.protected_paths.skills:  # It is another project's, in the same state folder.

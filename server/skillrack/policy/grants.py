@@ -8,7 +8,7 @@ from functools import cached_property
 
 from skillrack.api.errors import SkillError
 from skillrack.catalog.catalog import Catalog
-from skillrack.config.settings import Grant
+from skillrack.catalog.grant_scope import AppliedGrant
 from skillrack.config.source import Config
 from skillrack.models import Permissions, covers_address
 from skillrack.paths import is_within
@@ -40,7 +40,7 @@ class Access:
 def access_of(skill: Skill, catalog: Catalog) -> Access:
     """Compare each permission that a skill asks for with the grants that apply to it."""
     config = catalog.config
-    grants = catalog.grants_of(skill)
+    grants = catalog.grant_scope.grants_of(skill)
     held: dict[str, list[str]] = {}
     missing: dict[str, list[str]] = {}
     has_own_grant = _has_own_scripts_grant(skill, grants)
@@ -66,12 +66,12 @@ def access_of(skill: Skill, catalog: Catalog) -> Access:
         held=_as_permissions(held),
         missing=_as_permissions(missing),
         has_own_grant=has_own_grant,
-        void_because=catalog.void_because(skill),
+        void_because=catalog.grant_scope.void_because(skill),
         refused=refused,
     )
 
 
-def _has_own_scripts_grant(skill: Skill, grants: list[tuple[Grant, bool]]) -> bool:
+def _has_own_scripts_grant(skill: Skill, grants: list[AppliedGrant]) -> bool:
     """Whether a skill has scripts to run, and may run them by a grant that is not for every skill."""
     if not skill.needs_worker or not skill.scripts:
         return False

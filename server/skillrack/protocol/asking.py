@@ -69,10 +69,10 @@ class Asking:
             try:
                 yield
             finally:
-                await self.close()
+                self._cancel_all()
                 self._tasks.cancel_scope.cancel()  # This ends the parked calls' timers.
 
-    async def close(self) -> None:
+    def _cancel_all(self) -> None:
         """Cancel every call that has a task of its own."""
         self._parked.clear()
         for conversation in self._conversations:

@@ -55,7 +55,7 @@ def _redirect_standard_streams() -> None:
 
 async def _drain(server: RackServer, rack: Rack, output: Output) -> None:
     """Refuse new calls, and wait until those in flight have been answered or the time is up."""
-    rack.dispatcher.is_closing = True
+    rack.dispatcher.refuse_new_calls()
     with anyio.move_on_after(rack.reloader.catalog.config.settings.limits.drain_timeout):
         idle_polls = 0
         while idle_polls < _IDLE_POLLS_BEFORE_EXIT:

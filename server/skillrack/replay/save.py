@@ -12,7 +12,8 @@ from skillrack.problems import Problem, ProblemError, read_text
 from skillrack.replay.diff import Ignored
 from skillrack.replay.run import why_not_replayable
 from skillrack.skills.disk import DECORATED_SUFFIX
-from skillrack.skills.skill import Skill, files_beside
+from skillrack.skills.location import files_beside
+from skillrack.skills.skill import Skill
 from skillrack.store.reader import Row
 
 # JSON takes these characters as they are, and YAML does not.

@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from skillrack.catalog.catalog import Catalog, CatalogEntry
+from skillrack.catalog.catalog import Catalog
+from skillrack.catalog.entry import CatalogEntry
 from skillrack.catalog.import_faults import known_fault
 from skillrack.policy.exposure import exposures
 from skillrack.policy.grants import access_of, grant_command, ungranted_calls
 from skillrack.problems import Problem
-from skillrack.skills.skill import Skill, path_of_location
+from skillrack.skills.location import path_of_location
+from skillrack.skills.skill import Skill
 
 STATES = ("broken", "refused", "needs grant", "unread", "waiting", "disabled", "ready")
 """Every status that a skill can have. Those that want attention come first."""

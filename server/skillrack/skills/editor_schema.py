@@ -6,9 +6,9 @@ manifest's table in docs/reference.md. After changing one, run `python docs/gene
 
 from typing import Any
 
-from skillrack.kinds.workflow.steps import StepSpec
 from skillrack.models import NAME, Permissions
 from skillrack.skills.manifest import Manifest
+from skillrack.skills.step_spec import StepSpec
 
 # An unquoted 1.10 is a number to an editor, though skillrack reads it as text.
 _TEXT = {"type": ["string", "number"]}

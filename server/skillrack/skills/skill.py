@@ -1,46 +1,23 @@
-"""A skill, whatever form it was written in, and the record of reading one."""
+"""One version of one skill, as plain data. It is the same for every kind of skill."""
 
 import hashlib
 import os
-import re
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
-from skillrack.kinds.workflow.steps import Workflow
 from skillrack.paths import is_within
-from skillrack.problems import KeyPath, Problem
 from skillrack.schema.schema import Schema
 from skillrack.skills.code import Code
-from skillrack.skills.disk import DECORATED_SUFFIX, Stamps
 from skillrack.skills.instructions import Instructions
+from skillrack.skills.location import path_of_location
 from skillrack.skills.manifest import Manifest
-
-Form = Literal["handler", "json", "decorator", "markdown", "workflow"]
+from skillrack.skills.manifest_file import ManifestFile
 
 _HEADLINE_CHARS = 160
-
-
-def path_of_location(place: str) -> str:
-    """A skill's place is its folder, its file or, for a decorated function, FILE::FUNCTION."""
-    return re.sub(r"(?<=\.[pP][yY])::\w+$", "", place)
-
-
-def files_beside(path: str, *names: str) -> list[str]:
-    """A skill's files with these names, in any letter case: NAME in its folder, or STEM.NAME beside its file."""
-    folder, file = (path, "") if os.path.isdir(path) else os.path.split(path)
-    prefix = file and file.lower().removesuffix(".json").removesuffix(DECORATED_SUFFIX) + "."
-    wanted = [prefix + name for name in names]
-    return [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if name.lower() in wanted]
-
-
-@dataclass(frozen=True)
-class ManifestFile:
-    """Where a manifest's keys are written."""
-
-    file: str
-    line_of: Callable[[KeyPath], int | None]
+# With a hyphen and the hash, a qualified name is then at most 64 characters, which is all that clients accept.
+_QUALIFIED_STEM_CHARS = 57
+_QUALIFIED_HASH_CHARS = 6
 
 
 @dataclass(frozen=True)
@@ -63,33 +40,27 @@ class Traits:
 
 @dataclass(frozen=True, eq=False)
 class Skill:
-    """One version of one skill. It holds all that a call needs, and never changes."""
+    """All that a call needs, the source code included. It never changes, so no call sees half an edit."""
 
-    kind: Form
+    kind: str
+    """The name of the kind that read it, and that runs it."""
+    traits: Traits
     manifest: Manifest
+    manifest_file: ManifestFile
     category: str | None
     parameters: Schema
     returns: Schema | None
     code: Code
-    manifest_file: ManifestFile
+    needs_worker: bool
+    """Whether a call to it can run code of its own."""
     instructions: Instructions | None = None
-    workflow: Workflow | None = None
+    """The SKILL.md in its folder, if there is one."""
+    scripts: tuple[str, ...] = ()
+    """The bundled scripts that a grant of `scripts` lets it run."""
     with_scripts: "Skill | None" = None
-    """What a SKILL.md skill is once its scripts are granted."""
-
-    @property
-    def traits(self) -> Traits:
-        if self.kind == "markdown":
-            return Traits(True, False, False, False, True, ("folder",))
-        return Traits(has_separate_schema=self.kind in ("handler", "json"))
-
-    @property
-    def scripts(self) -> tuple[str, ...]:
-        return self.instructions.scripts if self.instructions and self.kind == "markdown" else ()
-
-    @property
-    def planned_calls(self) -> dict[str, bool]:
-        return dict.fromkeys(self.workflow.callees, False) if self.workflow else {}
+    """What it becomes once its scripts are granted."""
+    planned_calls: dict[str, bool] = field(default_factory=dict)
+    """The skills that its steps call. Each maps to whether this skill cannot succeed without that call."""
 
     @property
     def name(self) -> str:
@@ -100,56 +71,51 @@ class Skill:
         return self.manifest.version
 
     @property
-    def folder(self) -> str:
-        return self.code.folder
-
-    @property
     def location(self) -> str:
+        """Its folder, its file, or FILE::FUNCTION. No two skills have the same."""
         return self.code.location
 
     @property
     def path(self) -> str:
+        """The folder or file that it is written in."""
         return path_of_location(self.location)
 
     @property
-    def headline(self) -> str:
-        line = self.manifest.description.partition("\n")[0]
-        return line if len(line) <= _HEADLINE_CHARS else line[: _HEADLINE_CHARS - 1] + "…"
+    def folder(self) -> str:
+        """Its own folder, or the one that its file lies in."""
+        return self.code.folder
 
     @property
-    def needs_worker(self) -> bool:
-        return "script" in self.parameters.json["properties"] if self.kind == "markdown" else not self.workflow
+    def code_beside(self) -> str | None:
+        """For a skill in one file, the file beside it that holds its code, such as NAME.py for NAME.json."""
+        if self.location == self.folder or not self.code.entry:
+            return None
+        entry_file = self.code.path(self.code.entry)
+        if entry_file == self.path:
+            return None
+        return entry_file
+
+    @property
+    def headline(self) -> str:
+        """The first line of its description, cut to fit a list."""
+        line = self.manifest.description.partition("\n")[0]
+        if len(line) <= _HEADLINE_CHARS:
+            return line
+        return line[: _HEADLINE_CHARS - 1] + "…"
 
     @property
     def content(self) -> object:
-        """Equal for two readings of the same manifest and code."""
+        """A value that is equal for two skills with the same manifest and code in the same location."""
         return self.manifest, self.category, self.code.digest, self.instructions, self.needs_worker
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same on every machine that has this manifest and code."""
-        return hashlib.sha256(
-            repr((self.manifest.model_dump(), sorted(self.code.sources.items()))).encode()
-        ).hexdigest()
-
-    def qualified(self, base: str) -> "Skill":
-        """The same skill, under a name that no other place can have. It moves with the config's folder, `base`."""
-        place = (
-            os.path.relpath(self.location, base).replace(os.sep, "/")
-            if is_within(self.location, base)
-            else self.location
-        )
-        if place not in self._qualified:
-            name = f"{self.name[:57]}-{hashlib.sha256(os.fsencode(place)).hexdigest()[:6]}"
-            scripted = self.with_scripts and self.with_scripts.qualified(base)
-            self._qualified[place] = replace(self, manifest=self.manifest.changed(name=name), with_scripts=scripted)
-        return self._qualified[place]
-
-    @cached_property
-    def _qualified(self) -> dict[str, "Skill"]:
-        return {}
+        """A hash that is the same on every machine that has this manifest and code."""
+        described = (self.manifest.model_dump(), sorted(self.code.sources.items()))
+        return hashlib.sha256(repr(described).encode()).hexdigest()
 
     def summary(self) -> dict[str, Any]:
+        """What a search or a list shows of it."""
         return {
             "name": self.name,
             "version": self.version,
@@ -160,28 +126,26 @@ class Skill:
             "parameters": self.parameters.json,
         }
 
+    def qualified(self, config_folder: str) -> "Skill":
+        """The same skill under a name that ends in a hash of its location, so that no other skill has it.
 
-@dataclass(eq=False)
-class ReadResult:
-    """What a place held when it was read: a skill, a problem or, if it is switched off or no skill, neither."""
+        A location below the config's folder is taken relative to that, so the name survives a move of the project.
+        """
+        location = self.location
+        if is_within(location, config_folder):
+            location = os.path.relpath(location, config_folder).replace(os.sep, "/")
+        if location in self._qualified_copies:
+            return self._qualified_copies[location]
 
-    name: str
-    category: str | None
-    skill: Skill | None = None
-    problem: Problem | None = None
-    warnings: list[Problem] = field(default_factory=list)
-    stamps: Stamps = field(default_factory=Stamps)
-    asset_stamps: Stamps = field(default_factory=Stamps)
-    is_skill: bool = True
-    """False for a file that only had the right extension."""
-    yields_name: bool = False
-    """A SKILL.md steps aside, to a qualified name, when another skill has its own."""
-    undescribed: Code | None = None
-    """A *.skill.py file that a worker has yet to read."""
+        location_hash = hashlib.sha256(os.fsencode(location)).hexdigest()
+        name = f"{self.name[:_QUALIFIED_STEM_CHARS]}-{location_hash[:_QUALIFIED_HASH_CHARS]}"
+        copy = replace(self, manifest=self.manifest.changed(name=name))
+        if self.with_scripts:
+            copy = replace(copy, with_scripts=self.with_scripts.qualified(config_folder))
+        self._qualified_copies[location] = copy
+        return copy
 
-    @property
-    def content(self) -> object:
-        return self.skill.content if self.skill else (self.problem, self.undescribed and self.undescribed.digest)
-
-    def is_current(self) -> bool:
-        return not self.undescribed and self.stamps.are_current() and self.asset_stamps.are_current()
+    @cached_property
+    def _qualified_copies(self) -> dict[str, "Skill"]:
+        # Skills are compared by identity, so each reload must get the same copy.
+        return {}

@@ -26,7 +26,7 @@ _EXIT_SECONDS = 15
 _DAY_SECONDS = 86_400
 _RECORD_OVERHEAD_BYTES = 500
 
-AfterWrite = Callable[["Store", list[CallRecord], Config], None]
+BatchListener = Callable[["Store", list[CallRecord], Config], None]
 """Called in the writer's thread with each batch of records, once they are stored."""
 
 
@@ -45,14 +45,12 @@ class CallLog:
     While the database cannot be written, records wait in memory. Past `limits.LOG_BUFFER_BYTES`, new ones are dropped.
     """
 
-    def __init__(self, config: Config, after_write: AfterWrite) -> None:
+    def __init__(self, config: Config) -> None:
         self.trouble: str | None = None
         """Why records are not reaching the disk, while they are not."""
         self.dropped = 0
         """How many records the queue has had no room for."""
-        self.rollbacks_made = 0
-        """How many canaries this server has rolled back. `after_write` keeps the count."""
-        self._after_write = after_write
+        self.listeners: list[BatchListener] = []
         self._config = config
         self._queue_lock = threading.Lock()
         self._queue: list[_Queued] = []
@@ -162,7 +160,8 @@ class CallLog:
             self._dropped_reported = self.dropped
         if newly_dropped:
             logger.error("%d calls are missing from the call log: too many were waiting to be written.", newly_dropped)
-        self._after_write(store, records, config)
+        for listener in self.listeners:
+            listener(store, records, config)
 
     def _prune_if_due(self, config: Config) -> None:
         store = self._store(config)

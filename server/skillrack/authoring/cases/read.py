@@ -12,7 +12,7 @@ from skillrack.catalog.catalog import Catalog
 from skillrack.models import Listed, Model
 from skillrack.problems import BadValue, KeyPath, Problem, ProblemError, did_you_mean
 from skillrack.skills.document import read_document
-from skillrack.skills.skill import files_beside, path_of_location
+from skillrack.skills.location import files_beside, path_of_location
 
 
 def _known_error_code(text: str) -> str:

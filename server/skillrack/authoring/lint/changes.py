@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skillrack.authoring.lint.rule import Change, Context, Fault, manifest_fault
-from skillrack.catalog.catalog import version_order
+from skillrack.catalog.versions import version_order
 from skillrack.problems import KeyPath, format_key_path, show_value
 from skillrack.schema.shape import Node, declared_types
 from skillrack.skills.skill import Skill

@@ -1,8 +1,5 @@
 """Runs a workflow's steps, each as soon as those that it needs are done. Every step is a nested call."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
@@ -10,193 +7,190 @@ import anyio.from_thread
 import anyio.to_thread
 
 from skillrack import limits
-from skillrack.api.context import Frame
 from skillrack.api.errors import SkillError
-from skillrack.calls.outcome import Outcome
 from skillrack.expressions.expression import Expression
 from skillrack.expressions.template import Template, expressions, render
+from skillrack.kinds.kind import RunningCall
+from skillrack.kinds.workflow.journal import Journal
 from skillrack.kinds.workflow.steps import Step, Workflow
-from skillrack.policy.chain import Effect, Ending
 from skillrack.problems import show_value
-from skillrack.workers.runner import Progress
+from skillrack.workers.result import Result
 
-_NAMED_STEPS = 100
-
-
-@dataclass
-class _Made:
-    """A step's call."""
-
-    label: str
-    skill: str
-    effects: list[Effect] = field(default_factory=list)
-    succeeded: bool = False
+Scope = dict[str, Any]
+"""What a step's expressions can refer to: `input`, `steps` and, under `for_each`, `item`."""
 
 
-@dataclass
-class Run:
-    workflow: Workflow
-    arguments: dict[str, Any]
-    call: Callable[[str, str, Any, list[Effect]], Awaitable[Outcome]]
-    depth: int
-    """Of its steps' own calls."""
-    calls_left: Callable[[], int]
-    was_declined: Callable[[], bool]
-    progress: Progress | None
-    _results: dict[str, Any] = field(default_factory=dict)
-    _media: list[list[Frame]] = field(default_factory=list)
-    _made: list[_Made] = field(default_factory=list)
-    _failure: SkillError | None = None
+class WorkflowRun:
+    """One call to a workflow. The first step that fails ends it, and stops the steps beside it."""
 
-    async def result(self) -> Frame:
-        """In the form of a worker's `done` frame."""
-        ended = {step.id: asyncio.Event() for step in self.workflow.steps}
-        async with anyio.create_task_group() as tasks:
-            self._stop = tasks.cancel_scope
-            for step in self.workflow.steps:
-                tasks.start_soon(self._step, step, ended)
+    def __init__(self, workflow: Workflow, call: RunningCall) -> None:
+        self._workflow = workflow
+        self._call = call
+        self._journal = Journal(call.nested_depth)
+        self._ended = {step.id: anyio.Event() for step in workflow.steps}
+        self._results: dict[str, Any] = {}
+        self._media_results: list[Any] = []
+        self._failure: SkillError | None = None
+        self._all_steps = anyio.CancelScope()
+
+    async def run(self) -> Result:
+        """The workflow's output. Raises `SkillError`, which names the steps that had their effects."""
+        self._call.amend_failures(self._journal.add_to_error)
+        with self._call.time_limit():
+            with self._all_steps:
+                async with anyio.create_task_group() as tasks:
+                    for step in self._workflow.steps:
+                        tasks.start_soon(self._run_when_ready, step)
+            if self._failure:
+                raise self._failure
+            output = await _evaluate(self._workflow.output, {"input": self._call.arguments, "steps": self._results})
+        if any(output is parts for parts in self._media_results):
+            return Result(parts=output)
+        return Result(output)
+
+    async def _run_when_ready(self, step: Step) -> None:
+        for needed in step.needs:
+            await self._ended[needed].wait()
         if self._failure:
-            raise self._failure
-        output = await _rendered(self.workflow.output, {"input": self.arguments, "steps": self._results})
-        return {"parts": output} if any(output is parts for parts in self._media) else {"data": output}
-
-    def told_with_state(self, error: SkillError) -> SkillError:
-        """What has happened comes first, where no cut can reach it, so that a model does not repeat it."""
-        named: dict[Ending, list[str]] = {"completed": [], "unknown": [], "refused": []}
-        for made in self._made:
-            own = f"{made.label} ({made.skill})"
-            named["completed"] += [own] * made.succeeded
-            for effect in () if made.succeeded else made.effects:
-                named[effect.ending].append(
-                    own if effect.depth == self.depth else f"{effect.skill.name} (inside {made.label})"
-                )
-        state = f"Completed steps, whose effects stand and must not be repeated: {_named(named['completed'])}."
-        if named["unknown"]:
-            state += f" Stopped midway, perhaps with part of their work done: {_named(named['unknown'])}."
-        headline, _, detail = error.message.partition("\n")
-        return SkillError(f"{headline[:500]}\n{state}\n{detail}".strip(), error.code, error.fields, error.chain)
-
-    async def _step(self, step: Step, ended: dict[str, asyncio.Event]) -> None:
-        for need in step.needs:
-            await ended[need].wait()
-        if self._failure:
-            ended[step.id].set()
+            self._ended[step.id].set()
             return
-        scope = {"input": self.arguments, "steps": {need: self._results[need] for need in step.needs}}
+
+        scope = {"input": self._call.arguments, "steps": {needed: self._results[needed] for needed in step.needs}}
+        data = None
+        status = "skipped"
         try:
-            is_skipped = not step.filters_items and not _is_true(await _rendered(step.when, scope))
-            if is_skipped:
-                data = None
-            elif step.for_each is None:
-                data = await self._attempt(step, step.id, scope)
-            else:
-                data = await self._for_each(step, scope)
+            # A condition on `item` picks among the items, and does not skip the step.
+            if step.filters_items or _is_true(await _evaluate(step.when, scope)):
+                status = "done"
+                data = await self._run_step(step, scope)
         except SkillError as error:
             self._fail(step, step.id, error)
-        ended[step.id].set()
+
+        self._ended[step.id].set()
         if self._failure:
             return
         self._results[step.id] = data
-        if self.progress:
-            await self.progress(len(self._results), len(ended), f"{step.id} {'skipped' if is_skipped else 'done'}")
+        await self._call.report_progress(len(self._results), len(self._ended), f"{step.id} {status}")
 
-    async def _for_each(self, step: Step, scope: dict[str, Any]) -> list[Any]:
-        items = await _rendered(step.for_each, scope)
-        items = [] if items is None else items
-        if not isinstance(items, list):
-            raise SkillError(f"for_each must be a list, got {show_value(items)}.")
-        if len(items) > limits.FOR_EACH_ITEMS:
-            raise SkillError(
-                f"for_each has {len(items)} items; the limit is {limits.FOR_EACH_ITEMS}.", code="too_large"
-            )
-        scopes = [{**scope, "item": item} for item in items]
-        if step.filters_items:
-            scopes = await anyio.to_thread.run_sync(_passing, step.when, scopes, abandon_on_cancel=True)
-        if len(scopes) > self.calls_left():  # Better now than halfway through.
-            message = f"for_each has {len(scopes)} items, and {self.calls_left()} calls are left (limits.max_calls)."
-            raise SkillError(message, code="budget_exceeded")
-        results: list[Any] = [None] * len(scopes)
-        waiting = enumerate(scopes)
+    async def _run_step(self, step: Step, scope: Scope) -> Any:
+        if step.for_each is None:
+            return await self._call_or_fall_back(step, step.id, scope)
 
-        async def work() -> None:
-            for index, its_scope in waiting:
+        item_scopes = await self._item_scopes(step, scope)
+        results: list[Any] = [None] * len(item_scopes)
+        waiting = enumerate(item_scopes)  # The tasks below share it, so each item is taken once.
+
+        async def take_items() -> None:
+            for index, item_scope in waiting:
+                label = f"{step.id}[{index}]"
                 try:
-                    results[index] = await self._attempt(step, f"{step.id}[{index}]", its_scope)
+                    results[index] = await self._call_or_fall_back(step, label, item_scope)
                 except SkillError as error:
-                    self._fail(step, f"{step.id}[{index}]", error)
+                    self._fail(step, label, error)
                     return
 
         async with anyio.create_task_group() as tasks:
-            for _ in range(min(step.concurrency, len(scopes))):
-                tasks.start_soon(work)
+            for _ in range(min(step.concurrency, len(item_scopes))):
+                tasks.start_soon(take_items)
         return results
 
-    async def _attempt(self, step: Step, label: str, scope: dict[str, Any]) -> Any:
+    async def _item_scopes(self, step: Step, scope: Scope) -> list[Scope]:
+        """A scope for each item of `for_each` that passes the step's condition."""
+        items = await _evaluate(step.for_each, scope)
+        if items is None:
+            items = []
+        if not isinstance(items, list):
+            raise SkillError(f"for_each must be a list, got {show_value(items)}.")
+        if len(items) > limits.FOR_EACH_ITEMS:
+            message = f"for_each has {len(items)} items; the limit is {limits.FOR_EACH_ITEMS}."
+            raise SkillError(message, code="too_large")
+
+        scopes = [{**scope, "item": item} for item in items]
+        if step.filters_items:
+            scopes = await anyio.to_thread.run_sync(_passing, step.when, scopes, abandon_on_cancel=True)
+        calls_left = self._call.calls_left
+        if len(scopes) > calls_left:  # Better to fail now than halfway through.
+            message = f"for_each has {len(scopes)} items, and {calls_left} calls are left (limits.max_calls)."
+            raise SkillError(message, code="budget_exceeded")
+        return scopes
+
+    async def _call_or_fall_back(self, step: Step, label: str, scope: Scope) -> Any:
+        """Call the step's skill, and apply its `on_error` if that fails."""
         try:
-            name = await _rendered(step.skill, scope)
+            name = await _evaluate(step.skill, scope)
             if name not in step.choices:
                 message = f"Its skill came to {show_value(name)}, which is not one of {', '.join(step.choices)}."
                 raise SkillError(message, code="permission_denied")
-            return await self._call(label, name, await _rendered(step.arguments, scope))
+            return await self._call_skill(label, name, await _evaluate(step.arguments, scope))
         except SkillError as error:
-            # No other way round is tried once a confirmation has been refused.
-            if self._failure or self.was_declined() or not (step.continues or step.fallback):
+            # No other way round is tried once the user has refused a confirmation.
+            if self._failure or self._call.was_refused:
                 raise
-            effects = (effect for made in self._made if made.label == label for effect in made.effects)
-            if step.fallback and any(
-                each.ending != "refused" and "idempotent" not in each.skill.manifest.tags for each in effects
-            ):
+            if step.continues:
+                return None
+            if not step.fallback:
+                raise
+            if self._journal.may_have_had_effect(label):
                 message = f"{error.message}\nIts fallback was not run, since the step may have had its effect."
                 raise SkillError(message, error.code, error.fields, error.chain) from None
-        return step.fallback and await self._call(label, step.fallback, await _rendered(step.fallback_arguments, scope))
+        return await self._call_skill(label, step.fallback, await _evaluate(step.fallback_arguments, scope))
 
-    async def _call(self, label: str, name: str, arguments: Any) -> Any:
-        if self._failure:  # Nothing starts after a sibling has failed.
+    async def _call_skill(self, label: str, name: str, arguments: Any) -> Any:
+        if self._failure:  # Nothing starts after another step has failed.
             raise self._failure
-        self._made.append(made := _Made(label, name))
-        outcome = await self.call(label, name, arguments, made.effects)
-        if error := outcome.error:
-            raise SkillError(f"{name}: {error.message}", error.code, error.fields, error.chain)
-        made.succeeded = True
-        if outcome.parts is not None:
-            self._media.append(outcome.parts)
-        return outcome.data if outcome.parts is None else outcome.parts
+        step_call = self._journal.begin(label, name)
+        try:
+            result = await self._call.call_skill(name, arguments, step=label, effects=step_call.effects)
+        except SkillError as error:
+            raise SkillError(f"{name}: {error.message}", error.code, error.fields, error.chain) from None
+        step_call.succeeded = True
+        if result.parts is None:
+            return result.data
+        self._media_results.append(result.parts)
+        return result.parts
 
     def _fail(self, step: Step, label: str, error: SkillError) -> None:
-        if self._failure is None:
-            fields = filter(None, (_input_behind(step, name) for name in error.fields))
-            self._failure = SkillError(f'Step "{label}" failed.\n{error.message}', error.code, fields, error.chain)
-            if not self.was_declined():  # A no to one step must not cut off another that had a yes.
-                self._stop.cancel()
+        """Keep the first failure, and stop the other steps."""
+        if self._failure:
+            return
+        fields = _workflow_fields(step, list(error.fields))
+        self._failure = SkillError(f'Step "{label}" failed.\n{error.message}', error.code, fields, error.chain)
+        if not self._call.was_refused:  # A no to one step must not cut off another that had a yes.
+            self._all_steps.cancel()
 
 
-async def _rendered(template: Template, scope: dict[str, Any]) -> Any:
-    """Plain paths take no time. Anything else can, over a large result."""
+async def _evaluate(template: Template, scope: Scope) -> Any:
+    """A template's value. Anything but plain paths can be slow over a large result, so it gets a thread."""
     if all(expression.path for _, expression in expressions(template)):
         return render(template, scope)
     return await anyio.to_thread.run_sync(render, template, scope, abandon_on_cancel=True)
 
 
-def _passing(when: Template, scopes: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    kept = []
+def _passing(condition: Template, scopes: list[Scope]) -> list[Scope]:
+    """The scopes in which the condition is true. It runs in a thread."""
+    passing = []
     for scope in scopes:
         anyio.from_thread.check_cancelled()
-        kept += [scope] * _is_true(render(when, scope))
-    return kept
+        if _is_true(render(condition, scope)):
+            passing.append(scope)
+    return passing
 
 
 def _is_true(value: Any) -> bool:
-    """As in JMESPath, where 0 is true."""
+    """Truth as JMESPath has it, where 0 is true."""
     return not (value is None or value is False or value in ("", [], {}))
 
 
-def _input_behind(step: Step, field: str) -> str | None:
-    """The caller knows the workflow's parameters, and not the step's."""
-    given = step.arguments.get(field) if isinstance(step.arguments, dict) else None
-    path = given.path if isinstance(given, Expression) else None
-    return ".".join(path[1:]) if path and path[0] == "input" else None
-
-
-def _named(steps: list[str]) -> str:
-    more = f" and {len(steps) - _NAMED_STEPS} more" if len(steps) > _NAMED_STEPS else ""
-    return (", ".join(steps[:_NAMED_STEPS]) or "none") + more
+def _workflow_fields(step: Step, step_fields: list[str]) -> list[str]:
+    """The workflow's parameters that were passed as these arguments of a step. The caller knows only the former."""
+    if not isinstance(step.arguments, dict):
+        return []
+    fields = []
+    for name in step_fields:
+        given = step.arguments.get(name)
+        if not isinstance(given, Expression) or not given.path or given.path[0] != "input":
+            continue
+        parameter = ".".join(given.path[1:])
+        if parameter:
+            fields.append(parameter)
+    return fields

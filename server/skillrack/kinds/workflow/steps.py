@@ -9,7 +9,7 @@ from skillrack.expressions.template import Template, Text, expressions, parse
 from skillrack.kinds.workflow.references import Scope, check_references
 from skillrack.models import NAME
 from skillrack.problems import BadValue, KeyPath, did_you_mean, format_key_path, show_value
-from skillrack.skills.step_spec import StepSpec as StepSpec
+from skillrack.skills.step_spec import StepSpec
 
 
 @dataclass(frozen=True)

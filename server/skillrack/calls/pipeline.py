@@ -1,0 +1,161 @@
+"""The stages of one call, in order: resolve, validate, authorize, run, check the result, redact.
+
+Every call takes this path, whatever the kind of skill and whoever makes it, so no guard can be walked round.
+`dispatcher.py` is the way in, and logs how each call ended.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+
+from skillrack import jsontext, limits
+from skillrack.api.errors import SkillError
+from skillrack.calls import missing_input, resolve
+from skillrack.calls.authorize import Authorizer
+from skillrack.calls.builtin import BUILT_INS, RUN_SKILL, VERSION, BuiltInHandler
+from skillrack.calls.call import Call
+from skillrack.calls.execution import DispatchNested, Execution
+from skillrack.calls.outcome import Outcome, success
+from skillrack.calls.state import CallState
+from skillrack.calls.validate import Validator
+from skillrack.catalog.catalog import Catalog
+from skillrack.catalog.reloader import Reloader
+from skillrack.kinds.kind import Kind
+from skillrack.policy.rate import RateLimiter
+from skillrack.policy.redact import IssuedSecrets
+from skillrack.skills.skill import Skill
+from skillrack.workers.result import Result
+from skillrack.workers.runner import Runner
+
+ChooseVersion = Callable[[Call, Skill, Catalog], Awaitable[Skill]]
+"""Gives the version that takes a call: the stable one that it is given, or its canary."""
+
+
+@dataclass
+class Pipeline:
+    """Takes a call through the stages. Each of them refuses it by raising `SkillError`."""
+
+    reloader: Reloader
+    kinds: Mapping[str, Kind]
+    built_in_handlers: Mapping[str, BuiltInHandler]
+    choose_version: ChooseVersion
+    validator: Validator
+    authorizer: Authorizer
+    runner: Runner
+    issued_secrets: IssuedSecrets
+    rate_limiter: RateLimiter = field(default_factory=RateLimiter)
+    is_closing: bool = False
+    """Once set, new top-level calls to skills are refused."""
+
+    async def handle(self, call: Call, dispatch_nested: DispatchNested) -> Outcome:
+        """Find the skill and its version, then try the call until it ends or lacks nothing that the user can add."""
+        state = call.state
+        record = state.record
+        while record.skill == RUN_SKILL.name and not call.chain:
+            await resolve.unwrap_run_skill(state, self.validator)
+        catalog = await self.reloader.current(record.skill)
+        found = resolve.look_up(call, catalog, self.issued_secrets)
+        if record.skill in self.built_in_handlers and not call.chain:
+            return await self._answer_built_in(state, catalog)
+
+        stable = resolve.check_reachable(call, found, catalog)
+        if self.is_closing and not call.chain:
+            message = f"The server is shutting down, and {record.skill} was not run. Try again."
+            raise SkillError(message, code="unavailable")
+        skill = await self.choose_version(call, stable, catalog)
+        record.version = skill.version
+        if call.chain:
+            call.chain.admit(skill, catalog.config.settings.limits)
+
+        while True:
+            try:
+                return await self._attempt(call, skill, stable, catalog, dispatch_nested)
+            except SkillError as error:
+                await self._ask_user_or_raise(error, call, skill, catalog)
+            catalog = await self._catalog_after_asking(skill)
+
+    async def _attempt(
+        self, call: Call, skill: Skill, stable: Skill, catalog: Catalog, dispatch_nested: DispatchNested
+    ) -> Outcome:
+        """Validate, authorize, confirm, run, and check the result. `skill` is `stable` or its canary."""
+        state = call.state
+        state.has_run = False
+        state.is_repeatable = False
+        kind = self.kinds[skill.kind]
+
+        kind.screen(skill, state.arguments, catalog)
+        if call.chain:  # Before validation too, since its messages describe the callee.
+            self.authorizer.check_call_grant(call.chain.caller, skill, catalog)
+        arguments = await self.validator.check_arguments(skill.name, skill.parameters, state.arguments)
+        plan = self.authorizer.authorize(skill, call.chain, catalog)
+        if state.origin.is_dry_run:
+            return Outcome(skill.name, skill.version)
+
+        settings = catalog.config.settings
+        if call.dialogue.must_confirm(skill, call.chain, settings):
+            redactor = self.issued_secrets.redactor(skill.name)
+            await call.dialogue.confirm(skill, arguments.json, call.chain, settings, redactor)
+            catalog = await self._catalog_after_asking(skill)
+            plan = self.authorizer.authorize(skill, call.chain, catalog)  # A grant may have been revoked meanwhile.
+
+        if skill.manifest.rate_limit and not state.is_rate_counted:
+            is_live = state.origin.purpose is None
+            await self.rate_limiter.admit(skill.name, skill.manifest.rate_limit, catalog.config, is_live=is_live)
+            state.is_rate_counted = True
+
+        state.has_run = True
+        execution = Execution(call, plan, arguments, catalog, self.runner, self.issued_secrets, dispatch_nested)
+        try:
+            result = await kind.run(execution)
+            return await self._checked_outcome(result, skill, stable)
+        except SkillError as error:
+            if execution.amend_failure:
+                raise execution.amend_failure(error) from None
+            raise
+
+    async def _checked_outcome(self, result: Result, skill: Skill, stable: Skill) -> Outcome:
+        """Redact a result, and hold it to `returns`. A canary is held to stable's too, which is what clients know."""
+        outcome = success(skill.name, skill.version, result, self.issued_secrets.redactor(skill.name))
+        schemas = [skill.returns]
+        if skill is not stable:
+            schemas.append(stable.returns)
+        for schema in schemas:
+            if schema is None:
+                continue
+            if result.parts is not None:
+                message = f"{skill.name} returned media, which its `returns` schema cannot describe. Tell its author."
+                raise SkillError(message, code="invalid_output")
+            # What the skill returned is checked, and not what redaction has made of it.
+            was_redacted = outcome.data is not result.data
+            data_json = jsontext.encode(result.data) if was_redacted else outcome.data_json
+            await self.validator.check_result(skill.name, schema, result.data, data_json)
+        return outcome
+
+    async def _ask_user_or_raise(self, error: SkillError, call: Call, skill: Skill, catalog: Catalog) -> None:
+        """Get from the user the arguments that a failed attempt lacked. If that cannot be done, the call fails."""
+        question = missing_input.question_in(error, call.state, skill)
+        if question is None:
+            raise error
+        call.state.record.fallback = "asked"
+        settings = catalog.config.settings
+        if missing_input.can_ask_again(call, settings):
+            self.authorizer.authorize(skill, call.chain, catalog)  # Nobody is asked for a skill that may not run.
+            redactor = self.issued_secrets.redactor(skill.name)
+            if await missing_input.ask_and_add(call, skill, question, settings, redactor):
+                return
+        raise missing_input.unanswered(error, question, call.state, skill) from None
+
+    async def _catalog_after_asking(self, skill: Skill) -> Catalog:
+        """The current catalog, if it still has this version. An answer holds only for what the user was asked about."""
+        catalog = await self.reloader.current(skill.name)
+        for version in catalog.versions(skill.name):
+            if version.content == skill.content and version.code.identity == skill.code.identity:
+                return catalog
+        message = f"{skill.name} was changed while the user was being asked, so it was not run. Call it again."
+        raise SkillError(message, code="unavailable")
+
+    async def _answer_built_in(self, state: CallState, catalog: Catalog) -> Outcome:
+        name = state.record.skill
+        arguments = await self.validator.check_arguments(name, BUILT_INS[name].parameters, state.arguments)
+        data = await self.built_in_handlers[name](arguments.values, state, catalog)
+        # It holds skills' schemas, which may be nested more deeply than a skill's result.
+        return Outcome(name, VERSION, data, jsontext.encode(data, max_depth=2 * limits.MANIFEST_DEPTH))

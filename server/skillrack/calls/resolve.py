@@ -1,0 +1,84 @@
+"""The resolve stage of the call path: from the name that was called to a skill that the caller may use."""
+
+from skillrack.api.errors import SkillError
+from skillrack.calls.builtin import BUILT_INS, RUN_SKILL, VERSION
+from skillrack.calls.call import Call
+from skillrack.calls.state import CallState
+from skillrack.calls.validate import Validator, encode_arguments
+from skillrack.catalog.catalog import Catalog
+from skillrack.policy.principal import Principal
+from skillrack.policy.redact import IssuedSecrets
+from skillrack.problems import closest_names, printable
+from skillrack.skills.skill import Skill
+
+_UNKNOWN_NAME_CHARS = 100
+
+
+async def unwrap_run_skill(state: CallState, validator: Validator) -> None:
+    """Turn a call to `run_skill` into the call that it names, which is then the one that is logged."""
+    record = state.record
+    record.version = VERSION
+    record.arguments = encode_arguments(state.arguments)
+    wrapper = await validator.check_arguments(RUN_SKILL.name, RUN_SKILL.parameters, state.arguments)
+    record.skill = wrapper.values["name"]
+    record.arguments = None
+    state.arguments = wrapper.values["arguments"]
+
+
+def look_up(call: Call, catalog: Catalog, issued_secrets: IssuedSecrets) -> Skill | None:
+    """The stable version of the skill that was called, if it exists for this caller. Notes the call for the log."""
+    record = call.state.record
+    skill = catalog.find(record.skill)
+    if skill and not call.chain and not call.state.origin.principal.may_use(skill):
+        skill = None
+
+    if skill:
+        record.version = skill.version
+    else:
+        # The name can then be any text, and it goes on into messages and the log.
+        record.skill = printable(issued_secrets.redactor(None).text(record.skill))[:_UNKNOWN_NAME_CHARS]
+        record.version = VERSION if record.skill in BUILT_INS else None
+    record.arguments = encode_arguments(call.state.arguments)
+    return skill
+
+
+def check_reachable(call: Call, skill: Skill | None, catalog: Catalog) -> Skill:
+    """The skill that `look_up` found. Raises `SkillError` if there is none, or if this call may not name it."""
+    name = call.state.record.skill
+    principal = call.state.origin.principal
+    if call.chain:
+        call.chain.check_listed(name)
+    if skill is None:
+        raise SkillError(f'There is no skill "{name}". {_advice(name, catalog, principal)}', code="unknown_skill")
+    if call.chain and not principal.may_use(skill):
+        message = f"{call.chain.caller.name} calls {name}, which {principal.name} may not use. Tell the user."
+        raise call.chain.refusal(message, "permission_denied", name)
+    return skill
+
+
+def _advice(name: str, catalog: Catalog, principal: Principal) -> str:
+    """Why a name serves no skill, or which name may have been meant."""
+    advice = _suggestion(name, catalog, principal)
+    if not principal.knows_name(name):
+        return advice
+    if name in catalog.unfit:
+        advice = f"It failed to load: {catalog.unfit[name]}"
+    for entry in catalog.idle_entries:
+        if entry.name != name or entry.skill:
+            continue
+        if entry.problem:
+            advice = f"It failed to load: {entry.problem}"
+        elif entry.read.undescribed:
+            advice = "It is still being read. Try again soon."
+        else:
+            advice = f"It is disabled. {advice}"
+    return advice
+
+
+def _suggestion(name: str, catalog: Catalog, principal: Principal) -> str:
+    known = [skill.name for skill in principal.usable(catalog)]
+    known += BUILT_INS.keys() - {name}
+    similar = closest_names(name, known, 3)
+    if similar:
+        return f"Did you mean {' or '.join(similar)}?"
+    return "Search with find_skills."

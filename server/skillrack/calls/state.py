@@ -1,0 +1,64 @@
+"""How far one call has come, as plain data that can be stored. `call.py` adds what only lives while it runs."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from skillrack.calls.origin import Origin
+from skillrack.policy.chain import Budget, Effect
+from skillrack.store.record import CallRecord
+
+
+@dataclass(slots=True)
+class Questions:
+    """What has been put to the user. A top-level call shares it with all the calls below it."""
+
+    count: int = 0
+    was_declined: bool = False
+    """Whether the user said no, or gave no answer."""
+    was_unconfirmed: bool = False
+    """Whether a skill was not run for want of a confirmation."""
+
+    @property
+    def was_refused(self) -> bool:
+        return self.was_declined or self.was_unconfirmed
+
+
+@dataclass(slots=True)
+class CallState:
+    """One call, from its arrival to its row in the log."""
+
+    record: CallRecord
+    """What the log will say of it: its id, its caller's id, the skill, the version and how it ended."""
+    origin: Origin
+    arguments: Any
+    """As they were sent, plus what the user has added."""
+    budget: Budget
+    questions: Questions
+    nested_effects: list[Effect] = field(default_factory=list)
+    """The calls that its handler has made to skills that may change something."""
+    asked_fields: list[str] = field(default_factory=list)
+    """The parameters that the user has been asked for."""
+    question_rounds: int = 0
+    is_rate_counted: bool = False
+    """Whether it has been counted against the rate limit, which trying again after a question must not repeat."""
+    has_run: bool = False
+    """Whether its latest attempt passed every guard."""
+    is_repeatable: bool = False
+    """Whether that attempt failed before it could have had any effect."""
+    misused_callee: bool = False
+    """Whether it sent a callee wrong arguments. An `invalid_arguments` that it passes on is then its own doing."""
+
+    def to_json(self) -> Any:
+        return _adapter().dump_python(self, mode="json")
+
+    @staticmethod
+    def from_json(data: Any) -> "CallState":
+        return _adapter().validate_python(data)
+
+
+@cache
+def _adapter() -> TypeAdapter[CallState]:
+    return TypeAdapter(CallState)  # Made on first use, to spare the launch.

@@ -1,0 +1,30 @@
+"""One location in a catalog."""
+
+from dataclasses import dataclass
+
+from skillrack.problems import Problem
+from skillrack.skills.read_result import ReadResult
+from skillrack.skills.skill import Skill
+
+
+@dataclass(frozen=True)
+class CatalogEntry:
+    """What a location holds now, and the skill that it offers. After a broken edit, the two differ."""
+
+    read: ReadResult
+    """What is on disk."""
+    skill: Skill | None
+    """The last version that was good. None if there never was one, or if the skill is switched off."""
+    problem: Problem | None
+    """Why what is on disk cannot be served."""
+
+    @property
+    def name(self) -> str:
+        """The name that it claims."""
+        if self.skill:
+            return self.skill.name
+        return self.read.name
+
+
+Claims = dict[str, dict[str, Skill | None]]
+"""For each name, the locations that claim it and their skills. A broken one claims it too, with None."""

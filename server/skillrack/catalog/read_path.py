@@ -1,0 +1,45 @@
+"""Has one folder or file read by the kind that claims it. Whatever goes wrong there harms no other skill."""
+
+import logging
+import os
+from dataclasses import replace
+
+from skillrack.problems import Problem, ProblemError, printable
+from skillrack.skills.disk import Listings
+from skillrack.skills.read_result import ReadResult
+from skillrack.skills.reader import Candidate, Readers
+
+logger = logging.getLogger(__name__)
+
+
+def read_path(
+    path: str,
+    category: str | None,
+    earlier: dict[str, ReadResult],
+    *,
+    readers: Readers,
+    listings: Listings,
+    state_folder: str,
+) -> dict[str, ReadResult]:
+    """What a path holds, by location. `earlier` is what it held when it was last read."""
+    result = ReadResult(printable(os.path.basename(path)), category)
+    was_skill = path in earlier and earlier[path].is_skill
+    candidate = Candidate(path, listings, result, state_folder, was_skill)
+    try:
+        reader = next(reader for reader in readers.values() if reader.claims(candidate))
+        result.kind = reader.name
+        result.skill = reader.read(candidate)
+        if candidate.parts:
+            return candidate.parts
+    except ProblemError as error:
+        result.problem = replace(error.problem, skill=result.name)
+    except Exception as error:  # The load boundary: no folder may stop the others from loading.
+        logger.exception("%s could not be read", path)
+        result.problem = Problem(path, None, f"could not be read: {error!r}", result.name)
+
+    # While a file of several skills cannot be read, each keeps its location, and so its last good version.
+    kept_parts = {}
+    for location, earlier_result in earlier.items():
+        if location != path:
+            kept_parts[location] = replace(result, name=earlier_result.name)
+    return kept_parts or {path: result}

@@ -1,0 +1,1 @@
+"""The kind of skill that is a typed function under `@skill`, in a NAME.skill.py file."""

@@ -1,0 +1,67 @@
+"""Makes a manifest's data from what a worker said of one `@skill` function: its docstring, hints and options."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from skillrack.problems import BadValue
+from skillrack.schema.prepare import prepare_returns
+
+if TYPE_CHECKING:
+    from docstring_parser import Docstring
+
+_CAUTION = re.compile(r"^(?:Warning|Caution|Note|Important|注意|警告)s?[:：].*(?:\n[ \t]+.*)*", re.MULTILINE)
+
+
+def manifest_data(function: dict[str, Any]) -> dict[str, Any]:
+    """The keys of skill.yaml for a described function. Its options come before what is derived. Raises `BadValue`."""
+    import docstring_parser  # Not at the top: a launch with no decorated skill need not load it.
+
+    if function["fault"]:
+        raise BadValue((), f"{function['function']}: {function['fault']}")
+    options: dict[str, Any] = function["options"]
+    for key in ("execute", "parameters"):
+        if key in options:
+            raise BadValue((), f"@skill takes no {key}: that comes from the function.")
+
+    docstring = docstring_parser.parse(function["docstring"])
+    derived = {
+        "description": _description(docstring, function["docstring"]),
+        "parameters": _with_descriptions(function["parameters"], docstring),
+        "returns": _if_servable(function["returns"]),
+    }
+    return derived | options
+
+
+def _description(docstring: "Docstring", text: str) -> str | None:
+    """The docstring's prose, followed by its warnings and notes, which the parser would drop."""
+    prose = (docstring.description or "").strip()
+    lines = [prose]
+    for caution in _CAUTION.findall(text):
+        if caution.strip() not in prose:
+            lines.append(_on_one_line(caution))
+    return "\n".join(lines).strip() or None
+
+
+def _with_descriptions(schema: dict[str, Any], docstring: "Docstring") -> dict[str, Any]:
+    """Give each parameter the docstring's description of it, unless its type hint has one."""
+    properties = dict(schema.get("properties", {}))
+    for parameter in docstring.params:
+        name = parameter.arg_name
+        if name in properties and parameter.description:
+            properties[name] = {"description": _on_one_line(parameter.description), **properties[name]}
+    return {**schema, "properties": properties}
+
+
+def _if_servable(returns: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The schema of the return type, or None if it cannot be served. A recursive type then only goes unchecked."""
+    if not returns:
+        return None
+    try:
+        prepare_returns(returns, [])
+    except BadValue:
+        return None
+    return returns
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,88 @@
+"""What a kind of skill must do, and what it may use while it runs a call.
+
+To add a kind, subclass `Kind` in a module of this package and list it in `registry.py`.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from skillrack.api.errors import SkillError
+from skillrack.catalog.catalog import Catalog
+from skillrack.policy.chain import Effect
+from skillrack.problems import Problem
+from skillrack.skills.code import Code
+from skillrack.skills.reader import SkillReader
+from skillrack.skills.skill import Skill
+from skillrack.workers.result import Result
+from skillrack.workers.runner import Runner
+
+
+class RunningCall(Protocol):
+    """A call that has been validated and authorized. Its result is redacted, checked and logged afterwards."""
+
+    skill: Skill
+    arguments: dict[str, Any]
+    """They fit the skill's schema, and have its defaults filled in."""
+    catalog: Catalog
+
+    async def run_in_worker(self, *, arguments: dict[str, Any] | None = None, code: Code | None = None) -> Result:
+        """Call the skill's function in its confined worker, with its secrets, timeout and retries.
+
+        `arguments` and `code` stand in for the call's and the skill's own.
+        """
+
+    def time_limit(self) -> AbstractContextManager[None]:
+        """Hold a block that runs in the server to the skill's timeout. Raises `SkillError` when that passes."""
+
+    async def call_skill(self, name: str, arguments: Any, *, step: str, effects: list[Effect]) -> Result:
+        """Make a nested call, inside `time_limit`. Raises `SkillError` if it fails.
+
+        `step` labels it in the log. Each call in it that may change something is added to `effects`.
+        """
+
+    @property
+    def nested_depth(self) -> int:
+        """The `depth` that the effects of its own nested calls have."""
+
+    @property
+    def calls_left(self) -> int:
+        """How many more nested calls the top-level call may make."""
+
+    @property
+    def was_refused(self) -> bool:
+        """Whether the user has said no, or a skill went unconfirmed, anywhere in the top-level call."""
+
+    async def report_progress(self, done: float, total: float | None, message: str | None) -> None:
+        """Tell the client how far the call has come, if it is listening."""
+
+    def amend_failures(self, amend: Callable[[SkillError], SkillError]) -> None:
+        """Have `amend` reword any failure of this call from now on, a failed check of its result too."""
+
+    def count_as_failed(self) -> None:
+        """Log the call as the skill's failure, although the client gets a result."""
+
+    def sandbox_hint(self, error_text: str) -> str:
+        """What to add to a confined program's error, if the sandbox may be the cause. Otherwise nothing."""
+
+
+class Kind(SkillReader):
+    """One way of writing a skill. It reads the files, probes an edit, and runs a call.
+
+    A subclass must have `name` and `read`. The defaults here suit a Python function that runs in a worker.
+    """
+
+    async def probe(self, skill: Skill, catalog: Catalog, runner: Runner) -> Problem | None:
+        """Why an edited skill must not replace the version that is serving, if it must not."""
+        return await runner.probe(skill, catalog)
+
+    async def describe(self, code: Code, catalog: Catalog, runner: Runner) -> None:
+        """Learn from a worker what `read` could not, after it set `undescribed`. The path is then read again."""
+        raise NotImplementedError(f"the kind {self.name} leaves nothing undescribed")
+
+    def screen(self, skill: Skill, arguments: Any, catalog: Catalog) -> None:
+        """Raise `SkillError` for a call that deserves a better message than validation would give it."""
+
+    async def run(self, call: RunningCall) -> Result:
+        """Do the work of one call. Raises `SkillError` for a failure that the caller should read."""
+        return await call.run_in_worker()

@@ -1,0 +1,191 @@
+"""Decides whether a folder is a SKILL.md skill, and makes the skill.
+
+A skill.yaml beside the SKILL.md can add keys such as `permissions`, unless it is another tool's.
+"""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from skillrack import limits
+from skillrack.api.errors import SkillError
+from skillrack.catalog.catalog import Catalog
+from skillrack.kinds.build import build_skill, is_switched_off, listed_dependencies, note_name, problems_in
+from skillrack.kinds.kind import Kind, RunningCall
+from skillrack.kinds.markdown.read import read_skill_md
+from skillrack.kinds.markdown.run import READ_PARAMETERS, RUN_PARAMETERS, run_call
+from skillrack.policy.grants import grant_command
+from skillrack.problems import Problem, ProblemError, closest_names, show_value
+from skillrack.skills.code import Code
+from skillrack.skills.disk import DISABLED_MANIFEST_NAMES, INSTRUCTIONS_NAME, MANIFEST_NAMES
+from skillrack.skills.folder_manifest import FolderManifest, has_handler, manifest_names
+from skillrack.skills.instructions import Instructions
+from skillrack.skills.manifest import Manifest, read_manifest
+from skillrack.skills.manifest_file import ManifestFile
+from skillrack.skills.reader import Candidate
+from skillrack.skills.requirements import Dependency, collect, from_requirements_file
+from skillrack.skills.skill import Skill, Traits
+from skillrack.workers.result import Result
+from skillrack.workers.runner import Runner
+
+# A skill.yaml with one of these describes a handler or a workflow, to which the SKILL.md only adds instructions.
+_KEYS_OF_OTHER_KINDS = frozenset({"execute", "parameters", "steps"})
+# The worker of such a skill runs this function of ours, which starts the script as a child.
+_SCRIPT_RUNNER_FILE = "_scripts.py"
+_SCRIPT_RUNNER = {_SCRIPT_RUNNER_FILE: b"from skillrack.runtime.scripts import run"}
+
+
+class MarkdownKind(Kind):
+    """Serves a folder's instructions and files from the server, and runs its scripts in a worker once granted."""
+
+    name = "markdown"
+    traits = Traits(
+        yields_name=True,
+        has_own_parameters=False,
+        has_trigger_keys=False,
+        serves_files=True,
+        local_result_keys=("folder",),
+    )
+
+    def claims(self, candidate: Candidate) -> bool:
+        if not candidate.is_skill_folder:
+            return False
+        listing = candidate.listings[candidate.path]
+        if not listing.named(INSTRUCTIONS_NAME):
+            return False
+        if not manifest_names(listing):
+            return True
+        if has_handler(listing):
+            return False
+        try:
+            manifest = candidate.manifest
+        except ProblemError:
+            return True  # `read` reports it.
+        if _foreign_keys(manifest):
+            return True
+        is_mapping_or_empty = manifest.data is None or isinstance(manifest.data, dict)
+        return is_mapping_or_empty and not manifest.keys & _KEYS_OF_OTHER_KINDS
+
+    def read(self, candidate: Candidate) -> Skill | None:
+        listing = candidate.listings[candidate.path]
+        if listing.named(*DISABLED_MANIFEST_NAMES) and not listing.named(*MANIFEST_NAMES):
+            return None
+        result = candidate.result
+        result.yields_name = True
+        added = _added_manifest(candidate)
+        if added:
+            note_name(added.data, result)
+            if is_switched_off(added.data):
+                return None
+
+        skill_md = read_skill_md(candidate)
+        data = dict(skill_md.manifest_keys)
+        data_file = skill_md.manifest_file
+        if added:
+            data |= _without_empty_keys(added.data or {})
+            data_file = added.file
+        note_name(skill_md.instructions.front, result)
+        note_name(data, result)
+        if is_switched_off(skill_md.instructions.front):
+            return None
+
+        with problems_in(data_file, result):
+            manifest = read_manifest(data, result.name)
+        code = _script_runner_code(candidate, manifest, data_file, skill_md.instructions)
+        skill = build_skill(self, manifest, skill_md.manifest_file, code, result)
+        return _with_instructions(skill, skill_md.instructions)
+
+    async def probe(self, skill: Skill, catalog: Catalog, runner: Runner) -> None:
+        """Pass every edit, since there is no code to import."""
+
+    def screen(self, skill: Skill, arguments: Any, catalog: Catalog) -> None:
+        """Say that scripts need a grant. Validation would only call `script` an unknown key."""
+        if skill.with_scripts and isinstance(arguments, dict) and arguments.get("script"):
+            message = f"{skill.name} may not run its scripts. Ask the user to review them and run: "
+            raise SkillError(message + grant_command(skill.name, catalog.config), code="permission_denied")
+
+    async def run(self, call: RunningCall) -> Result:
+        return await run_call(call)
+
+
+def _foreign_keys(manifest: FolderManifest) -> list[str]:
+    """The keys that are not ours, nor misspellings of ours. One is enough to mark another tool's manifest."""
+    return sorted(key for key in manifest.keys if not closest_names(key, Manifest.model_fields, cutoff=0.8))
+
+
+def _added_manifest(candidate: Candidate) -> FolderManifest | None:
+    """The skill.yaml beside the SKILL.md, if there is one and it is ours."""
+    if not manifest_names(candidate.listings[candidate.path]):
+        return None
+    manifest = candidate.manifest
+    foreign_keys = _foreign_keys(manifest)
+    if not foreign_keys:
+        return manifest
+    key = foreign_keys[0]
+    reason = f"ignored: with the key {show_value(key)}, it is another tool's manifest. Remove that key if it is ours."
+    warning = Problem(manifest.file.file, manifest.file.line_of((key,)), reason, candidate.result.name)
+    candidate.result.warnings.append(warning)
+    return None
+
+
+def _without_empty_keys(data: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if value is not None}
+
+
+def _script_runner_code(
+    candidate: Candidate, manifest: Manifest, manifest_file: ManifestFile, instructions: Instructions
+) -> Code:
+    """The code of the worker that runs the skill's scripts, with the packages that they need."""
+    dependencies = listed_dependencies(manifest, manifest_file)
+    dependencies += _usable_requirements(candidate, instructions)
+    return Code(
+        location=candidate.path,
+        folder=candidate.path,
+        entry=_SCRIPT_RUNNER_FILE,
+        function="run",
+        sources=_SCRIPT_RUNNER,
+        assets=hash(tuple(candidate.result.asset_stamps.items())),
+        requirements=collect(dependencies),
+    )
+
+
+def _usable_requirements(candidate: Candidate, instructions: Instructions) -> list[Dependency]:
+    """The lines of requirements.txt and scripts/requirements.txt that can be installed.
+
+    Any other line costs only a warning, since the instructions are of use without it.
+    """
+    if not instructions.scripts:
+        return []
+    result = candidate.result
+    folders = [candidate.path]
+    if "scripts/requirements.txt" in instructions.files:
+        folders.append(os.path.join(candidate.path, "scripts"))
+
+    usable = []
+    for folder in folders:
+        try:
+            dependencies = list(from_requirements_file(folder, candidate.listings[folder], result.stamps))
+        except ProblemError as error:
+            result.warnings.append(replace(error.problem, skill=result.name))
+            continue
+        for dependency in dependencies:
+            try:
+                collect([dependency])
+            except ProblemError as error:
+                result.warnings.append(replace(error.problem, skill=result.name))
+            else:
+                usable.append(dependency)
+    return usable[: limits.DEPENDENCIES // 2]  # The rest is room for the manifest's and a script's own.
+
+
+def _with_instructions(skill: Skill, instructions: Instructions) -> Skill:
+    """The skill as it is served with no grant, when it can only be read. It holds what a grant makes of it."""
+    skill = replace(skill, instructions=instructions, scripts=instructions.scripts, returns=None)
+    with_scripts = None
+    if instructions.scripts:
+        with_scripts = replace(skill, parameters=RUN_PARAMETERS, needs_worker=True)
+
+    manifest = skill.manifest
+    if "destructive" not in manifest.tags:
+        manifest = manifest.changed(tags=tuple(dict.fromkeys((*manifest.tags, "read_only"))))
+    return replace(skill, manifest=manifest, parameters=READ_PARAMETERS, needs_worker=False, with_scripts=with_scripts)

@@ -1,0 +1,85 @@
+"""The calls that a workflow's run has made, so that a failure can say what must not be done again."""
+
+from dataclasses import dataclass, field
+
+from skillrack.api.errors import SkillError
+from skillrack.policy.chain import Effect
+
+_MAX_NAMED_STEPS = 100
+_HEADLINE_CHARS = 500
+
+
+@dataclass
+class StepCall:
+    """One call made for a step."""
+
+    label: str
+    """The step's id, with an index for an item of `for_each`."""
+    skill: str
+    effects: list[Effect] = field(default_factory=list)
+    """The calls that may have changed something: this one, and those that it made in turn."""
+    succeeded: bool = False
+
+
+class Journal:
+    """The step calls of one run, in the order in which they began."""
+
+    def __init__(self, step_depth: int) -> None:
+        """`step_depth` is the depth of the steps' own calls. A deeper effect happened inside a step."""
+        self._step_depth = step_depth
+        self._calls: list[StepCall] = []
+
+    def begin(self, label: str, skill: str) -> StepCall:
+        call = StepCall(label, skill)
+        self._calls.append(call)
+        return call
+
+    def may_have_had_effect(self, label: str) -> bool:
+        """Whether a failed step may have changed something that is not safe to change twice."""
+        for call in self._calls:
+            if call.label != label:
+                continue
+            for effect in call.effects:
+                if effect.ending != "refused" and not effect.is_idempotent:
+                    return True
+        return False
+
+    def add_to_error(self, error: SkillError) -> SkillError:
+        """The error, with what has already happened put after its first line.
+
+        It comes that early so that no cut of a long message can lose it, and a model does not repeat those steps.
+        """
+        completed, stopped = self._completed_and_stopped()
+        state = f"Completed steps, whose effects stand and must not be repeated: {_listed(completed)}."
+        if stopped:
+            state += f" Stopped midway, perhaps with part of their work done: {_listed(stopped)}."
+        headline, _, detail = error.message.partition("\n")
+        message = f"{headline[:_HEADLINE_CHARS]}\n{state}\n{detail}".strip()
+        return SkillError(message, error.code, error.fields, error.chain)
+
+    def _completed_and_stopped(self) -> tuple[list[str], list[str]]:
+        completed = []
+        stopped = []
+        for call in self._calls:
+            step_name = f"{call.label} ({call.skill})"
+            if call.succeeded:
+                completed.append(step_name)
+                continue
+            for effect in call.effects:
+                name = step_name
+                if effect.depth != self._step_depth:
+                    name = f"{effect.skill} (inside {call.label})"
+                if effect.ending == "completed":
+                    completed.append(name)
+                elif effect.ending == "unknown":
+                    stopped.append(name)
+        return completed, stopped
+
+
+def _listed(names: list[str]) -> str:
+    if not names:
+        return "none"
+    text = ", ".join(names[:_MAX_NAMED_STEPS])
+    if len(names) > _MAX_NAMED_STEPS:
+        text += f" and {len(names) - _MAX_NAMED_STEPS} more"
+    return text

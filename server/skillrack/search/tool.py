@@ -1,0 +1,27 @@
+"""Answers calls to the built-in tool `find_skills`."""
+
+from typing import Any
+
+from skillrack.calls.state import CallState
+from skillrack.catalog.catalog import Catalog
+from skillrack.catalog.reloader import Reloader
+from skillrack.search.find_skills import find_skills
+from skillrack.search.index import Index
+
+# How the log marks a search with no clear answer, by the ranking's verdict.
+_FALLBACKS = {"none": "no_fit", "weak": "no_fit", "close": "unsure"}
+
+
+class FindSkillsTool:
+    """Searches the catalog for the caller, and notes for the log when it found nothing clear."""
+
+    def __init__(self, index: Index, reloader: Reloader) -> None:
+        self._index = index
+        self._reloader = reloader
+
+    async def __call__(self, arguments: dict[str, Any], state: CallState, catalog: Catalog) -> dict[str, Any]:
+        problems = self._reloader.problems()
+        found = await find_skills(catalog, self._index, problems, state.origin.principal, **arguments)
+        if found.ranking:
+            state.record.fallback = _FALLBACKS.get(found.ranking.verdict)
+        return found.data

@@ -1,0 +1,46 @@
+"""What was found at one location when it was read, and how to tell whether it has changed since."""
+
+from dataclasses import dataclass, field
+
+from skillrack.problems import Problem
+from skillrack.skills.code import Code
+from skillrack.skills.disk import Stamps
+from skillrack.skills.skill import Skill
+
+
+@dataclass(eq=False)
+class ReadResult:
+    """A skill or a problem. It has neither if the skill is switched off, or if the file is no skill at all."""
+
+    name: str
+    """The skill's name as far as it is known. A broken skill still claims it."""
+    category: str | None
+    """The category that its place in the tree gives it."""
+    kind: str = ""
+    """The name of the kind that read it."""
+    skill: Skill | None = None
+    problem: Problem | None = None
+    warnings: list[Problem] = field(default_factory=list)
+    stamps: Stamps = field(default_factory=Stamps)
+    """The sizes and times of its manifest, sources and folders when they were read."""
+    asset_stamps: Stamps = field(default_factory=Stamps)
+    """The same for its other files."""
+    is_skill: bool = True
+    """False for a file that only had the right extension."""
+    yields_name: bool = False
+    """Whether it would give up its name to another skill. Unlike the trait, this is known while it is broken."""
+    undescribed: Code | None = None
+    """Code that a worker must describe before the skills in it are known."""
+
+    @property
+    def content(self) -> object:
+        """A value that is equal for two results that found the same."""
+        if self.skill:
+            return self.skill.content
+        if self.undescribed:
+            return self.problem, self.undescribed.digest
+        return self.problem, None
+
+    def is_current(self) -> bool:
+        """Whether reading the location again would find the same."""
+        return not self.undescribed and self.stamps.are_current() and self.asset_stamps.are_current()

@@ -1,0 +1,87 @@
+"""The half of a kind of skill that the catalog needs: reading it from disk.
+
+`kinds/kind.py` adds the other half, which probes an edit and runs a call.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from skillrack.problems import Problem
+from skillrack.skills.disk import Listings
+from skillrack.skills.folder_manifest import FolderManifest, read_folder_manifest
+from skillrack.skills.read_result import ReadResult
+from skillrack.skills.skill import Skill, Traits
+
+FindSkill = Callable[[str], Skill | None]
+"""Gives the skill that serves a name."""
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A folder or file that the scan found, while it is being read."""
+
+    path: str
+    listings: Listings
+    """The contents of every folder that has been looked at. Index it by path."""
+    result: ReadResult
+    """Where a reader notes its warnings, and stamps each file before reading it."""
+    state_folder: str
+    was_skill: bool = False
+    """Whether this path held a skill when it was last read."""
+    parts: dict[str, ReadResult] = field(default_factory=dict)
+    """By location, the results of a file that holds several skills."""
+
+    @property
+    def is_skill_folder(self) -> bool:
+        """Whether it is a folder with a manifest or a SKILL.md."""
+        return self.listings.has(self.path) and self.listings[self.path].is_skill
+
+    @cached_property
+    def manifest(self) -> FolderManifest:
+        """A skill folder's skill.yaml, parsed once for all readers. Raises `ProblemError` if it cannot be."""
+        return read_folder_manifest(self.path, self.listings[self.path], self.result.stamps)
+
+    def add_part(self, location: str, name: str) -> ReadResult:
+        """Start the result for one of several skills in this file. They share the file's stamps."""
+        self.parts[location] = replace(self.result, name=name, warnings=[])
+        return self.parts[location]
+
+
+class SkillReader(ABC):
+    """Recognises one kind of skill on disk, and reads it. None of the skill's code runs here."""
+
+    name: str
+    """Shown to users as the skill's form."""
+    traits = Traits()
+    file_suffix: str | None = None
+    """For a kind that is written as one file, the ending of its name in lower case. The scan looks for those."""
+
+    def claims(self, candidate: Candidate) -> bool:
+        """Whether the folder or file is of this kind. The first reader that says so reads it.
+
+        Like `read`, it may raise `ProblemError`.
+        """
+        if self.file_suffix is None or candidate.is_skill_folder:
+            return False
+        return candidate.path.lower().endswith(self.file_suffix)
+
+    @abstractmethod
+    def read(self, candidate: Candidate) -> Skill | None:
+        """The skill. None if it is switched off, or if the skills are in `candidate.parts`.
+
+        Raises `ProblemError` for a mistake in the user's files.
+        """
+
+    def check_fit(self, skill: Skill, find: FindSkill) -> Problem | None:
+        """Why a skill with `planned_calls` cannot work with the skills that it calls, if it cannot."""
+        return None
+
+    def graph(self, skill: Skill) -> dict[str, str] | None:
+        """Drawings of a skill's steps, as "text" and as "mermaid". None for a skill with no steps."""
+        return None
+
+
+Readers = Mapping[str, SkillReader]
+"""By name, in the order in which they are asked."""
