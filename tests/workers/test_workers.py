@@ -320,3 +320,11 @@ async def test_a_call_cancelled_before_its_handler_began_does_not_run(home):
         await settle(session)
         assert [child.pid for child in worker.children() if not is_gone(child.pid)] == [spared]
         kept.cancel()
+
+
+async def test_a_sync_worker_starts_without_the_heavy_modules(home):
+    home.skill("a", "import sys\ndef run(): return sorted(sys.modules)")
+    home.config(sandbox="off")  # Landlock's library brings dataclasses with it.
+    async with home.connect() as session:
+        loaded = set(await session.data("a"))
+    assert loaded & {"anyio", "asyncio", "dataclasses", "psutil", "pydantic", "subprocess"} == set()
