@@ -263,7 +263,7 @@ ROGUE = """
 import json, os, time
 
 def run(code, ctx):
-    write, me = ctx._link.write, ctx._request["id"]
+    write, me = ctx._link.write, ctx._job_id
 
     def send(**frame):
         write(json.dumps(frame).encode() + b"\\n")
