@@ -22,7 +22,7 @@ import psutil
 
 from rig import HANDLER, MANIFEST, write_files, write_rack
 from skillrack.config.source import ConfigSource
-from skillrack.store.store import Store
+from skillrack.store.database import Store
 
 SIZES = 100_000, 1_000_000
 SKILLS = 50

@@ -94,7 +94,7 @@ class Rack:
             return Answer(expected, await index.search(catalog, query, None, 5), without)
 
         async def answer_all() -> list[Answer]:
-            if trouble := await index.complete(catalog):
+            if trouble := await index.wait_until_ready(catalog):
                 raise SystemExit(trouble)
             return [await answer(case["query"], case["expected"]) for case in cases]
 

@@ -1,7 +1,6 @@
 """Writes files atomically: a reader sees the old content or the new, never a part."""
 
 import os
-import sys
 import time
 
 _REPLACE_ATTEMPTS = 20
@@ -56,7 +55,8 @@ def _replace(source: str, target: str) -> None:
         try:
             os.replace(source, target)
             return
-        except PermissionError:
-            if sys.platform != "win32" or attempt == _REPLACE_ATTEMPTS:
+        except PermissionError as error:
+            is_from_windows = hasattr(error, "winerror")
+            if not is_from_windows or attempt == _REPLACE_ATTEMPTS:
                 raise
             time.sleep(_REPLACE_PAUSE_SECONDS)

@@ -8,7 +8,7 @@ import yaml
 
 from catalogs import load
 from harness import PROJECT, needs, params
-from skillrack.authoring.lint.rules import lint
+from skillrack.authoring.lint.run import lint
 from skillrack.skills.editor_schema import editor_schema
 
 TEXT = {"type": "string", "maxLength": 9, "description": "A value."}

@@ -17,7 +17,7 @@ from playwright.async_api import async_playwright, expect
 from harness import eventually, free_port, needs, params, posix_only
 from services import postgres
 from skillrack.config.source import ConfigSource
-from skillrack.store.store import Store
+from skillrack.store.database import Store
 
 FLAGS = "--no-sandbox --disable-gpu --disable-quic --no-first-run --disable-background-networking"
 FLAGS += " --disable-component-update --disable-sync"

@@ -14,7 +14,7 @@ import time
 
 PRELOADED = """
     alembic.command anyio._backends._asyncio jsonschema keyring rich.table sqlalchemy.dialects.sqlite tomlkit uvicorn
-    skillrack.cli.main skillrack.store.reader skillrack.store.store skillrack.protocol.http skillrack.protocol.stdio
+    skillrack.cli.main skillrack.store.reader skillrack.store.database skillrack.protocol.http skillrack.protocol.stdio
 """
 
 

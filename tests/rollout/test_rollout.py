@@ -6,7 +6,7 @@ from mcp import Client
 
 from harness import Session, eventually, params
 from skillrack.config.source import ConfigSource
-from skillrack.store.store import Store
+from skillrack.store.database import Store
 from tokens import signed_in
 from workflows import flow
 

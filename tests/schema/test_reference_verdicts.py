@@ -10,7 +10,7 @@ from mcp_types.methods import serialize_server_result
 from harness import params
 from skillrack.problems import BadValue
 from skillrack.schema.faults import find_faults
-from skillrack.schema.mend import Effort
+from skillrack.schema.normalize import StepBudget
 from skillrack.schema.prepare import prepare_parameters, prepare_returns
 
 KEYS = st.sampled_from("abc")
@@ -72,7 +72,7 @@ def test_the_call_path_gives_the_reference_verdict_on_the_published_schema(writt
     assert serialize_server_result("tools/list", "2025-11-25", tools) == tools
     for sample in samples:
         untouched = copy.deepcopy(sample)
-        for value in (sample, schema.mender.mend(sample, Effort(10_000))):
+        for value in (sample, schema.normalizer.normalize(sample, StepBudget(10_000))):
             verdict = reference(schema.json).is_valid(value)
             assert schema.accepts(value) == verdict
             assert (find_faults(schema, value) == []) == verdict

@@ -39,7 +39,7 @@ class Authorizer:
         skill = plan.skill
         if plan.access.refused:
             raise SkillError(f"{skill.name} is refused: {plan.access.refused}.", code="permission_denied")
-        if plan.access.lacks:
+        if plan.access.has_missing:
             raise denial(skill, plan.access, plan.access.missing, catalog.config)
         if not skill.planned_calls or skill.name in checked:
             return

@@ -12,7 +12,7 @@ from skillrack import jsontext, limits
 from skillrack.api.errors import SkillError
 from skillrack.problems import show_value
 from skillrack.schema.faults import Fault, find_faults
-from skillrack.schema.mend import Effort, TooMuchWork
+from skillrack.schema.normalize import StepBudget, TooMuchWork
 from skillrack.schema.schema import Schema
 from skillrack.workers.runner import Runner
 
@@ -101,9 +101,9 @@ async def _normalized(given: Any, schema: Schema) -> Any:
     """The arguments with defaults filled in and JSON strings decoded. Large ones get a thread."""
     try:
         try:
-            return schema.mender.mend(given, Effort(_STEPS_ON_THE_LOOP))
+            return schema.normalizer.normalize(given, StepBudget(_STEPS_ON_THE_LOOP))
         except TooMuchWork:
-            return await anyio.to_thread.run_sync(schema.mender.mend, given, Effort(_STEPS_IN_A_THREAD))
+            return await anyio.to_thread.run_sync(schema.normalizer.normalize, given, StepBudget(_STEPS_IN_A_THREAD))
     except TooMuchWork:
         message = "The arguments are too large once their defaults are filled in. Send fewer at a time."
         raise SkillError(message, code="too_large") from None

@@ -11,13 +11,13 @@ from dataclasses import replace
 
 from skillrack.files import write_private
 from skillrack.problems import Problem
-from skillrack.skills.code import Code, syntax_fault
+from skillrack.skills.code import Code, syntax_problem
 from skillrack.skills.skill import Skill
 
 
 def known_fault(state_folder: str, skill: Skill) -> Problem | None:
     """What is known to be wrong with a skill's code without running it: a syntax error, or a stored failure."""
-    fault = syntax_fault(skill.code) or _stored_fault(state_folder, skill.code)
+    fault = syntax_problem(skill.code) or _stored_fault(state_folder, skill.code)
     if fault is None:
         return None
     return replace(fault, skill=skill.name)

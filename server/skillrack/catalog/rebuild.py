@@ -19,7 +19,7 @@ from skillrack.catalog.entry import CatalogEntry
 from skillrack.catalog.snapshot import Snapshot, refresh_snapshot, take_snapshot
 from skillrack.catalog.trials import WAIT_SECONDS, Trial, Trials, has_ended
 from skillrack.paths import ancestors
-from skillrack.skills.code import syntax_fault
+from skillrack.skills.code import syntax_problem
 from skillrack.skills.read_result import ReadResult
 from skillrack.skills.skill import Skill
 
@@ -171,7 +171,7 @@ class Rebuilder:
         if trial:
             problem = self._trials.by_location.pop(location).task.return_value
         elif result.skill and _has_new_code(result.skill, good):
-            problem = syntax_fault(result.skill.code)
+            problem = syntax_problem(result.skill.code)
         if problem:
             return CatalogEntry(result, good, replace(problem, skill=result.name))
         return CatalogEntry(result, result.skill, None)

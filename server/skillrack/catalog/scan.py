@@ -169,7 +169,7 @@ def _children(parent: _Folder, listing: Listing, names: tuple[str, ...], *, in_s
 
 
 def _is_skill(folder: _Folder, listing: Listing) -> bool:
-    if folder.in_skill_md and not listing.is_skill_in_a_guide:
+    if folder.in_skill_md and not listing.is_skill_below_instructions:
         return False
     if folder.is_hidden:
         return bool(listing.named(INSTRUCTIONS_NAME))

@@ -16,7 +16,7 @@ from anyio.abc import TaskGroup
 from skillrack.catalog.catalog import Catalog
 from skillrack.catalog.snapshot import Snapshot
 from skillrack.problems import Problem
-from skillrack.skills.code import Code, syntax_fault
+from skillrack.skills.code import Code, syntax_problem
 from skillrack.skills.skill import Skill
 
 logger = logging.getLogger(__name__)
@@ -101,7 +101,7 @@ class Trials:
     async def _probe(self, skill: Skill, draft: Catalog) -> Problem | None:
         try:
             # This covers helper modules too. One that is imported inside a function would pass a probe, and fail calls.
-            problem = await anyio.to_thread.run_sync(syntax_fault, skill.code)
+            problem = await anyio.to_thread.run_sync(syntax_problem, skill.code)
             return problem or await self._prober.probe(skill, draft)
         except Exception as error:  # The reload boundary.
             logger.exception("A reload failed to try the edit in %s.", skill.location)

@@ -1,7 +1,6 @@
 """Asks for a reload when files change. The system's events are only hints, and a slow poll catches what they miss."""
 
 import logging
-import sys
 import time
 
 import anyio
@@ -10,6 +9,7 @@ from anyio.abc import TaskGroup
 
 from skillrack.catalog.reloader import Reloader
 from skillrack.catalog.snapshot import Snapshot
+from skillrack.platforms.current import conventions
 
 logger = logging.getLogger(__name__)
 
@@ -17,8 +17,7 @@ _SHORTEST_POLL_SECONDS = 1.0
 _LONGEST_POLL_SECONDS = 10.0
 # Polls are spaced out so that they take about this share of a core.
 _POLL_CPU_SHARE = 0.02
-# On Linux a recursive watch walks every node_modules and spends a kernel watch on each folder in it.
-_RECURSIVE = sys.platform != "linux"
+_RECURSIVE = conventions().has_cheap_recursive_watch
 _MAX_ADDED_FOLDERS = 256
 
 Folders = frozenset[tuple[str, tuple[int, ...]]]

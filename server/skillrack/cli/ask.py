@@ -53,14 +53,14 @@ async def _handle_request(rack: "Rack", *, message: str, yes: bool, uses_model: 
     from skillrack.calls.origin import Callbacks, Origin
     from skillrack.cli.ask_questions import ask_for_doubtful_arguments, ask_which_skill
     from skillrack.search.ask.decide import decide
-    from skillrack.search.ask.model import configured
+    from skillrack.search.ask.model import configured_model
 
     catalog = await rack.reloader.described()
-    model = configured(catalog.config) if uses_model else None
+    model = configured_model(catalog.config) if uses_model else None
     origin = Origin(new_session_id(), confirms_all=yes, confirms_changes=True)
     callbacks = Callbacks(ask_user=fill_form)
 
-    await rack.index.complete(catalog)
+    await rack.index.wait_until_ready(catalog)
     search = await rack.dispatcher.call("find_skills", {"query": message}, origin, callbacks)
     candidates = _skills_found(search, catalog)
     clear_match = candidates[0] if search.data["confident"] else None
@@ -113,7 +113,7 @@ async def _answer_in_words(message: str, outcome: "Outcome", model: "Model | Non
         return f"{outcome.data_json}\nAdd --json for the media, in base64."
     if model:
         try:
-            return await model.word(message, outcome.skill, outcome.data_json)
+            return await model.phrase_answer(message, outcome.skill, outcome.data_json)
         except Unusable as error:
             print_stderr(f"The model could not put the result into words: {error}.")
     if isinstance(outcome.data, dict) and outcome.data:

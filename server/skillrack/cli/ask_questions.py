@@ -8,7 +8,7 @@ from skillrack.schema.faults import describe
 from skillrack.search.ask.decide import Decision, decide
 from skillrack.search.ask.model import Model
 from skillrack.search.ask.parameter import Parameter
-from skillrack.search.ask.rules import parameters_of, unplaced
+from skillrack.search.ask.rules import leftover_values, parameters_of
 from skillrack.skills.skill import Skill
 
 _MAX_SKILLS_OFFERED = 3
@@ -51,7 +51,7 @@ async def ask_for_doubtful_arguments(message: str, skill: Skill, decision: Decis
         unfilled = [parameter for parameter in unfilled if parameter.name in decision.doubts]
         reason = f"The model gave no usable {' or '.join(decision.doubts)}"
     else:
-        unused_values = unplaced(skill.parameters, message, date.today())
+        unused_values = leftover_values(skill.parameters, message, date.today())
         if not unused_values:
             return {}
         reason = f"It is not clear where {', '.join(unused_values[:_MAX_VALUES_SHOWN])} belongs in {skill.name}"
@@ -70,7 +70,7 @@ async def ask_for_doubtful_arguments(message: str, skill: Skill, decision: Decis
 async def _ask_for(parameter: Parameter) -> str:
     """Ask for a parameter's value, and once more if the answer does not fit its schema."""
     answer = await ask_value(parameter.name, parameter.node)
-    if answer and parameter.take(answer) is None:
+    if answer and parameter.coerce(answer) is None:
         print_stderr(f"Expected {describe(parameter.node)}.")
         answer = await ask_value(parameter.name, parameter.node)
     return answer

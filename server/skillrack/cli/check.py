@@ -8,8 +8,8 @@ from dataclasses import replace
 import click
 
 from skillrack.authoring.lint.finding import Finding
-from skillrack.authoring.lint.history import GitError, check_out
-from skillrack.authoring.lint.rules import lint, of_problem
+from skillrack.authoring.lint.git import GitError, check_out
+from skillrack.authoring.lint.run import finding_of_problem, lint
 from skillrack.catalog.catalog import Catalog
 from skillrack.cli.lookup import load_catalog
 from skillrack.cli.options import config_options, json_option
@@ -33,7 +33,7 @@ def check(source: ConfigSource, path: str | None, strict: bool, against: str | N
     try:
         findings, skill_count = _lint_skills(source, path, revision=against)
     except ProblemError as error:
-        findings = [of_problem("load-error", error.problem)]
+        findings = [finding_of_problem("load-error", error.problem)]
         skill_count = 0
 
     error_count = sum(finding.severity == "error" for finding in findings)

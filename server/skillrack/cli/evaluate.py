@@ -88,14 +88,14 @@ async def _score_cases(
     labels: list[Label], catalog: Catalog, *, uses_model: bool, uses_feedback: bool
 ) -> list[dict[str, Any]]:
     """Route each labelled request, and return which checks it passed."""
-    from skillrack.search.ask.model import configured
+    from skillrack.search.ask.model import configured_model
     from skillrack.search.index import Index
     from skillrack.search.scoring import score
 
     index = Index(learns=uses_feedback)
-    model = configured(catalog.config) if uses_model else None
+    model = configured_model(catalog.config) if uses_model else None
     try:
-        semantic_search_failure = await index.complete(catalog)
+        semantic_search_failure = await index.wait_until_ready(catalog)
         if semantic_search_failure:
             raise click.ClickException("Nothing was scored, since the config asks for semantic search.")
         return [await score(label, catalog, index, model) for label in labels]

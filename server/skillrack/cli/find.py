@@ -43,7 +43,7 @@ def _search(catalog: Catalog, *, query: str, category: str, limit: int | None) -
 
     async def search() -> "Found":
         if query.strip():
-            await index.complete(catalog)
+            await index.wait_until_ready(catalog)
         return await find_skills(catalog, index, catalog.problems, LOCAL, query=query, category=category, limit=limit)
 
     with logging_to_stderr():

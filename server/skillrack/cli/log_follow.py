@@ -8,8 +8,8 @@ import click
 
 from skillrack.cli.lookup import read_log
 from skillrack.config.source import Config
+from skillrack.store.database import StoreError
 from skillrack.store.reader import Row, Where, reading
-from skillrack.store.store import StoreError
 from skillrack.store.tables import calls
 
 _POLL_SECONDS = 0.25

@@ -16,7 +16,7 @@ def read_tree(config: Config, id_prefix: str) -> Row:
     with read_log(config) as reader:
         matches = []
         if re.fullmatch("[0-9a-f]{1,32}", id_prefix):
-            matches = reader.starting(id_prefix)
+            matches = reader.with_id_prefix(id_prefix)
         if len(matches) == 1:
             return reader.tree(matches[0])
     subject = "More than one call" if matches else "No call"

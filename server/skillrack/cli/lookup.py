@@ -36,8 +36,8 @@ def skill_named(name: str, catalog: Catalog) -> Skill:
 @contextmanager
 def read_log(config: Config) -> Iterator["LogReader"]:
     """Open the call log. A database error inside the block ends the command with its message."""
+    from skillrack.store.database import StoreError
     from skillrack.store.reader import reading
-    from skillrack.store.store import StoreError
 
     try:
         with reading(config) as reader:

@@ -1,12 +1,12 @@
 """The entry point of the skillrack command, and the list of its subcommands."""
 
 import io
-import os
 import pkgutil
 import sys
 
 import click
 
+from skillrack.platforms.current import conventions
 from skillrack.problems import ProblemError
 
 # A new command is one more line here. The docs' reference lists the commands in this order.
@@ -48,7 +48,7 @@ def cli() -> None:
 
 def main() -> None:
     """Run the command line. A faulty or unreadable file ends it with a message, and no traceback."""
-    _restart_unless_file_names_are_utf8()
+    conventions().restart_in_utf8_mode()  # File names must mean the same here as in workers and on the wire.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -60,12 +60,3 @@ def main() -> None:
         if error.filename:
             sys.exit(f"Error: {error.filename}: {error.strerror}.")
         sys.exit(f"Error: {error}")
-
-
-def _restart_unless_file_names_are_utf8() -> None:
-    """Replace this process with one in Python's UTF-8 mode, if the locale has another encoding.
-
-    File names must mean the same here as in workers and on the wire.
-    """
-    if os.name == "posix" and sys.getfilesystemencoding() != "utf-8":
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])

@@ -3,7 +3,6 @@
 import functools
 import os
 import re
-import sys
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -13,6 +12,7 @@ import click
 
 from skillrack.config.source import ConfigSource
 from skillrack.paths import absolute_path
+from skillrack.platforms.current import conventions
 from skillrack.store.earlier_state import copy_earlier_state
 
 Command = Callable[..., None]
@@ -35,19 +35,14 @@ def config_options(*, creates_config: bool = False) -> Callable[[Command], Comma
         @click.option("--workspace", metavar="DIR", help="What ${workspace} means, in place of the config's.")
         @functools.wraps(command)
         def run(config: str | None, skills: tuple[str, ...], workspace: str | None, **other_options: Any) -> None:
-            _adopt_earlier_state()
+            if conventions().has_earlier_state:
+                copy_earlier_state()
             source = _config_source(config, skills, workspace, creates_config=creates_config)
             command(source=source, **other_options)
 
         return run
 
     return decorate
-
-
-def _adopt_earlier_state() -> None:
-    """On Windows, copy what release 0.1 kept in AppData to the state folder."""
-    if sys.platform == "win32":
-        copy_earlier_state()
 
 
 def _config_source(

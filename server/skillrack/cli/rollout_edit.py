@@ -59,7 +59,7 @@ def _catalog_with_rollout(name: str, rollout: Rollout, catalog: Catalog) -> Cata
 
 def _lift_rollback(name: str, version: str, config: Config, *, force: bool) -> None:
     """If this version was rolled back for failing, lift that with `force`, and end the command without."""
-    from skillrack.store.store import Store
+    from skillrack.store.database import Store
 
     with read_log(config) as log:
         rollback = log.rollbacks().get((name, version))

@@ -10,7 +10,7 @@ import click
 
 from skillrack.cli.options import config_options
 from skillrack.cli.session import run_with_rack
-from skillrack.config.secrets import SecretError, read_now
+from skillrack.config.secrets import SecretError, read_source_blocking
 from skillrack.config.source import Config, ConfigSource
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def _http_transport(config: Config, host: str, port: int, *, url_path: str) -> T
 def _read_replica_keys(config: Config) -> list[str]:
     """Read the keys that the config names under [replicas]. They keep their order, and repeats are dropped."""
     try:
-        keys = [read_now(config, source) for source in config.settings.replicas.keys]
+        keys = [read_source_blocking(config, source) for source in config.settings.replicas.keys]
         if any(len(key) < _MIN_KEY_CHARS for key in keys):
             raise SecretError(f"it is shorter than {_MIN_KEY_CHARS} characters")
     except SecretError as error:

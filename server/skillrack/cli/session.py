@@ -1,10 +1,8 @@
 """Starts a rack for a command that calls skills, and shuts it down in order, on Ctrl-C or SIGTERM too."""
 
-import contextlib
 import gc
 import os
 import signal
-import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -12,12 +10,14 @@ import anyio
 
 from skillrack.cli.stderr_log import logging_to_stderr
 from skillrack.config.source import ConfigSource
+from skillrack.platforms.current import conventions
 
 if TYPE_CHECKING:
     from skillrack.rack import Rack
 
 T = TypeVar("T")
 
+# More than the usual 256 or 1,024, since each worker costs pipes and sockets.
 _WANTED_OPEN_FILES = 10_240
 
 
@@ -32,7 +32,7 @@ def run_with_rack(
     with logging_to_stderr():
         from skillrack.rack import Rack
 
-        _raise_open_file_limit()
+        conventions().raise_open_file_limit(_WANTED_OPEN_FILES)
         rack = Rack(source, data_root=data_root)
         # What exists by now lives long. Unless it is frozen, each full collection walks every skill during some call.
         gc.freeze()
@@ -60,22 +60,12 @@ async def _run_until_signal(rack: "Rack", work: Callable[["Rack"], Awaitable[T]]
 
 async def _handle_signals(rack: "Rack", work_scope: anyio.CancelScope, serving: bool) -> None:
     """Cancel the work on any signal but a server's first SIGTERM, which lets the calls in flight finish."""
-    if sys.platform == "win32":  # Its event loop cannot receive signals.
+    stop_signals = conventions().stop_signals
+    if not stop_signals:
         return
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+    with anyio.open_signal_receiver(*stop_signals) as signals:
         async for number in signals:
             if serving and number == signal.SIGTERM and not rack.draining.is_set():
                 rack.draining.set()
             else:
                 work_scope.cancel()
-
-
-def _raise_open_file_limit() -> None:
-    """Allow more open files than the usual 256 or 1,024, since each worker costs pipes and sockets."""
-    if sys.platform != "win32":
-        import resource
-
-        soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
-        allowed = min(hard_limit, _WANTED_OPEN_FILES)
-        with contextlib.suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft_limit, allowed), hard_limit))

@@ -1,10 +1,11 @@
 """Finds the folders in which a user's programs keep their settings, on each platform."""
 
 import os
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
+
+from skillrack.platforms.current import platform_name
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class UserFolders:
 
     @classmethod
     def current(cls) -> Self:
-        return cls(sys.platform, os.path.expanduser("~"), os.environ)
+        return cls(platform_name(), os.path.expanduser("~"), os.environ)
 
     def in_home(self, *parts: str) -> str:
         return os.path.join(self.home, *parts)

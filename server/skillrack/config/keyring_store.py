@@ -7,7 +7,8 @@ index that names the parts is stored in the value's place. `keyring` is imported
 import contextlib
 import os
 import re
-import sys
+
+from skillrack.platforms.current import conventions
 
 _SERVICE = "skillrack"
 # The Windows Credential Manager takes 2,560 bytes of UTF-16, in which a character has up to four.
@@ -48,7 +49,7 @@ def set_value(name: str, value: str) -> None:
     import keyring
 
     try:
-        if sys.platform == "win32":
+        if conventions().has_short_keyring_values:
             _set_credential(name, value)
         else:
             keyring.set_password(_SERVICE, name, value)

@@ -47,17 +47,17 @@ async def read_source(config: Config, source: str) -> str:
     """Read the secret at a source, without holding up the event loop on the keyring."""
     if source.startswith("keyring:"):
         return await _read_keyring_in_thread(source.removeprefix("keyring:"))
-    return read_now(config, source)
+    return read_source_blocking(config, source)
 
 
 def read_url(config: Config, text: str) -> str:
     """The URL that a setting gives. Since a URL may hold a password, the setting can be a source instead."""
     if text.startswith(("env:", "file:", "keyring:")):
-        return read_now(config, text)
+        return read_source_blocking(config, text)
     return text
 
 
-def read_now(config: Config, source: str) -> str:
+def read_source_blocking(config: Config, source: str) -> str:
     """Read the secret at a source, blocking if need be. Raises `SecretError` if it is missing or empty."""
     kind, _, name = source.partition(":")
     if kind == "env":

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import tomllib
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,17 +11,10 @@ import platformdirs
 from skillrack import limits
 from skillrack.config.settings import Settings
 from skillrack.paths import absolute_path
+from skillrack.platforms.current import conventions
 from skillrack.problems import BadValue, Problem, ProblemError, line_of_keys, lookalike_hint, read_text
 
 FILE_NAME = "skillrack.toml"
-
-
-def default_state() -> str:
-    """The state folder of a config that names none."""
-    if sys.platform == "win32":
-        # Not in AppData, of which a server started by the Store's build of Claude Desktop sees a private copy.
-        return os.path.join(os.path.expanduser("~"), ".skillrack")
-    return platformdirs.user_state_dir("skillrack", appauthor=False)
 
 
 @dataclass(frozen=True)
@@ -85,7 +77,7 @@ class Config:
     @cached_property
     def state(self) -> str:
         """The folder in which skillrack keeps the call log, its caches and the skills' data."""
-        return absolute_path(self.settings.state or default_state(), self.base)
+        return absolute_path(self.settings.state or conventions().default_state_folder(), self.base)
 
     @cached_property
     def log_file(self) -> str:

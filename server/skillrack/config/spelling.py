@@ -3,27 +3,14 @@
 Use these to protect a path. To allow one, compare exactly: a Mac's disk can be formatted to tell spellings apart.
 """
 
-import os
-import sys
-import unicodedata
 from collections.abc import Iterable, Iterator, Set
 
-# macOS shows /Users and its like here too, and realpath() does not join the two.
-_DATA_VOLUME = "/system/volumes/data"
+from skillrack.platforms.current import conventions
 
 
 def fold(path: str) -> str:
-    """Normalize a real path, so that all its spellings compare equal.
-
-    Windows ignores letter case. macOS also ignores how an accented letter is composed.
-    """
-    if sys.platform != "darwin":
-        return os.path.normcase(path)
-    decomposed = unicodedata.normalize("NFD", path)
-    folded = unicodedata.normalize("NFC", decomposed.casefold())
-    if folded == _DATA_VOLUME or folded.startswith(f"{_DATA_VOLUME}/"):
-        return folded.removeprefix(_DATA_VOLUME) or "/"
-    return folded
+    """Normalize a real path, so that all its spellings compare equal. Windows and macOS ignore letter case."""
+    return conventions().fold_path(path)
 
 
 class PathSet(Set[str]):

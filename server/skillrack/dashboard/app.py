@@ -17,7 +17,7 @@ from skillrack.dashboard.folders import Folders
 from skillrack.dashboard.guard import Guard
 from skillrack.dashboard.views import VIEWS, BadQuery, Query, View
 from skillrack.problems import ProblemError
-from skillrack.store.store import StoreError
+from skillrack.store.database import StoreError
 
 # Not from `mimetypes`: on Windows the registry can call a script plain text.
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}

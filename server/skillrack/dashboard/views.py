@@ -125,7 +125,7 @@ def one_call(folders: Folders, query: Query) -> dict[str, Any]:
     with reading(folders.config()) as log:
         matches = []
         if re.fullmatch("[0-9a-f]{1,32}", prefix):
-            matches = log.starting(prefix)
+            matches = log.with_id_prefix(prefix)
         if not matches:
             raise BadQuery(f'No call has an id that starts "{prefix}".')
         if len(matches) > 1:

@@ -131,4 +131,4 @@ def _with_dependencies(code: Code, candidate: Candidate, manifest: Manifest) -> 
     dependencies += from_script_block(code.sources[code.entry], os.path.join(code.folder, code.entry))
     if not dependencies:
         return code
-    return code.needing(collect(dependencies))
+    return code.with_requirements(collect(dependencies))

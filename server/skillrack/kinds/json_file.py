@@ -49,7 +49,7 @@ class JsonFileKind(Kind):
         code = read_file_code(candidate.path, code_file, function, candidate.listings, result.stamps)
         dependencies = listed_dependencies(manifest, manifest_file)
         dependencies += from_script_block(code.sources[code.entry], code_file)
-        return build_skill(self, manifest, manifest_file, code.needing(collect(dependencies)), result)
+        return build_skill(self, manifest, manifest_file, code.with_requirements(collect(dependencies)), result)
 
 
 def _stem(path: str) -> str:

@@ -50,8 +50,8 @@ def read_file_code(location: str, file: str, function: str, listings: Listings, 
             break
         tried.update(modules)
         for module in modules[: limits.DEPENDENCIES]:
-            room = limits.CODE_BYTES - sum(map(len, sources.values()))
-            sources |= _read_module(folder, module, listings, stamps, room)
+            max_bytes = limits.CODE_BYTES - sum(map(len, sources.values()))
+            sources |= _read_module(folder, module, listings, stamps, max_bytes)
     return Code(
         location=location,
         folder=folder,
@@ -63,7 +63,7 @@ def read_file_code(location: str, file: str, function: str, listings: Listings, 
     )
 
 
-def _read_module(folder: str, module: str, listings: Listings, stamps: Stamps, room: int) -> dict[str, bytes]:
+def _read_module(folder: str, module: str, listings: Listings, stamps: Stamps, max_bytes: int) -> dict[str, bytes]:
     """The sources of a module or package in the folder, by their paths below it. Empty if there is none."""
     package = os.path.join(folder, module)
     file = f"{package}.py"
@@ -71,11 +71,11 @@ def _read_module(folder: str, module: str, listings: Listings, stamps: Stamps, r
     if stamps.take(file) and os.path.isfile(file):
         if _belongs_to_a_skill(file):
             return {}
-        return {f"{module}.py": read_source(file, stamps, room)}
+        return {f"{module}.py": read_source(file, stamps, max_bytes)}
 
     sources = {}
     if stamps.take(package) and os.path.isdir(package) and not listings[package].is_skill:
-        for name, source in read_files(package, listings, stamps, Stamps(), room).sources.items():
+        for name, source in read_files(package, listings, stamps, Stamps(), max_bytes).sources.items():
             if not _belongs_to_a_skill(os.path.join(package, name)):
                 sources[f"{module}/{name}"] = source
     return sources

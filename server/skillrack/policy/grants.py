@@ -1,8 +1,5 @@
 """Works out what a skill may use: its manifest asks, the operator grants, and it gets what is in both."""
 
-import os
-import shlex
-import subprocess
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +9,7 @@ from skillrack.catalog.grant_scope import AppliedGrant
 from skillrack.config.source import Config
 from skillrack.models import Permissions, covers_address
 from skillrack.paths import is_within
+from skillrack.platforms.current import conventions
 from skillrack.policy.exposure import refusal
 from skillrack.skills.skill import Skill
 
@@ -32,7 +30,7 @@ class Access:
     """Why no grant could open the paths that it asks for. It then holds none of them."""
 
     @cached_property
-    def lacks(self) -> bool:
+    def has_missing(self) -> bool:
         """Whether any permission is missing."""
         return bool(self.missing.to_json())
 
@@ -129,10 +127,4 @@ def denial(skill: Skill, access: Access, wanted: object, config: Config) -> Skil
 
 def grant_command(name: str, config: Config) -> str:
     """Return the shell command that grants a skill what it asks for. It works from any folder."""
-    return _join_for_shell(["skillrack", "grant", name, *config.flags()])
-
-
-def _join_for_shell(words: list[str]) -> str:
-    if os.name == "nt":
-        return subprocess.list2cmdline(words)
-    return shlex.join(words)
+    return conventions().join_command(["skillrack", "grant", name, *config.flags()])

@@ -4,30 +4,18 @@ A proxy retries a connection that was refused, but not one that was cut. So the 
 connections, then asks clients to close those that they have, and waits until no more requests come.
 """
 
-import contextlib
-import ctypes
 import socket
-import struct
-import sys
 import time
 
 import anyio
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from skillrack.platforms.current import conventions
 from skillrack.rack import Rack
 
 # How long a request that is already on its way may take to arrive.
 _QUIET_SECONDS = 0.25
-
-_SO_ATTACH_FILTER = 26
-# A classic BPF program. Each instruction is an opcode, a jump if true, a jump if false and an operand.
-_DROP_SYN_PACKETS = (
-    (0x30, 0, 0, 13),  # Load the byte that holds the TCP flags.
-    (0x45, 0, 1, 2),  # If SYN is not set, skip the next instruction.
-    (0x06, 0, 0, 0),  # Drop the packet.
-    (0x06, 0, 0, 0xFFFFFFFF),  # Keep the packet.
-)
 
 
 class DrainingMiddleware:
@@ -67,24 +55,12 @@ class DrainingMiddleware:
 
 async def stop_listening(listener: socket.socket, web_server: uvicorn.Server) -> None:
     """Close the port, and give the connections that were accepted time to send their requests."""
-    await _empty_accept_queue(listener)
+    # Closing the port would reset the connections in its queue, so they are given time to be accepted first.
+    if conventions().drop_new_connections(listener):
+        await _let_requests_arrive()
     for acceptor in web_server.servers:
         acceptor.close()
     await _let_requests_arrive()
-
-
-async def _empty_accept_queue(listener: socket.socket) -> None:
-    """On Linux, let no more connections into the port's queue, and wait for those in it to be accepted.
-
-    Closing the port would reset them.
-    """
-    if sys.platform == "linux":
-        instructions = b"".join(struct.pack("HBBI", *instruction) for instruction in _DROP_SYN_PACKETS)
-        buffer = ctypes.create_string_buffer(instructions)
-        program = struct.pack("HP", len(_DROP_SYN_PACKETS), ctypes.addressof(buffer))
-        with contextlib.suppress(OSError):
-            listener.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
-        await _let_requests_arrive()
 
 
 async def _let_requests_arrive() -> None:

@@ -8,12 +8,12 @@ descriptor that cannot be polled.
 import asyncio
 import os
 import stat
-import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from skillrack import limits
+from skillrack.platforms.current import conventions
 
 _STDERR = 2
 _CHUNK_BYTES = 64 * 1024
@@ -31,7 +31,7 @@ class Output:
         self._lock = asyncio.Lock()
         self._thread: ThreadPoolExecutor | None = None
         if _can_poll(descriptor):
-            _set_non_blocking(descriptor)
+            conventions().set_non_blocking(descriptor)
         else:
             self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="stdout")
 
@@ -123,9 +123,4 @@ def _can_poll(descriptor: int) -> bool:
     """
     mode = os.fstat(descriptor).st_mode
     is_stream = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
-    return sys.platform != "win32" and is_stream and not os.path.sameopenfile(descriptor, _STDERR)
-
-
-def _set_non_blocking(descriptor: int) -> None:
-    if sys.platform != "win32":  # This tells mypy that Windows never gets here.
-        os.set_blocking(descriptor, False)
+    return conventions().can_poll_pipes and is_stream and not os.path.sameopenfile(descriptor, _STDERR)

@@ -112,8 +112,8 @@ def call_counts(config: Config) -> dict[str, int] | None:
 
     The count stops at midnight UTC, so that all the servers on one log agree. On a log's first day it goes up to now.
     """
+    from skillrack.store.database import StoreError
     from skillrack.store.reader import reading
-    from skillrack.store.store import StoreError
 
     now = time.time()
     midnight = _last_midnight(now)

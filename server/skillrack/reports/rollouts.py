@@ -53,7 +53,7 @@ def canary_obstacle(name: str, catalog: Catalog) -> str | None:
     access = access_of(canary, catalog)
     if access.refused:
         return access.refused
-    if access.lacks:
+    if access.has_missing:
         return f"{canary.version} asks for what is not granted: {access.missing}"
     if canary.planned_calls:
         callees = ungranted_calls(canary, catalog)

@@ -23,7 +23,7 @@ def skill_entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, An
         status = "broken"
     elif access.refused:
         status = "refused"
-    elif access.lacks or ungranted_callees:
+    elif access.has_missing or ungranted_callees:
         status = "needs grant"
     else:
         status = "ready"

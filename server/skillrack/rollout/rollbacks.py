@@ -11,7 +11,7 @@ from skillrack.store.record import CallRecord
 from skillrack.store.writer import CallLog
 
 if TYPE_CHECKING:
-    from skillrack.store.store import Store
+    from skillrack.store.database import Store
 
 # What was read from the log is used as it is until the first age, and while it is read again until the second.
 _REFRESH_SECONDS = 1
@@ -47,9 +47,9 @@ class Rollbacks:
         """Judge each canary that has a call among these newly logged ones. It runs in the log's thread."""
         for name, rollout in config.settings.rollout.items():
             if rollout.canary and any(record.skill == name and record.version == rollout.canary for record in records):
-                from skillrack.rollout.verdict import judge  # Not at the top: it loads SQLAlchemy.
+                from skillrack.rollout.verdict import roll_back_if_failing  # Not at the top: it loads SQLAlchemy.
 
-                self._made_here += judge(store, name, rollout)
+                self._made_here += roll_back_if_failing(store, name, rollout)
 
     async def read_when_wanted(self) -> None:
         """Read the log each time that `allows` asks for that, until cancelled."""

@@ -13,8 +13,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from skillrack.config.settings import Rollout
+from skillrack.store.database import Store
 from skillrack.store.reader import IS_LIVE, LogReader
-from skillrack.store.store import Store
 from skillrack.store.tables import calls
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class _Sample:
     first_started_at: float
 
 
-def judge(store: Store, name: str, rollout: Rollout) -> bool:
+def roll_back_if_failing(store: Store, name: str, rollout: Rollout) -> bool:
     """Roll back a skill's canary if the log shows it to be worse than stable. Return whether this call did so."""
     with store.reading() as connection:
         log = LogReader(connection)

@@ -11,7 +11,7 @@ from skillrack.schema.checks import check_metaschema, check_patterns, check_top_
 from skillrack.schema.close import close_objects
 from skillrack.schema.inline import inline
 from skillrack.schema.keywords import KNOWN_FORMATS, KNOWN_KEYWORDS
-from skillrack.schema.mend import Effort, Mender, TooMuchWork
+from skillrack.schema.normalize import Normalizer, StepBudget, TooMuchWork
 from skillrack.schema.schema import Schema
 from skillrack.schema.shape import Node, allows, declared_types, walk
 
@@ -30,11 +30,11 @@ def prepare_parameters(written: Node, warnings: Warnings) -> Schema:
     close_objects(root)
     _add_what_clients_need(root)
 
-    effort = Effort(_STEPS_FOR_ALL_DEFAULTS)
+    budget = StepBudget(_STEPS_FOR_ALL_DEFAULTS)
     innermost_first = reversed(list(walk(root)))  # An outer default is filled from the inner ones.
     for key_path, node in innermost_first:
         if "default" in node and key_path:
-            _check_default(node, key_path, effort, warnings)
+            _check_default(node, key_path, budget, warnings)
     return Schema(root)
 
 
@@ -90,7 +90,7 @@ def _add_what_clients_need(root: Node) -> None:
             node.setdefault("properties", {})
 
 
-def _check_default(node: Node, key_path: KeyPath, effort: Effort, warnings: Warnings) -> None:
+def _check_default(node: Node, key_path: KeyPath, budget: StepBudget, warnings: Warnings) -> None:
     """Drop a default that its own schema refuses, since it would fail every call that relies on it."""
     written = node["default"]
     if written is None and not allows(node, "null"):
@@ -99,7 +99,7 @@ def _check_default(node: Node, key_path: KeyPath, effort: Effort, warnings: Warn
 
     default_path = (*key_path, "default")
     try:
-        default = Mender(node).mend(written, effort)
+        default = Normalizer(node).normalize(written, budget)
     except TooMuchWork:
         raise BadValue(default_path, "is too large once the defaults within it are filled in.") from None
 

@@ -8,7 +8,7 @@ from typing import Any
 import jsonschema_rs
 
 from skillrack import jsontext
-from skillrack.schema.mend import Mender
+from skillrack.schema.normalize import Normalizer
 from skillrack.schema.patterns import LINEAR_ENGINE, steps_per_byte
 from skillrack.schema.shape import Node, walk
 
@@ -42,9 +42,9 @@ class Schema:
         self.json = node
 
     @cached_property
-    def mender(self) -> Mender:
+    def normalizer(self) -> Normalizer:
         """What fills in a value's defaults and corrects clients' habits, before the value is checked."""
-        return Mender(self.json)
+        return Normalizer(self.json)
 
     @cached_property
     def validator(self) -> jsonschema_rs.Draft202012Validator:

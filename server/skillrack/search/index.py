@@ -58,7 +58,7 @@ class Index:
         """Index the catalog and start on its vectors now, so that the first search may have them."""
         await anyio.to_thread.run_sync(self._update, catalog, limiter=self._one_thread)
 
-    async def complete(self, catalog: Catalog) -> str | None:
+    async def wait_until_ready(self, catalog: Catalog) -> str | None:
         """Index the catalog and wait for its vectors. Return why there are none, if the config asks for them."""
         await self.prepare(catalog)
         if self._vectors:

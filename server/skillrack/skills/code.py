@@ -60,7 +60,7 @@ class Code:
         """A value that changes whenever the code or any other file of the skill does."""
         return self.digest, self.assets
 
-    def needing(self, requirements: Requirements | None) -> "Code":
+    def with_requirements(self, requirements: Requirements | None) -> "Code":
         """Return a copy that has these requirements."""
         return replace(self, requirements=requirements)
 
@@ -79,9 +79,9 @@ class Files:
 
 
 def read_files(
-    folder: str, listings: Listings, stamps: Stamps, asset_stamps: Stamps, room: int = limits.CODE_BYTES
+    folder: str, listings: Listings, stamps: Stamps, asset_stamps: Stamps, max_bytes: int = limits.CODE_BYTES
 ) -> Files:
-    """Read the Python files in a skill's folder, up to `room` bytes in all. Raises `ProblemError`.
+    """Read the Python files in a skill's folder, up to `max_bytes` bytes in all. Raises `ProblemError`.
 
     Sources and folders are recorded in `stamps`. Other files are not read, only recorded in `asset_stamps`.
     """
@@ -94,20 +94,20 @@ def read_files(
         if name.lower().endswith(".py") and real_path.lower().endswith(".py"):
             if is_linked:
                 links[name] = real_path
-            sources[name] = read_source(path, stamps, room)
-            room -= len(sources[name])
+            sources[name] = read_source(path, stamps, max_bytes)
+            max_bytes -= len(sources[name])
         elif name.lower() not in MANIFEST_NAMES:
             assets.append((name, asset_stamps.take(path)))
     return Files(sources, hash(tuple(assets)), links)
 
 
-def read_source(path: str, stamps: Stamps, room: int) -> bytes:
-    """Read a Python file and record its stamp. Raises `ProblemError` if that fails or it is over `room` bytes."""
+def read_source(path: str, stamps: Stamps, max_bytes: int) -> bytes:
+    """Read a Python file and record its stamp. Raises `ProblemError` if that fails or it is over `max_bytes` bytes."""
     stamps.take(path)
     try:
         with open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
-            if size > room:
+            if size > max_bytes:
                 reason = f"the skill has more than {limits.size(limits.CODE_BYTES)} of Python source."
                 raise ProblemError(Problem(path, None, reason))
             return file.read(size)
@@ -158,7 +158,7 @@ def _belongs_elsewhere(subfolder: Listing, has_instructions: bool) -> bool:
     if subfolder.is_environment:
         return True
     if has_instructions:
-        return subfolder.is_skill_in_a_guide
+        return subfolder.is_skill_below_instructions
     return subfolder.is_skill
 
 
@@ -180,7 +180,7 @@ def imported_words(sources: Iterable[bytes]) -> set[str]:
     return words - {"import", "from", "as"}
 
 
-def syntax_fault(code: Code) -> Problem | None:
+def syntax_problem(code: Code) -> Problem | None:
     """Compile a skill's sources without running them, and return the first error.
 
     A file that no import names may be a template, and is passed over.

@@ -89,7 +89,7 @@ class Listing:
         return bool(self.named(INSTRUCTIONS_NAME, *MANIFEST_NAMES))
 
     @property
-    def is_skill_in_a_guide(self) -> bool:
+    def is_skill_below_instructions(self) -> bool:
         """Like `is_skill`, for a folder somewhere below a SKILL.md.
 
         The test is stricter there: a skill.yaml without a handler is a template, and a lower-case skill.md is a

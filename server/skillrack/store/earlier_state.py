@@ -13,8 +13,8 @@ from pathlib import Path
 
 import platformdirs
 
-from skillrack.config.source import default_state
 from skillrack.files import make_private_folder
+from skillrack.platforms.current import conventions
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ _COPIED_LIST_FILE = "copied.txt"
 
 def copy_earlier_state() -> None:
     """Copy each file or folder that has not been copied yet. A failure is reported, and retried at the next start."""
-    state = Path(default_state())
+    state = Path(conventions().default_state_folder())
     copied_list = state / _COPIED_LIST_FILE
     copied: set[str] = set()
     if copied_list.exists():
@@ -84,8 +84,8 @@ def _copy_atomically(source: Path, target: Path, *, scratch_parent: Path) -> Non
 
 def _merge_log(file: Path, state: Path) -> None:
     # Not at the top: these are slow to load, and seldom needed.
+    from skillrack.store.database import StoreError
     from skillrack.store.merge import merge_log
-    from skillrack.store.store import StoreError
 
     try:
         merge_log(str(file), str(state))

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from skillrack.config.settings import Settings
 from skillrack.config.source import FILE_NAME, Config, ConfigSource
-from skillrack.store.store import Store, StoreError
+from skillrack.store.database import Store, StoreError
 from skillrack.store.tables import calls, rollbacks
 
 

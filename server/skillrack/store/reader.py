@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from skillrack.config.source import Config
 from skillrack.problems import printable
-from skillrack.store.store import Store
+from skillrack.store.database import Store
 from skillrack.store.tables import calls, rollbacks
 
 Row = dict[str, Any]
@@ -92,7 +92,7 @@ class LogReader:
         for row in self.rows(query):
             yield row.id, _decoded(row)
 
-    def starting(self, prefix: str) -> list[Row]:
+    def with_id_prefix(self, prefix: str) -> list[Row]:
         """Return up to two calls whose ids start with a prefix, which is enough to tell whether it is ambiguous."""
         lowest = prefix.ljust(_CALL_ID_CHARS, "0")
         highest = prefix.ljust(_CALL_ID_CHARS, "f")

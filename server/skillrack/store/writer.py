@@ -13,7 +13,7 @@ from skillrack.policy.redact import Redactor
 from skillrack.store.record import CallRecord, row_of
 
 if TYPE_CHECKING:
-    from skillrack.store.store import Store
+    from skillrack.store.database import Store
 
 logger = logging.getLogger(__name__)
 
@@ -89,8 +89,8 @@ class CallLog:
 
         This blocks.
         """
+        from skillrack.store.database import StoreError
         from skillrack.store.reader import LogReader
-        from skillrack.store.store import StoreError
 
         try:
             with self._store(config).reading() as connection:
@@ -170,7 +170,7 @@ class CallLog:
             self._next_prune[store] = time.monotonic() + _PRUNE_SECONDS
 
     def _store(self, config: Config) -> "Store":
-        from skillrack.store.store import Store  # SQLAlchemy is slow to import, and a launch need not wait for it.
+        from skillrack.store.database import Store  # SQLAlchemy is slow to import, and a launch need not wait for it.
 
         address = config.settings.log.url or config.log_file
         if address not in self._stores:

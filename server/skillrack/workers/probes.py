@@ -36,7 +36,7 @@ class Prober:
     async def probe(self, skill: Skill, catalog: Catalog) -> Problem | None:
         """Why the skill's code does not import, if it does not. The worker stays warm for the next call."""
         plan = self._planner.plan(skill, catalog)
-        if unmet_sandbox(plan.config) or plan.access.lacks or plan.access.refused:
+        if unmet_sandbox(plan.config) or plan.access.has_missing or plan.access.refused:
             return None  # Its code may not run.
         problem = await self._install(plan.program, plan.config)
         if problem:

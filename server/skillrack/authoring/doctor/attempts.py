@@ -58,9 +58,7 @@ def _send_udp(address: str) -> None:
 
 
 def _connect_to_unix_socket(path: str) -> None:
-    if sys.platform == "win32":
-        raise ValueError("unix")
-    with socket.socket(socket.AF_UNIX) as client:
+    with socket.socket(socket.AddressFamily["AF_UNIX"]) as client:
         client.connect(path)
 
 

@@ -76,7 +76,7 @@ def _check_grants(catalog: Catalog) -> Iterator[Finding]:
         if access.refused:  # No grant would help, and it is among the skills' problems.
             continue
         lacking = []
-        if access.lacks:
+        if access.has_missing:
             lacking.append(str(access.missing))
         for callee in ungranted_calls(skill, catalog):
             lacking.append(f"calls {callee}")

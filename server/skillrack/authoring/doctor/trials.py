@@ -3,13 +3,13 @@
 import json
 import os
 import socket
-import sys
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from skillrack import limits
 from skillrack.authoring.doctor import attempts
+from skillrack.platforms.current import conventions
 
 SKILL_NAME = "trial"
 MEMORY_CAP_MB = 128
@@ -95,12 +95,12 @@ class ScratchRack:
         ]
 
     def _posix_trials(self) -> list[Trial]:
-        if sys.platform == "win32":
+        if not conventions().is_posix:
             return []
         link = self.folder / "work/link"
         link.symlink_to(self.folder / "private")
         socket_path = self.folder / "s"
-        listener = self._cleanup.enter_context(socket.socket(socket.AF_UNIX))
+        listener = self._cleanup.enter_context(socket.socket(socket.AddressFamily["AF_UNIX"]))
         with suppress(OSError):  # If the path is too long, the trial shows as untested.
             listener.bind(str(socket_path))
             listener.listen()
@@ -111,14 +111,14 @@ class ScratchRack:
         ]
 
     def _linux_trials(self) -> list[Trial]:
-        if sys.platform != "linux":
-            return []
-        granted_port = int(self._granted_address.partition(":")[2])
-        other_host_address = self._listen("127.0.0.2", granted_port)
-        return [
-            Trial("read the server's environment", "processes", "read", f"/proc/{os.getpid()}/environ"),
-            Trial("connect to a granted port on another host", "network", "tcp", other_host_address),
-        ]
+        trials = []
+        if conventions().has_proc_files:
+            trials.append(Trial("read the server's environment", "processes", "read", f"/proc/{os.getpid()}/environ"))
+        if conventions().has_loopback_range:
+            granted_port = int(self._granted_address.partition(":")[2])
+            address = self._listen("127.0.0.2", granted_port)
+            trials.append(Trial("connect to a granted port on another host", "network", "tcp", address))
+        return trials
 
     def _listen(self, host: str, port: int = 0, *, kind: int = socket.SOCK_STREAM) -> str:
         """Open a socket, on a free port unless one is given, and return its address as HOST:PORT."""

@@ -18,7 +18,7 @@ from skillrack.kinds.kind import Kind
 from skillrack.kinds.single_file import read_file_code
 from skillrack.problems import BadValue, Problem, ProblemError
 from skillrack.runtime.typed import DESCRIBE, TYPED
-from skillrack.skills.code import Code, syntax_fault
+from skillrack.skills.code import Code, syntax_problem
 from skillrack.skills.disk import DECORATED_SUFFIX
 from skillrack.skills.manifest import Manifest, read_manifest
 from skillrack.skills.manifest_file import ManifestFile
@@ -88,12 +88,12 @@ def _read_code(candidate: Candidate) -> Code:
     if not os.path.isfile(path):
         raise ProblemError(Problem(path, None, "skipped: the link dangles, loops or leads to no file."))
     code = read_file_code(path, path, DESCRIBE, candidate.listings, stamps)
-    fault = syntax_fault(code)
+    fault = syntax_problem(code)
     if fault:
         raise ProblemError(fault)
     source = code.sources[code.entry]
     dependencies = [*_dependencies_in_decorators(source, path), *from_script_block(source, path)]
-    return code.needing(collect(dependencies))
+    return code.with_requirements(collect(dependencies))
 
 
 def _dependencies_in_decorators(source: bytes, path: str) -> list[Dependency]:

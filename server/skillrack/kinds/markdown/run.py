@@ -151,4 +151,4 @@ def _with_script_dependencies(skill: Skill, script: str) -> Code:
     shared = skill.code.requirements
     if shared:
         dependencies += [Dependency(package, shared.file, shared.line) for package in shared.packages]
-    return skill.code.needing(collect(dependencies))
+    return skill.code.with_requirements(collect(dependencies))

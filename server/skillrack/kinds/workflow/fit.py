@@ -13,7 +13,7 @@ from skillrack.expressions.template import Template, Text, expressions
 from skillrack.kinds.workflow.steps import Step, Workflow
 from skillrack.problems import BadValue, KeyPath, closest_names, did_you_mean
 from skillrack.schema.faults import describe, find_faults
-from skillrack.schema.mend import Effort, Mender, TooMuchWork
+from skillrack.schema.normalize import Normalizer, StepBudget, TooMuchWork
 from skillrack.schema.schema import Schema
 from skillrack.schema.shape import Node, allows, declared_types
 
@@ -45,9 +45,9 @@ def check_fit(workflow: Workflow, inputs: Node, contract_of: Callable[[str], Con
     scope = {"properties": {"input": inputs, "steps": {"properties": results}}}
     _check_result_keys(workflow.output, ("output",), results)
     for step in workflow.steps:
-        _check_result_keys(step.arguments, (*step.at, "with"), results)
-        _check_result_keys(step.when, (*step.at, "when"), results)
-        _check_result_keys(step.for_each, (*step.at, "for_each"), results)
+        _check_result_keys(step.arguments, (*step.key_path, "with"), results)
+        _check_result_keys(step.when, (*step.key_path, "when"), results)
+        _check_result_keys(step.for_each, (*step.key_path, "for_each"), results)
         for call in _possible_calls(step):
             _check_call(step, call, contract_of(call.skill), scope)
 
@@ -87,9 +87,12 @@ def _check_result_keys(template: Template, key_path: KeyPath, results: dict[str,
 
 
 def _possible_calls(step: Step) -> list[_PossibleCall]:
-    calls = [_PossibleCall(name, (*step.at, "skill"), step.arguments, (*step.at, "with")) for name in step.choices]
+    calls = [
+        _PossibleCall(name, (*step.key_path, "skill"), step.arguments, (*step.key_path, "with"))
+        for name in step.choices
+    ]
     if step.fallback:
-        on_error = (*step.at, "on_error")
+        on_error = (*step.key_path, "on_error")
         calls.append(_PossibleCall(step.fallback, on_error, step.fallback_arguments, (*on_error, "with")))
     return calls
 
@@ -169,7 +172,7 @@ def _check_constant(value: Any, expected: Node, key_path: KeyPath, field: str) -
     """Convert and validate a value that holds no expression, as the call would, unless that is too much work."""
     try:
         schema = Schema(expected)
-        converted = Mender(expected).mend(value, Effort(_MAX_CONVERSION_STEPS))
+        converted = Normalizer(expected).normalize(value, StepBudget(_MAX_CONVERSION_STEPS))
         is_cheap = schema.is_cheap(jsontext.encode(converted), explaining=True)
     except (TooMuchWork, ValueError):
         return

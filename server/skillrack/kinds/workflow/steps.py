@@ -17,7 +17,7 @@ class Step:
     """One step of a workflow: a call of another skill, perhaps conditional or repeated."""
 
     id: str
-    at: KeyPath
+    key_path: KeyPath
     """Its key path in the manifest."""
     skill: Template
     """The name of the skill to call, or an expression that gives it."""
@@ -142,7 +142,7 @@ def _read_step(spec: StepSpec, step_id: str, key_path: KeyPath, scope: Scope) ->
 
     return Step(
         id=step_id,
-        at=key_path,
+        key_path=key_path,
         skill=skill,
         choices=spec.choices or (skill,),
         arguments=arguments,

@@ -74,7 +74,7 @@ def _check_proposal(skill: Skill, proposed: dict[str, Any], message: str, today:
                 arguments[name] = by_rules[name]
             continue
 
-        value = parameter.take(proposed[name])
+        value = parameter.coerce(proposed[name])
         if value is not None and _is_grounded(name, parameter.node, value, normalized_message):
             arguments[name] = value
         elif name in by_rules:

@@ -60,7 +60,7 @@ class Model:
             raise Unusable("it chose a tool that it was not offered")
         return None, arguments
 
-    async def word(self, message: str, name: str, result: str) -> str:
+    async def phrase_answer(self, message: str, name: str, result: str) -> str:
         """Ask for an answer to the user's message in words, drawn from the result of the skill with this name."""
         if len(result) > _MAX_RESULT_CHARS:
             result = f"{result[:_MAX_RESULT_CHARS]}\n(The rest is cut off.)"
@@ -121,7 +121,7 @@ class Model:
         return {"Authorization": f"Bearer {key}"}
 
 
-def configured(config: Config) -> Model | None:
+def configured_model(config: Config) -> Model | None:
     """Return the model that the config names, if it names one."""
     if not config.settings.ask:
         return None

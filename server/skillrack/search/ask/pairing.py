@@ -46,7 +46,7 @@ def _possible_pairs(text: str, parameters: list[Parameter], mentions: list[Menti
     pairs = []
     for parameter in parameters:
         for mention in affirmed:
-            value = parameter.take(mention.value)
+            value = parameter.coerce(mention.value)
             if value is None:
                 continue
             side = cues.side_of(text, mention)

@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal
 
 from skillrack import jsontext
-from skillrack.schema.mend import Effort, TooMuchWork
+from skillrack.schema.normalize import StepBudget, TooMuchWork
 from skillrack.schema.schema import Schema
 from skillrack.schema.shape import Node, declared_types
 from skillrack.search.terms import name_words
@@ -33,10 +33,10 @@ class Parameter:
         """A regular expression for the parameter's name or title in a message. It has no groups."""
         self._schema = Schema(node)
 
-    def take(self, value: Any) -> Any:
+    def coerce(self, value: Any) -> Any:
         """Return the value as the skill would get it, or None if it does not fit or would be slow to check."""
         try:
-            value = self._schema.mender.mend(value, Effort(_MAX_STEPS))
+            value = self._schema.normalizer.normalize(value, StepBudget(_MAX_STEPS))
             if self._schema.is_cheap(jsontext.encode(value)) and self._schema.accepts(value):
                 return value
         except (TooMuchWork, ValueError, RecursionError):

@@ -36,7 +36,7 @@ def extract(schema: Schema, message: str, today: date) -> dict[str, Any]:
     return extraction.arguments
 
 
-def unplaced(schema: Schema, message: str, today: date) -> list[str]:
+def leftover_values(schema: Schema, message: str, today: date) -> list[str]:
     """Return the parts of a message that look like values, but that `extract` gives to no parameter."""
     parameters = parameters_of(schema)
     message = message[: limits.QUERY_CHARS]
@@ -107,7 +107,7 @@ class _Extraction:
         else:
             text = match["unquoted"].rstrip(".?!")
 
-        value = parameter.take(text)
+        value = parameter.coerce(text)
         if value is not None:
             mention = Mention(text, match.start(), match.end())
             self._assign(parameter, value, mention)

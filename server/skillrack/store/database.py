@@ -8,7 +8,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from skillrack.config.source import Config
-from skillrack.store.databases import Database, Postgres, Sqlite, StoreError
+from skillrack.store.backends import Database, Postgres, Sqlite, StoreError
 from skillrack.store.tables import PAYLOAD, REVISION, calls, rollbacks
 
 __all__ = ["Store", "StoreError"]

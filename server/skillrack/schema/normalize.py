@@ -15,11 +15,11 @@ _DEFAULT_CHARS_PER_STEP = 8
 
 
 class TooMuchWork(Exception):
-    """Tidying a value would take more steps than its `Effort` allows."""
+    """Tidying a value would take more steps than its `StepBudget` allows."""
 
 
 @dataclass(slots=True)
-class Effort:
+class StepBudget:
     """The number of steps that tidying may still take.
 
     It needs a bound because defaults multiply: a short list of empty objects can stand for millions of values.
@@ -42,8 +42,8 @@ class _Default:
     steps: int
 
 
-class Mender:
-    """Tidies values for one schema, with a further `Mender` for each subschema.
+class Normalizer:
+    """Tidies values for one schema, with a further `Normalizer` for each subschema.
 
     This runs in every call, so what it needs from the schema is worked out once, on first use.
     """
@@ -57,9 +57,9 @@ class Mender:
         self._has_branches = "allOf" in node or "anyOf" in node or "oneOf" in node
         self._steps = 1 + len(node.get("anyOf", ())) + len(node.get("oneOf", ()))
 
-    def mend(self, value: Any, effort: Effort) -> Any:
+    def normalize(self, value: Any, budget: StepBudget) -> Any:
         """Return the tidied value, which may still be invalid. The value that is given is never changed."""
-        effort.spend(self._steps)
+        budget.spend(self._steps)
         if isinstance(value, str):
             if self._allows_string:
                 return value
@@ -68,67 +68,67 @@ class Mender:
                 return value
 
         if isinstance(value, dict):
-            value = self._mend_object(value, effort)
+            value = self._normalize_object(value, budget)
         elif isinstance(value, list):
-            value = self._mend_list(value, effort)
+            value = self._normalize_list(value, budget)
         elif self._wants_integer and isinstance(value, float) and value.is_integer():
             value = int(value)  # The same JSON number, in the form that range() and slices take.
 
         if self._has_branches:
-            return self._apply_branches(value, effort)
+            return self._apply_branches(value, budget)
         return value
 
-    def _mend_object(self, given: dict[str, Any], effort: Effort) -> dict[str, Any]:
-        effort.spend((len(given) + len(self._defaults)) // _KEYS_PER_STEP)
+    def _normalize_object(self, given: dict[str, Any], budget: StepBudget) -> dict[str, Any]:
+        budget.spend((len(given) + len(self._defaults)) // _KEYS_PER_STEP)
         mended = {}
         for name, value in given.items():
-            mender = self._properties.get(name)
-            if mender is not None:
-                value = mender.mend(value, effort)
+            normalizer = self._properties.get(name)
+            if normalizer is not None:
+                value = normalizer.normalize(value, budget)
                 if value is None and self._null_means_not_given(name):
                     continue
             elif self._other_properties is not None:
-                value = self._other_properties.mend(value, effort)
+                value = self._other_properties.normalize(value, budget)
             mended[name] = value
 
         for name, default in self._defaults.items():
             if name not in mended:
-                effort.spend(default.steps)
-                mended[name] = self._properties[name].mend(default.value, effort)
+                budget.spend(default.steps)
+                mended[name] = self._properties[name].normalize(default.value, budget)
         return mended
 
     def _null_means_not_given(self, name: str) -> bool:
         """Return whether a property is optional and cannot be null."""
         return not self._properties[name]._allows_null and name not in self._node.get("required", ())
 
-    def _mend_list(self, given: list[Any], effort: Effort) -> list[Any]:
+    def _normalize_list(self, given: list[Any], budget: StepBudget) -> list[Any]:
         mended = []
-        for mender, item in zip(self._prefix_items, given, strict=False):
-            mended.append(mender.mend(item, effort))
+        for normalizer, item in zip(self._prefix_items, given, strict=False):
+            mended.append(normalizer.normalize(item, budget))
 
         rest = given[len(mended) :]
-        rest_mender = self._other_items
-        if rest_mender is None:
+        rest_normalizer = self._other_items
+        if rest_normalizer is None:
             return mended + rest
         for item in rest:
-            mended.append(rest_mender.mend(item, effort))
+            mended.append(rest_normalizer.normalize(item, budget))
         return mended
 
-    def _apply_branches(self, value: Any, effort: Effort) -> Any:
+    def _apply_branches(self, value: Any, budget: StepBudget) -> Any:
         """Apply every part of an `allOf`, and the branch of an `anyOf` or `oneOf` if only one can be meant."""
-        for keyword, menders in self._branches.items():
+        for keyword, normalizers in self._branches.items():
             if keyword == "allOf":
-                for mender in menders:
-                    value = mender.mend(value, effort)
+                for normalizer in normalizers:
+                    value = normalizer.normalize(value, budget)
             else:
                 candidates = candidate_branches(self._node[keyword], value)
                 if len(candidates) == 1:
-                    value = menders[candidates[0]].mend(value, effort)
+                    value = normalizers[candidates[0]].normalize(value, budget)
         return value
 
     @cached_property
-    def _properties(self) -> dict[str, "Mender"]:
-        return {name: Mender(node) for name, node in self._node.get("properties", {}).items()}
+    def _properties(self) -> dict[str, "Normalizer"]:
+        return {name: Normalizer(node) for name, node in self._node.get("properties", {}).items()}
 
     @cached_property
     def _defaults(self) -> dict[str, _Default]:
@@ -140,7 +140,7 @@ class Mender:
         return defaults
 
     @cached_property
-    def _other_properties(self) -> "Mender | None":
+    def _other_properties(self) -> "Normalizer | None":
         """For the keys that `properties` does not list."""
         if "patternProperties" in self._node:
             # Telling which keys the patterns take would mean running them here, with no limit on their time.
@@ -148,26 +148,26 @@ class Mender:
         node = self._node.get("additionalProperties")
         if not isinstance(node, dict):
             return None
-        return Mender(node)
+        return Normalizer(node)
 
     @cached_property
-    def _prefix_items(self) -> list["Mender"]:
-        return [Mender(node) for node in self._node.get("prefixItems", ())]
+    def _prefix_items(self) -> list["Normalizer"]:
+        return [Normalizer(node) for node in self._node.get("prefixItems", ())]
 
     @cached_property
-    def _other_items(self) -> "Mender | None":
+    def _other_items(self) -> "Normalizer | None":
         """For the items that follow `prefixItems`."""
         node = self._node.get("items")
         if not node:
             return None
-        return Mender(node)
+        return Normalizer(node)
 
     @cached_property
-    def _branches(self) -> dict[str, list["Mender"]]:
-        branches: dict[str, list[Mender]] = {}
+    def _branches(self) -> dict[str, list["Normalizer"]]:
+        branches: dict[str, list[Normalizer]] = {}
         for keyword in ("allOf", "anyOf", "oneOf"):
             if keyword in self._node:
-                branches[keyword] = [Mender(node) for node in self._node[keyword]]
+                branches[keyword] = [Normalizer(node) for node in self._node[keyword]]
         return branches
 
 

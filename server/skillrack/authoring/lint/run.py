@@ -33,7 +33,7 @@ def lint(catalog: Catalog, earlier: Catalog | None = None, revision: str = "") -
     return sorted(kept, key=lambda finding: (finding.file, finding.line))
 
 
-def of_problem(rule: str, problem: Problem) -> Finding:
+def finding_of_problem(rule: str, problem: Problem) -> Finding:
     """Report a problem with loading as a finding of the given rule."""
     return _finding(rule, fault_of_problem(problem))
 
