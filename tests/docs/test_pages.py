@@ -77,3 +77,13 @@ def test_a_chinese_page_has_the_code_and_commands_of_the_english_one(stem):
     assert set(CODE_SPAN.findall(prose(chinese))) <= set(CODE_SPAN.findall(prose(english)))
     assert f"]({chinese.name})" in read(english)
     assert f"]({english.name})" in read(chinese)
+
+
+def test_every_source_path_and_package_on_the_architecture_page_exists():
+    source = PROJECT / "server" / "skillrack"
+    text = (PROJECT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    paths = re.findall(r"`(\w+/[\w/]+\.py)`", text)
+    assert len(paths) > 20
+    assert [path for path in paths if not (source / path).exists() and not (PROJECT / path).exists()] == []
+    packages = [folder.name for folder in source.iterdir() if (folder / "__init__.py").exists()]
+    assert [name for name in packages if f"`{name}`" not in text] == []
