@@ -30,5 +30,5 @@ async def test_the_state_of_calls_that_wait_for_the_user_comes_back_whole(home):
     caller, callee = restored
     assert (caller.record.skill, caller.record.version, caller.arguments) == ("outer", "1.2", {"first": "甲"})
     assert caller.nested_effects == [Effect("note", is_idempotent=False, depth=1, ending="completed")]
-    assert (caller.has_run, caller.budget.spent, caller.questions.count) == (True, 2, 1)
-    assert (callee.record.parent_id, callee.has_run) == (caller.record.call_id, False)
+    assert (caller.passed_guards, caller.budget.spent, caller.questions.count) == (True, 2, 1)
+    assert (callee.record.parent_id, callee.passed_guards) == (caller.record.call_id, False)

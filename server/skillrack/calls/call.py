@@ -29,6 +29,11 @@ class Call:
     """The callers of a nested call."""
     span: "Span | None" = None
 
+    @property
+    def is_top_level(self) -> bool:
+        """Whether a client or a command made it, and not another skill."""
+        return self.chain is None
+
     @classmethod
     def top_level(cls, name: str, arguments: Any, origin: Origin, callbacks: Callbacks) -> "Call":
         """A call that a client or a command makes."""

@@ -46,7 +46,8 @@ class Dispatcher:
     async def _dispatch_nested(self, call: Call, caller: Call) -> Outcome:
         outcome = await self._dispatch(call, caller)
         state = call.state
-        if state.record.error_code == "invalid_arguments" and (state.misused_callee or not state.has_run):
+        # If the caller passes this error on, the log must blame the caller's code, and not the client's arguments.
+        if state.record.error_code == "invalid_arguments" and (state.misused_callee or not state.passed_guards):
             caller.state.misused_callee = True
         return outcome
 
@@ -107,7 +108,7 @@ def _whose_failure(state: CallState, error: SkillError) -> str:
     Only the last counts against a canary.
     """
     code = error.code
-    if not state.has_run:
+    if not state.passed_guards:
         return "arguments" if code in ("invalid_arguments", "too_large") else "refused"
     if code == "needs_input":
         return "arguments"

@@ -1,6 +1,7 @@
 """The run stage of the call path: what a kind of skill is given to run one call with.
 
-It is the `RunningCall` of `kinds/kind.py`, where each method is described.
+A kind either has the skill's function called in a worker, or works in the server and makes nested calls itself, as a
+workflow does. This module keeps the timeout, the chain of callers and the record of effects for both.
 """
 
 import contextlib
@@ -29,7 +30,7 @@ DispatchNested = Callable[[Call, Call], Awaitable[Outcome]]
 """Sends a nested call down the call path. It takes that call and its caller."""
 
 _PROGRESS_CHARS = 1000
-# What became of a handler's work, by the code that it failed with. With any other code, it refused to do it.
+# What became of a handler's work, by the code that it failed with. With any other code, it declined the work.
 _ENDINGS: dict[str, Ending] = {
     "timeout": "unknown",
     "crashed": "unknown",
@@ -39,7 +40,7 @@ _ENDINGS: dict[str, Ending] = {
 
 
 class Execution:
-    """One attempt to run a call that has passed every guard."""
+    """One attempt to run a call that has passed every guard. It is the `RunningCall` that a kind sees."""
 
     def __init__(
         self,
@@ -54,7 +55,8 @@ class Execution:
         self.skill = plan.skill
         self.arguments = arguments.values
         self.catalog = catalog
-        self.amend_failure: Callable[[SkillError], SkillError] | None = None
+        self.failure_rewriter: Callable[[SkillError], SkillError] | None = None
+        """If the kind has set one, the pipeline passes any failure of this attempt through it."""
         self._call = call
         self._plan = plan
         self._arguments_json = arguments.json
@@ -72,7 +74,7 @@ class Execution:
 
         effect = self._record_effect()
         state.nested_effects = []
-        timer = self._start_timer(state.nested_effects)
+        timer = self._join_chain(state.nested_effects)
         request = Request(
             call_id=state.record.call_id,
             arguments_json=self._arguments_json if arguments is None else json.dumps(arguments),
@@ -94,12 +96,14 @@ class Execution:
 
     @contextlib.contextmanager
     def time_limit(self) -> Iterator[None]:
-        with self._start_timer() as timer:
+        """Hold a block that runs in the server to the skill's timeout."""
+        with self._join_chain() as timer:
             yield
         if timer.cancelled_caught:
             raise SkillError(f"{self.skill.name} ran out of time ({self.skill.manifest.timeout:g} s).", code="timeout")
 
     async def call_skill(self, name: str, arguments: Any, *, step: str, effects: list[Effect]) -> Result:
+        """Make a nested call for a workflow's step. What it may have changed is added to `effects`."""
         assert self._chain, "call_skill belongs inside time_limit"
         nested = self._call.nested(name, arguments, self._chain.with_effect_list(effects), step)
         outcome = await self._dispatch_nested(nested, self._call)
@@ -126,8 +130,8 @@ class Execution:
             message = printable(self._issued_secrets.redactor(self.skill.name).text(message))[:_PROGRESS_CHARS]
         await self._call.progress(done, total, message)
 
-    def amend_failures(self, amend: Callable[[SkillError], SkillError]) -> None:
-        self.amend_failure = amend
+    def rewrite_failures(self, rewrite: Callable[[SkillError], SkillError]) -> None:
+        self.failure_rewriter = rewrite
 
     def count_as_failed(self) -> None:
         self._call.state.record.failure = "execution"
@@ -157,8 +161,8 @@ class Execution:
             self._call.chain.record_effect(effect)
         return effect
 
-    def _start_timer(self, *effect_lists: list[Effect]) -> anyio.CancelScope:
-        """Start the skill's timeout, and put this call on the chain that its nested calls will have."""
+    def _join_chain(self, *effect_lists: list[Effect]) -> anyio.CancelScope:
+        """Put this call on the chain that its nested calls will have. That starts its timer, which is returned."""
         state = self._call.state
         timer = anyio.CancelScope(deadline=anyio.current_time() + self.skill.manifest.timeout)
         links: tuple[ChainLink, ...] = (ChainLink(self.skill, timer),)

@@ -47,18 +47,18 @@ class Pipeline:
     """Once set, new top-level calls to skills are refused."""
 
     async def handle(self, call: Call, dispatch_nested: DispatchNested) -> Outcome:
-        """Find the skill and its version, then try the call until it ends or lacks nothing that the user can add."""
+        """Find the skill and its version, and make the call. If it lacks arguments, ask the user and try again."""
         state = call.state
         record = state.record
-        while record.skill == RUN_SKILL.name and not call.chain:
+        while record.skill == RUN_SKILL.name and call.is_top_level:
             await resolve.unwrap_run_skill(state, self.validator)
         catalog = await self.reloader.current(record.skill)
         found = resolve.look_up(call, catalog, self.issued_secrets)
-        if record.skill in self.built_in_handlers and not call.chain:
+        if record.skill in self.built_in_handlers and call.is_top_level:
             return await self._answer_built_in(state, catalog)
 
         stable = resolve.check_reachable(call, found, catalog)
-        if self.is_closing and not call.chain:
+        if self.is_closing and call.is_top_level:
             message = f"The server is shutting down, and {record.skill} was not run. Try again."
             raise SkillError(message, code="unavailable")
         skill = await self.choose_version(call, stable, catalog)
@@ -78,11 +78,11 @@ class Pipeline:
     ) -> Outcome:
         """Validate, authorize, confirm, run, and check the result. `skill` is `stable` or its canary."""
         state = call.state
-        state.has_run = False
+        state.passed_guards = False
         state.is_repeatable = False
         kind = self.kinds[skill.kind]
 
-        kind.screen(skill, state.arguments, catalog)
+        kind.reject_early(skill, state.arguments, catalog)
         if call.chain:  # Before validation too, since its messages describe the callee.
             self.authorizer.check_call_grant(call.chain.caller, skill, catalog)
         arguments = await self.validator.check_arguments(skill.name, skill.parameters, state.arguments)
@@ -102,14 +102,14 @@ class Pipeline:
             await self.rate_limiter.admit(skill.name, skill.manifest.rate_limit, catalog.config, is_live=is_live)
             state.is_rate_counted = True
 
-        state.has_run = True
+        state.passed_guards = True
         execution = Execution(call, plan, arguments, catalog, self.runner, self.issued_secrets, dispatch_nested)
         try:
             result = await kind.run(execution)
             return await self._checked_outcome(result, skill, stable)
         except SkillError as error:
-            if execution.amend_failure:
-                raise execution.amend_failure(error) from None
+            if execution.failure_rewriter:
+                raise execution.failure_rewriter(error) from None
             raise
 
     async def _checked_outcome(self, result: Result, skill: Skill, stable: Skill) -> Outcome:

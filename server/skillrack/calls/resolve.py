@@ -29,7 +29,7 @@ def look_up(call: Call, catalog: Catalog, issued_secrets: IssuedSecrets) -> Skil
     """The stable version of the skill that was called, if it exists for this caller. Notes the call for the log."""
     record = call.state.record
     skill = catalog.find(record.skill)
-    if skill and not call.chain and not call.state.origin.principal.may_use(skill):
+    if skill and call.is_top_level and not call.state.origin.principal.may_use(skill):
         skill = None
 
     if skill:

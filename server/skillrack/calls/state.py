@@ -44,8 +44,8 @@ class CallState:
     question_rounds: int = 0
     is_rate_counted: bool = False
     """Whether it has been counted against the rate limit, which trying again after a question must not repeat."""
-    has_run: bool = False
-    """Whether its latest attempt passed every guard."""
+    passed_guards: bool = False
+    """Whether its latest attempt got as far as being run."""
     is_repeatable: bool = False
     """Whether that attempt failed before it could have had any effect."""
     misused_callee: bool = False

@@ -21,7 +21,7 @@ _KEYS_FROM_SKILL_MD = ("name", "description", "version")
 
 
 class HandlerKind(Kind):
-    """Reads a folder's manifest and all of its Python files. Calls run in a worker."""
+    """Reads a folder's manifest and all of its Python files. It keeps `Kind`'s own `probe` and `run`, in a worker."""
 
     name = "handler"
     traits = Traits(has_separate_schema=True)

@@ -56,8 +56,8 @@ class RunningCall(Protocol):
     async def report_progress(self, done: float, total: float | None, message: str | None) -> None:
         """Tell the client how far the call has come, if it is listening."""
 
-    def amend_failures(self, amend: Callable[[SkillError], SkillError]) -> None:
-        """Have `amend` reword any failure of this call from now on, a failed check of its result too."""
+    def rewrite_failures(self, rewrite: Callable[[SkillError], SkillError]) -> None:
+        """Have `rewrite` reword any failure of this call from now on, a failed check of its result too."""
 
     def count_as_failed(self) -> None:
         """Log the call as the skill's failure, although the client gets a result."""
@@ -69,7 +69,8 @@ class RunningCall(Protocol):
 class Kind(SkillReader):
     """One way of writing a skill. It reads the files, probes an edit, and runs a call.
 
-    A subclass must have `name` and `read`. The defaults here suit a Python function that runs in a worker.
+    A subclass needs a `name` and `read`, and either a `file_suffix` or its own `claims`: see `SkillReader`.
+    The defaults for `probe` and `run` suit a Python function that runs in a worker.
     """
 
     async def probe(self, skill: Skill, catalog: Catalog, runner: Runner) -> Problem | None:
@@ -80,7 +81,7 @@ class Kind(SkillReader):
         """Learn from a worker what `read` could not, after it set `undescribed`. The path is then read again."""
         raise NotImplementedError(f"the kind {self.name} leaves nothing undescribed")
 
-    def screen(self, skill: Skill, arguments: Any, catalog: Catalog) -> None:
+    def reject_early(self, skill: Skill, arguments: Any, catalog: Catalog) -> None:
         """Raise `SkillError` for a call that deserves a better message than validation would give it."""
 
     async def run(self, call: RunningCall) -> Result:

@@ -14,7 +14,7 @@ def built_in_kinds() -> dict[str, Kind]:
         MarkdownKind(),
         WorkflowKind(),
         JsonFileKind(),
-        # These two take every folder and every file that is left, so a new kind goes above them.
+        # These take every skill folder and every file that is left, in that order. A new kind goes above them.
         HandlerKind(),
         DecoratedKind(),
     ]

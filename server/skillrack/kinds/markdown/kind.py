@@ -98,7 +98,7 @@ class MarkdownKind(Kind):
     async def probe(self, skill: Skill, catalog: Catalog, runner: Runner) -> None:
         """Pass every edit, since there is no code to import."""
 
-    def screen(self, skill: Skill, arguments: Any, catalog: Catalog) -> None:
+    def reject_early(self, skill: Skill, arguments: Any, catalog: Catalog) -> None:
         """Say that scripts need a grant. Validation would only call `script` an unknown key."""
         if skill.with_scripts and isinstance(arguments, dict) and arguments.get("script"):
             message = f"{skill.name} may not run its scripts. Ask the user to review them and run: "

@@ -35,7 +35,7 @@ class WorkflowRun:
 
     async def run(self) -> Result:
         """The workflow's output. Raises `SkillError`, which names the steps that had their effects."""
-        self._call.amend_failures(self._journal.add_to_error)
+        self._call.rewrite_failures(self._journal.add_to_error)
         with self._call.time_limit():
             with self._all_steps:
                 async with anyio.create_task_group() as tasks:
