@@ -1,4 +1,7 @@
-"""An HTTP proxy for one worker, where there is no broker. The worker may connect to its port and to no other."""
+"""An HTTP proxy for one worker, which the sandbox lets connect to this port and to no other.
+
+It is used on macOS, and on a Linux where the server cannot judge each of a worker's connect() calls itself.
+"""
 
 import contextlib
 import re
@@ -6,16 +9,18 @@ import socket
 from urllib.parse import SplitResult, urlsplit
 
 import anyio
-from anyio.abc import ByteReceiveStream, SocketListener, SocketStream
+from anyio.abc import ByteReceiveStream, ByteStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from skillrack.platforms.accepted import accept
 from skillrack.platforms.network_filter import NetworkFilter, parse_address
 
 _MAX_CONNECTIONS = 128
 _MAX_HEAD_BYTES = 1 << 16
 _END_OF_HEAD = b"\r\n\r\n"
 _HOP_HEADERS = re.compile(rb"^(?:proxy-[\w-]+|connection):.*\n", re.IGNORECASE | re.MULTILINE)
-_CONNECTION_ERRORS = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError)
+# Waiting on a socket that the other direction has just closed raises ValueError.
+_CONNECTION_ERRORS = (OSError, ValueError, anyio.BrokenResourceError, anyio.ClosedResourceError)
 _REQUEST_ERRORS = (ValueError, anyio.IncompleteRead, anyio.DelimiterNotFound)
 
 
@@ -25,26 +30,26 @@ class Proxy:
     def __init__(self, network_filter: NetworkFilter) -> None:
         self._network_filter = network_filter
         self._socket = socket.create_server(("127.0.0.1", 0))
+        self._socket.setblocking(False)
         self.port: int = self._socket.getsockname()[1]
 
     async def serve(self) -> None:
         """Accept connections until cancelled."""
         free_connections = anyio.Semaphore(_MAX_CONNECTIONS)
         with self._socket:
-            listener = await SocketListener.from_socket(self._socket)
-            async with listener, anyio.create_task_group() as tasks:
+            async with anyio.create_task_group() as tasks:
                 while True:
                     await free_connections.acquire()
-                    client = await listener.accept()
+                    client = await accept(self._socket)
                     tasks.start_soon(self._serve_client, client, free_connections)
 
-    async def _serve_client(self, client: SocketStream, free_connections: anyio.Semaphore) -> None:
+    async def _serve_client(self, client: ByteStream, free_connections: anyio.Semaphore) -> None:
         with contextlib.suppress(*_CONNECTION_ERRORS, *_REQUEST_ERRORS):
             async with client:
                 await self._forward(client)
         free_connections.release()
 
-    async def _forward(self, client: SocketStream) -> None:
+    async def _forward(self, client: ByteStream) -> None:
         """Read one request's head, connect to the host that it names, and copy bytes both ways."""
         from_client = BufferedByteReceiveStream(client)
         head = await from_client.receive_until(_END_OF_HEAD, _MAX_HEAD_BYTES)
@@ -72,7 +77,7 @@ class Proxy:
                 tasks.start_soon(_copy, from_client, remote)
                 tasks.start_soon(_copy, remote, client)
 
-    async def _connect(self, host: str, port: int) -> SocketStream:
+    async def _connect(self, host: str, port: int) -> ByteStream:
         """Connect to the first of a host's addresses that answers. Raises `PermissionError` if it is not granted."""
         literal = parse_address(host)
         if literal:
@@ -101,11 +106,11 @@ def _head_for_host(method: str, url: SplitResult, version: str, headers: bytes) 
     return start.encode() + _HOP_HEADERS.sub(b"", headers)
 
 
-async def _send_error(client: SocketStream, status: str) -> None:
+async def _send_error(client: ByteStream, status: str) -> None:
     await client.send(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
 
 
-async def _copy(source: ByteReceiveStream, destination: SocketStream) -> None:
+async def _copy(source: ByteReceiveStream, destination: ByteStream) -> None:
     try:
         async for data in source:
             await destination.send(data)
