@@ -85,6 +85,7 @@ class Rack:
         """
         _warn_of_sandbox_gaps(None, self.reloader.catalog)
         self.reloader.listeners.append(_warn_of_sandbox_gaps)
+        failure = None
         try:
             async with self.runner.running(), self.reloader.running(), anyio.create_task_group() as tasks:
                 tasks.start_soon(self._rollbacks.read_when_wanted)
@@ -93,13 +94,18 @@ class Rack:
                     self.reloader.listeners.append(self._begin_serving)
                     tasks.start_soon(watch, self.reloader)
                     tasks.start_soon(self._embed_ahead)
-                yield
+                try:
+                    yield
+                except Exception as error:  # Raised below, where the task groups cannot wrap it.
+                    failure = error
                 tasks.cancel_scope.cancel()
         finally:
             self.index.close()
             self.log.close()
             if self._tracing:
                 self._tracing.close()
+        if failure:
+            raise failure
 
     async def probe(self, skill: Skill, draft: Catalog) -> Problem | None:
         """For the reloader: have an edit tried by its kind."""

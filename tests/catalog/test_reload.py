@@ -2,10 +2,12 @@ import asyncio
 import shutil
 import subprocess
 
+import anyio
 import pytest
 from mcp.shared.exceptions import MCPError
 
 from harness import eventually, is_gone, needs, params, posix_only
+from workflows import flow
 
 PID = "import os\ndef run(): return os.getpid()"
 
@@ -306,3 +308,22 @@ async def test_removing_the_config_ends_its_grants_and_keeps_its_restrictions(ho
     assert ("is gone" in home.stderr, "imported" in home.stderr) == (True, False)
     home.config()
     assert [record["payload"] for record in home.cli_json("log")] == ["none"] * 3
+
+
+async def test_a_file_that_comes_or_goes_is_seen_in_a_folder_whose_files_are_not_read(home):
+    home.write("skills/off/SKILL.md", "Instructions.")
+    switch = home.write("skills/off/skill.yaml.disabled", "")
+    home.skill("twice")
+    second_manifest = home.write("skills/twice/skill.yml", "description: Again.")
+    flow(home, "outer", {"skill": "plain"})
+    home.skill("plain")
+    await anyio.sleep(0.1)  # A stamp that has just been made counts as changed, which would hide a missing one.
+
+    async with home.connect() as session:
+        assert await session.names() == ["outer", "plain"]
+        switch.rename(switch.with_suffix(""))
+        assert await session.names() == ["off", "outer", "plain"]
+        second_manifest.unlink()
+        assert await session.names() == ["off", "outer", "plain", "twice"]
+        home.skill("outer/inner")
+        assert await session.names() == ["inner", "off", "outer", "plain", "twice"]

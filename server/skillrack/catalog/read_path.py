@@ -25,6 +25,8 @@ def read_path(
     result = ReadResult(printable(os.path.basename(path)), category)
     was_skill = path in earlier and earlier[path].is_skill
     candidate = Candidate(path, listings, result, state_folder, was_skill)
+    if candidate.is_skill_folder:
+        result.stamps[path] = listings[path].stamp  # So that it is read again when a file in it comes or goes.
     try:
         reader = next(reader for reader in readers.values() if reader.claims(candidate))
         result.kind = reader.name
