@@ -1,4 +1,8 @@
-"""Encodes, decodes and measures strict JSON: no NaN or infinity, no lone surrogates, and a bounded depth."""
+"""Encodes, decodes and measures strict JSON.
+
+Both `decode` and `encode` refuse NaN and infinity. Only `encode` refuses lone surrogates and holds a value to the
+limit on depth, so a decoded value may still be one that cannot be sent on.
+"""
 
 import json
 import math
@@ -28,7 +32,7 @@ class TooDeep(ValueError):
 
 
 def decode(text: str) -> Any:
-    """Parse JSON text. Raises `ValueError` if it is not JSON, or holds a number that is not finite."""
+    """Parse JSON text. Raises `ValueError` if it is not JSON, holds a non-finite number, or overflows the stack."""
     try:
         return _decoder.decode(text)
     except RecursionError:
@@ -47,7 +51,7 @@ def encode(value: Any, *, canonical: bool = False, max_depth: int = limits.VALUE
         raise TooDeep(max_depth) from None
     if not text.isascii():
         text.encode()  # Raises on a lone surrogate.
-    # Counting brackets is quick, and spares most values the walk.
+    # A value is no deeper than it has opening brackets. Counting them is quick, and spares most values the walk.
     if text.count("[") + text.count("{") > max_depth:
         _check_depth(value, max_depth)
     return text

@@ -1,4 +1,4 @@
-"""What manifests and the config share: a strict Pydantic base model, checked field types, and `Permissions`.
+"""What skills' manifests and the config share: a strict Pydantic base model, checked field types, and `Permissions`.
 
 A check's `ValueError` continues a sentence that starts with the key, as in "name must be ...".
 """
@@ -15,7 +15,7 @@ from skillrack.problems import BadValue, KeyPath, did_you_mean, format_key_path,
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 SECRET_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,127}")
 _ADDRESS = re.compile(r"(?P<host>(?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\]):(?P<port>[0-9]{1,5})")
-# The standard spelling of each tag, by its letters alone.
+# The tags that change how calls to a skill are treated. Each is in its standard spelling, under its letters alone.
 _BEHAVIOUR_TAGS = {"readonly": "read_only", "idempotent": "idempotent", "destructive": "destructive"}
 
 
@@ -55,9 +55,9 @@ def _normalize_address(text: str) -> str:
 
 
 def _normalize_tag(text: str) -> str:
-    """Check a tag. One that switches a guard on, such as "Read-Only", is returned in its standard spelling.
+    """Check a tag. One that the server acts on, such as "Read-Only" or "Data Domain: x", gets its standard spelling.
 
-    Otherwise a slip in the spelling would leave the guard off.
+    Otherwise a slip in the spelling would make it an ordinary tag, and the protection that it asks for would be off.
     """
     before_colon, colon, after_colon = text.replace("：", ":").partition(":")
     letters = re.sub(r"[\s_-]", "", before_colon).lower()
@@ -151,7 +151,7 @@ class Permissions(Model):
     network: Annotated[tuple[_Address, ...], Listed] = ()
     read: Annotated[tuple[PathText, ...], Listed] = ()
     write: Annotated[tuple[PathText, ...], Listed] = ()
-    calls: Annotated[tuple[SkillName, ...], Listed] = ()
+    calls: Annotated[tuple[SkillName, ...], Listed] = ()  # The other skills that it may call.
 
     def to_json(self) -> dict[str, list[str]]:
         """Return the items of each kind of permission, leaving out the kinds that have none."""

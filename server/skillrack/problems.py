@@ -29,6 +29,7 @@ class Problem:
     line: int | None
     reason: str
     skill: str | None = None
+    """The name of the skill that the file belongs to, if that is known."""
 
     def __str__(self) -> str:
         if self.line:
@@ -66,7 +67,10 @@ def printable(text: str) -> str:
 
 
 def closest_names(word: str, known: Iterable[str], count: int = 1, *, cutoff: float = 0.6) -> list[str]:
-    """Return up to `count` known names that look like `word`, best first. Letter case is ignored."""
+    """Return up to `count` known names that look like `word`, best first. Letter case is ignored.
+
+    `cutoff` is how alike they must be, from 0 for anything to 1 for the same.
+    """
     names_by_folded = {name.casefold(): name for name in known}
     folded_word = word[:_MAX_COMPARED_CHARS].casefold()
     matches = difflib.get_close_matches(folded_word, names_by_folded, n=count, cutoff=cutoff)
@@ -168,10 +172,10 @@ def read_text(path: str, max_bytes: int) -> str:
             size = os.fstat(file.fileno()).st_size
             if size > max_bytes:
                 reason = f"the file is {limits.size(size)}; the limit is {limits.size(max_bytes)}."
-                raise ProblemError(Problem(path, None, reason))
+                raise ProblemError(Problem(path, line=None, reason=reason))
             return file.read(size).decode("utf-8-sig")
     except OSError as error:
-        raise ProblemError(Problem(path, None, f"cannot be read: {error.strerror}.")) from None
+        raise ProblemError(Problem(path, line=None, reason=f"cannot be read: {error.strerror}.")) from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ProblemError(Problem(path, line, "the file's encoding is not UTF-8. Save it as UTF-8.")) from None

@@ -16,6 +16,7 @@ from skillrack.problems import read_text
 def set_keys(file: str, table_path: Sequence[str], values: Mapping[str, str | bool | float | list[str] | None]) -> None:
     """Set keys of one table, making the file and the table if need be. A value of None removes its key.
 
+    `table_path` is ("grants", "weather") for `[grants.weather]`.
     Raises `ProblemError`, and writes nothing, if the result would not be a valid config.
     """
     original = ""

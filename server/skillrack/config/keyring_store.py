@@ -58,7 +58,10 @@ def set_value(name: str, value: str) -> None:
 
 
 def _set_credential(name: str, value: str) -> None:
-    """Store a value in the Credential Manager, in parts if it is long. The earlier one stays until this is whole."""
+    """Store a value in the Windows Credential Manager, in parts if it is long.
+
+    The index is written last, so the earlier value can still be read if a write fails.
+    """
     import keyring
 
     earlier_services = _services_of_parts(keyring.get_password(_SERVICE, name))

@@ -1,7 +1,8 @@
 """The keys of skillrack.toml, with their types and defaults.
 
 The string below each field is its entry in docs/reference.md, so run `python docs/generate.py` after changing one.
-Only that script reads them, which keeps them off the launch time.
+They are not Pydantic descriptions, which would slow the launch. A "source" says where a secret is kept:
+"env:NAME", "file:PATH" or "keyring:NAME".
 """
 
 import re
@@ -178,7 +179,7 @@ class Dependencies(Model):
 
 
 class SkillFilter(Model):
-    """The skills that a principal may use: those with one of these names or tags. With neither key, it may use all."""
+    """The skills that an HTTP caller may use: those with one of these names or tags. With neither key, all of them."""
 
     skills: Texts | None = None
     """Name patterns of the skills that it may use."""
@@ -204,7 +205,7 @@ class OAuth(Model):
     """The audience that a JWT must name. By default, `auth.url`."""
     scopes: Texts = ()
     """Scopes that a JWT must all have."""
-    subjects: dict[str, SkillFilter] = Field(default_factory=dict)
+    subjects: dict[str, SkillFilter] = Field(default_factory=dict)  # By a JWT's subject.
 
 
 class Auth(Model):
@@ -258,5 +259,5 @@ class Settings(Model):
     """Parameter names that `skillrack check` asks to have replaced by NAME."""
     secrets: dict[str, SecretSource] = Field(default_factory=dict)
     """The source of a secret."""
-    grants: dict[str, Grant] = Field(default_factory=dict)
-    rollout: dict[str, Rollout] = Field(default_factory=dict)
+    grants: dict[str, Grant] = Field(default_factory=dict)  # By skill name.
+    rollout: dict[str, Rollout] = Field(default_factory=dict)  # By skill name.

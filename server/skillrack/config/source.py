@@ -29,7 +29,7 @@ class ConfigSource:
     workspace: str | None = None
     """From --workspace. It replaces the config's own."""
     candidate: str | None = None
-    """A skill's folder or file that stands in for the skill of its name, with that one's grants."""
+    """For `skillrack replay`: a skill's folder or file to try in place of the skill of its name, with its grants."""
 
     @cached_property
     def candidates(self) -> tuple[str, ...]:
@@ -113,7 +113,7 @@ def parse(text: str, file: str) -> Settings:
     except tomllib.TOMLDecodeError as error:
         raise ProblemError(_syntax_problem(error, text, file)) from None
     except RecursionError:
-        raise ProblemError(Problem(file, None, "the file is nested too deeply.")) from None
+        raise ProblemError(Problem(file, line=None, reason="the file is nested too deeply.")) from None
     except BadValue as bad:
         raise ProblemError(Problem(file, line_of_keys(text, bad.key_path), bad.reason)) from None
 

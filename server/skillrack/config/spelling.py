@@ -1,6 +1,7 @@
 """Compares paths as the file system does, where one file has several spellings.
 
-Use these to protect a path. To allow one, compare exactly: a Mac's disk can be formatted to tell spellings apart.
+Use these to decide that a path is forbidden, where matching too much is safe. To allow a path, compare exactly: a Mac's
+disk can be formatted so that Notes and notes are two files, and allowing one must not allow the other.
 """
 
 from collections.abc import Iterable, Iterator, Set

@@ -1,1 +1,1 @@
-"""JMESPath expressions, and the `${...}` templates that hold them."""
+"""JMESPath expressions, and the `${...}` templates that hold them, with which a workflow passes data between steps."""

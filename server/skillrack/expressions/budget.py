@@ -1,4 +1,8 @@
-"""Evaluates JMESPath within limits on steps and size, since expressions run in the server's own process."""
+"""Evaluates JMESPath within limits on steps and size, since expressions run in the server's own process.
+
+The expressions are those that authors write in workflows. A step is one visit to a node of an expression's syntax tree,
+and a size is a rough count of characters as JSON.
+"""
 
 from typing import Any
 
@@ -51,7 +55,7 @@ class SizeMeter:
 
 
 class _CheckedFunctions(Functions):
-    """JMESPath's functions, with checks added to two of them."""
+    """JMESPath's functions, with checks added to two. The base class takes `_func_NAME` for the function NAME."""
 
     @signature({"types": ["string"]}, {"types": ["array-string"]})
     def _func_join(self, separator: str, array: list[str]) -> str:
@@ -79,6 +83,7 @@ class BoundedInterpreter(TreeInterpreter):
         self._steps = 0
 
     def visit(self, node: Any, *args: Any, **kwargs: Any) -> Any:
+        """Evaluate a node. The base class calls this again for each child, so every step is counted here."""
         self._steps += 1
         if self._steps > _MAX_STEPS:
             raise SkillError(f"An expression takes over {_MAX_STEPS} steps.", code="too_large")

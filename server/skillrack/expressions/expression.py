@@ -1,4 +1,4 @@
-"""One JMESPath expression: the text between `${` and `}`."""
+"""One JMESPath expression: the text between `${` and `}` in a workflow's definition."""
 
 from typing import Any
 
@@ -42,7 +42,10 @@ class Expression:
         self.path = plain_path(self._tree)
 
     def evaluate(self, scope: dict[str, Any], meter: SizeMeter) -> Any:
-        """Return the expression's value. Raises `SkillError` if it fails, or goes over its budget."""
+        """Return the expression's value. Raises `SkillError` if it fails, or takes too many steps or too much space.
+
+        `meter` measures the values that it builds, and remembers their sizes for other expressions that share it.
+        """
         try:
             return BoundedInterpreter(meter).visit(self._tree, scope)
         except (JMESPathError, TypeError, ValueError, ArithmeticError, RecursionError) as error:

@@ -56,7 +56,10 @@ def _check_call(name: str, argument_count: int) -> Sequence[Any]:
 
 
 def scope_paths(node: Any) -> list[Path]:
-    """Return the first one or two names of each path that the expression reads from its scope."""
+    """Return the first one or two names of each path that the expression reads from its scope.
+
+    For `steps.fetch.items[0]` that is `[("steps", "fetch")]`.
+    """
     node_type = node["type"]
     children = node["children"]
     if node_type == "field":
@@ -85,7 +88,7 @@ def filter_paths(node: Any) -> list[Path]:
         return []
     paths = []
     if node["type"] == "filter_projection":
-        condition = node["children"][2]
+        _list, _projected, condition = node["children"]
         paths.extend(scope_paths(condition))
     for child in node["children"]:
         paths.extend(filter_paths(child))

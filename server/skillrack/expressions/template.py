@@ -1,6 +1,9 @@
 """Parses and renders templates: JSON data whose strings may hold `${...}` expressions.
 
 A template is parsed once, when its skill loads, so that the data of a call is never taken for an expression.
+
+A workflow's author writes them, to build a step's arguments or the result from the input and from earlier steps.
+The scope is the data that the expressions read, such as `{"input": ..., "steps": ...}`.
 """
 
 import re
@@ -80,7 +83,7 @@ def _find_closing_brace(text: str, start: int) -> int:
     for match in _TOKEN.finditer(text, start):
         token = match[0]
         if token in _QUOTES:
-            # Going on would search the rest of the text again for each later quote.
+            # A quote is a token by itself only if it is never closed. Reading past it could take quadratic time.
             raise ValueError(f"has a {token} inside ${{...}} that is never closed. Write $${{ for a plain ${{")
         if token == "{":
             depth += 1

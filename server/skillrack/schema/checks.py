@@ -41,7 +41,8 @@ def check_metaschema(written: Node) -> None:
 def check_patterns(node: Node, key_path: KeyPath, costs: dict[str, float]) -> None:
     """Refuse a subschema's pattern if it is invalid, or one too many for the whole schema.
 
-    `costs` holds the cost of each pattern seen so far in the whole schema, and is added to.
+    `costs` holds the cost of matching each pattern seen so far in the whole schema, and is added to. The cost is
+    infinite for a pattern that needs the backtracking engine.
     """
     for pattern in patterns_of(node):
         cost = steps_per_byte(pattern)

@@ -1,4 +1,4 @@
-"""Says what is wrong with a value, field by field, in words that let a model correct it."""
+"""Says why a value does not fit a JSON Schema, field by field, in words that let a language model correct it."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -11,7 +11,7 @@ from skillrack.schema.schema import Schema
 from skillrack.schema.shape import Node, candidate_branches, declared_types
 
 Fault = tuple[str, str]
-"""A field's path, and what is wrong with it."""
+"""A field's path, such as "lines[0].count" or "" for the whole value, and what is wrong with it."""
 
 _MAX_FAULTS = 200
 _MAX_VALUES_TO_CHECK_IN_FULL = 20_000
@@ -59,7 +59,10 @@ def find_faults(schema: Schema, value: Any) -> list[Fault]:
 
 
 def run(schema: Node, value: Any) -> list[Fault]:
-    """Find a value's faults. This is the handler of the worker that takes checks too costly for the server."""
+    """Find a value's faults, given the schema as JSON.
+
+    A check that could hold up the server is sent to a worker process, which calls this as it would a skill's `run`.
+    """
     compiled = Schema(schema)
     if compiled.accepts(value):
         return []
@@ -95,7 +98,7 @@ def _explain(error: ValidationError, root: Node, whole_value: Any) -> Iterator[F
 
     if keyword in ("anyOf", "oneOf") and "context" in details:
         branch = _intended_branch(node[keyword], error.instance)
-        if branch is not None:
+        if branch is not None:  # "context" holds a list of errors for each branch.
             for branch_error in details["context"][branch]:
                 yield from _explain(branch_error, root, whole_value)
             return
@@ -106,7 +109,10 @@ def _explain(error: ValidationError, root: Node, whole_value: Any) -> Iterator[F
 def _explain_keys(
     error: ValidationError, details: dict[str, Any], node: Node, key_path: KeyPath
 ) -> Iterable[Fault] | None:
-    """Explain an object's badly named, missing or unknown keys. Return None if the error is about something else."""
+    """Explain an object's badly named, missing or unknown keys. Return None if the error is about something else.
+
+    `details` are the validator's own fields for this kind of error. `node` is the subschema with the broken keyword.
+    """
     properties = node.get("properties", {})
 
     name_error = details.get("error")  # From `propertyNames`.

@@ -1,4 +1,7 @@
-"""Copies a schema with every `$ref` replaced by what it points to. Nothing is ever fetched."""
+"""Copies a schema with every `$ref` replaced by what it points to. Nothing is ever fetched.
+
+The schema is one that a skill's author wrote. The copy is what clients are shown and what values are checked against.
+"""
 
 from typing import Any
 from urllib.parse import unquote
@@ -8,7 +11,8 @@ from skillrack.problems import BadValue, KeyPath, show_value
 from skillrack.schema.keywords import ANNOTATIONS, HOLDS_SCHEMA, HOLDS_SCHEMA_LIST, HOLDS_SCHEMA_MAP
 from skillrack.schema.shape import Node
 
-# These only name, hold or point to schemas. x-mcp-header goes too: new clients drop a tool that misuses it.
+# Left out of the copy, since they only name, hold or point to schemas. So is MCP's x-mcp-header, because new clients
+# drop a tool that misuses it.
 _DROPPED = frozenset({"$schema", "$id", "$anchor", "$dynamicAnchor", "$defs", "definitions", "$ref", "x-mcp-header"})
 # Keywords whose meaning depends on their neighbours, so that two schemas with some each cannot become one.
 _DEPEND_ON_NEIGHBOURS = HOLDS_SCHEMA | HOLDS_SCHEMA_MAP | {"prefixItems", "minContains", "maxContains"}
@@ -19,7 +23,7 @@ _KEEP_BOOLEANS = frozenset({"additionalProperties", "unevaluatedProperties", "un
 def inline(schema: Any) -> Node:
     """Return a copy of a schema with no `$ref` in it, or raise `BadValue`.
 
-    The schema must already have passed the metaschema.
+    The schema must already have been checked to be valid JSON Schema.
     """
     try:
         return _Inliner(schema).copy(schema, key_path=(), depth=0, open_refs=())

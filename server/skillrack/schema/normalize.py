@@ -1,4 +1,4 @@
-"""Tidies a value before it is validated.
+"""Tidies a value, such as a call's arguments, before it is validated against a JSON Schema.
 
 Defaults are filled in, and two habits of clients are corrected: JSON sent as a string, and null sent for "not given".
 """
@@ -10,6 +10,7 @@ from typing import Any
 from skillrack import jsontext
 from skillrack.schema.shape import Node, allows, candidate_branches, declared_types
 
+# A step is the work of tidying one value. These say how much other work counts as one.
 _KEYS_PER_STEP = 4
 _DEFAULT_CHARS_PER_STEP = 8
 
@@ -80,7 +81,7 @@ class Normalizer:
 
     def _normalize_object(self, given: dict[str, Any], budget: StepBudget) -> dict[str, Any]:
         budget.spend((len(given) + len(self._defaults)) // _KEYS_PER_STEP)
-        mended = {}
+        tidied = {}
         for name, value in given.items():
             normalizer = self._properties.get(name)
             if normalizer is not None:
@@ -89,30 +90,30 @@ class Normalizer:
                     continue
             elif self._other_properties is not None:
                 value = self._other_properties.normalize(value, budget)
-            mended[name] = value
+            tidied[name] = value
 
         for name, default in self._defaults.items():
-            if name not in mended:
+            if name not in tidied:
                 budget.spend(default.steps)
-                mended[name] = self._properties[name].normalize(default.value, budget)
-        return mended
+                tidied[name] = self._properties[name].normalize(default.value, budget)
+        return tidied
 
     def _null_means_not_given(self, name: str) -> bool:
         """Return whether a property is optional and cannot be null."""
         return not self._properties[name]._allows_null and name not in self._node.get("required", ())
 
     def _normalize_list(self, given: list[Any], budget: StepBudget) -> list[Any]:
-        mended = []
+        tidied = []
         for normalizer, item in zip(self._prefix_items, given, strict=False):
-            mended.append(normalizer.normalize(item, budget))
+            tidied.append(normalizer.normalize(item, budget))
 
-        rest = given[len(mended) :]
+        rest = given[len(tidied) :]
         rest_normalizer = self._other_items
         if rest_normalizer is None:
-            return mended + rest
+            return tidied + rest
         for item in rest:
-            mended.append(rest_normalizer.normalize(item, budget))
-        return mended
+            tidied.append(rest_normalizer.normalize(item, budget))
+        return tidied
 
     def _apply_branches(self, value: Any, budget: StepBudget) -> Any:
         """Apply every part of an `allOf`, and the branch of an `anyOf` or `oneOf` if only one can be meant."""

@@ -42,6 +42,7 @@ def steps_per_byte(pattern: str) -> float | None:
             return math.inf
         return None
     # The linear engine does at most one step for each state, and a counted repeat copies the states under it.
+    # So {3,5} counts as its upper bound and {3,} as its lower, plus one. Nested repeats multiply.
     copies = [float(most or least) + 1 for least, most in _COUNTED_REPEAT.findall(pattern)]
     if _NESTED_REPEAT.search(pattern):
         return len(pattern) * math.prod(copies)
@@ -60,7 +61,7 @@ def _compiles(pattern: str, options: jsonschema_rs.RegexOptions | None) -> bool:
 def is_portable(pattern: str) -> bool:
     """Return whether both JavaScript's Unicode mode and Python compile a pattern.
 
-    Clients compile output schemas with those.
+    MCP clients compile the patterns in a tool's output schema with one or the other.
     """
     if not _PORTABLE_SYNTAX.fullmatch(pattern) or _REPEATED_LOOKAROUND.search(pattern):
         return False

@@ -16,9 +16,10 @@ from skillrack.schema.schema import Schema
 from skillrack.schema.shape import Node, allows, declared_types, walk
 
 Warnings = list[tuple[KeyPath, str]]
+"""Each warning's key path, and the rest of a sentence that starts with that key: "is not a known format..."."""
 
 _MAX_WARNINGS = 10
-_STEPS_FOR_ALL_DEFAULTS = 200_000
+_STEPS_FOR_ALL_DEFAULTS = 200_000  # Bounds the work of filling in nested defaults, which multiply.
 
 
 def prepare_parameters(written: Node, warnings: Warnings) -> Schema:
@@ -104,6 +105,7 @@ def _check_default(node: Node, key_path: KeyPath, budget: StepBudget, warnings: 
         raise BadValue(default_path, "is too large once the defaults within it are filled in.") from None
 
     schema = Schema(node)
+    # A default that would be slow to check is kept unchecked.
     if schema.is_cheap(str(default)) and not schema.accepts(default):
         del node["default"]
         name = format_key_path(key_path[-1:])

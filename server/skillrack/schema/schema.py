@@ -1,4 +1,7 @@
-"""A prepared schema: it checks values, and estimates what a check can cost."""
+"""The JSON Schema of a skill's parameters or result: it checks values, and estimates what a check can cost.
+
+The estimate lets a caller send a slow check to a worker process, where it can be stopped, and make the rest at once.
+"""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +17,7 @@ from skillrack.schema.shape import Node, walk
 
 # A step is some tens of nanoseconds, so work within the budget holds the event loop for milliseconds at worst.
 _BUDGET_STEPS = 1_000_000
-_STEPS_PER_FAULT = 200
+_EXPLAINING_FACTOR = 200  # Listing faults is taken to cost this many times as much for each value.
 _SCAN_STEPS_PER_BYTE = 0.02
 _FORMAT_STEPS_PER_BYTE = 5
 _ENUM_OPTIONS_PER_STEP = 10
@@ -67,7 +70,7 @@ class Schema:
         cost = self._cost
         per_value = cost.per_value
         if explaining:
-            per_value *= _STEPS_PER_FAULT
+            per_value *= _EXPLAINING_FACTOR
         steps = per_value * jsontext.values_at_most(text) + cost.per_byte * len(text)
         return steps <= _BUDGET_STEPS
 

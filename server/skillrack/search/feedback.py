@@ -1,4 +1,8 @@
-"""Links each logged search to the skill that was then called successfully, for the operator to accept or dismiss."""
+"""Links each logged search to the skill that was then called successfully, for the operator to accept or dismiss.
+
+The operator does that with `skillrack feedback`. An accepted search becomes a `Label`, a request with its right skill,
+in the config's feedback file, and from then on it helps to rank that skill.
+"""
 
 import hashlib
 import json
@@ -31,12 +35,14 @@ class Search:
     """The names of the skills that it found, best first."""
     skill: str | None = None
     version: str | None = None
+    """The version of `skill` that was called."""
 
 
 class _RecentSearches:
     """The last few searches of each session and of each principal, newest first.
 
-    Principals count too, because a stateless client may call on another connection than it searched on.
+    A principal is an authenticated caller, such as the holder of one token. Principals count too, because a stateless
+    client may call on another connection than it searched on.
     """
 
     def __init__(self) -> None:
@@ -113,6 +119,7 @@ def pending(config: Config, found: Iterable[Search], *, with_judged: bool = Fals
     """List what the operator has yet to judge, or with `with_judged`, all that there is.
 
     Requests that led to a skill come first, and then those that led nowhere. Within each, the most repeated is first.
+    Each item is JSON for a group of repeats, with the keys that `_pending_item` gives it.
     """
     accepted_keys = {query_key(label.query) for label in accepted(config)}
     dismissed_ids = set(_dismissed_ids(config))

@@ -1,6 +1,7 @@
 """The `find_skills` tool, which shows a catalog in three stages.
 
 With no arguments it gives the categories, with a category the names in it, and with a query the best skills' cards.
+A card is all that a client needs to call a skill. The principal is the caller, who may be limited to some skills.
 """
 
 from collections import Counter
@@ -57,7 +58,7 @@ async def find_skills(
     limit = limit or DEFAULT_LIMIT
     if category or principal.is_limited:
         ranking = await index.search(catalog, query, is_wanted, limit)
-    else:
+    else:  # Every skill is wanted, so none need be tested.
         ranking = await index.search(catalog, query, is_wanted=None, limit=limit)
     skills = [hit.skill for hit in ranking.hits[:limit]]
 

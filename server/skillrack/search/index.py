@@ -1,4 +1,8 @@
-"""The searchable catalog. It is built at the first search, and then follows each edit and each accepted example."""
+"""Ranks the loaded skills for a request in words, by keywords and, if semantic search is on, by embedding vectors.
+
+The index is built at the first search. Each search first brings it up to date with the catalog of skills and with the
+feedback file, which holds past requests that the operator has accepted as examples of a skill.
+"""
 
 import heapq
 import logging
@@ -31,7 +35,7 @@ Filter = Callable[[Skill], bool]
 
 _MIN_HITS = 3  # However few are asked for, the runners-up are needed to judge the first.
 _SCORE_DIGITS = 6  # Scores that agree this far are tied.
-_SCORE_TOLERANCE = 1e-6
+_SCORE_TOLERANCE = 1e-6  # The most by which tied scores can differ.
 _WAIT_AFTER_EDIT_SECONDS = 0.25
 
 
@@ -45,9 +49,10 @@ class Index:
         self.learned: dict[str, list[str]] = {}
         """By skill name, the accepted requests. They rank skills, and are shown to no client."""
         self._learns = learns
-        self._one_thread = anyio.CapacityLimiter(1)
+        self._one_thread = anyio.CapacityLimiter(1)  # Searches and updates share state, so they take turns.
         self._indexed_catalog: Catalog | None = None
         self._feedback_stamps = Stamps()
+        """How the feedback file looked on disk when it was read, to tell whether it has changed since."""
         self._vectors: VectorBuilder | None = None
 
     async def search(self, catalog: Catalog, query: str, is_wanted: Filter | None, limit: int) -> Ranking:
@@ -59,7 +64,7 @@ class Index:
         await anyio.to_thread.run_sync(self._update, catalog, limiter=self._one_thread)
 
     async def wait_until_ready(self, catalog: Catalog) -> str | None:
-        """Index the catalog and wait for its vectors. Return why there are none, if the config asks for them."""
+        """Index the catalog and wait for its vectors. Return why building them failed, or None if nothing did."""
         await self.prepare(catalog)
         if self._vectors:
             await anyio.to_thread.run_sync(self._vectors.wait, abandon_on_cancel=True)
@@ -83,7 +88,8 @@ class Index:
     def _search(self, catalog: Catalog, text: str, is_wanted: Filter | None, limit: int) -> Ranking:
         has_changed = self._update(catalog)
         if has_changed and self._vectors and self._vectors.space:
-            self._vectors.wait(_WAIT_AFTER_EDIT_SECONDS)  # An edit needs only a few new vectors.
+            # There are vectors from an earlier build, so only a few new ones are needed. Those are worth a short wait.
+            self._vectors.wait(_WAIT_AFTER_EDIT_SECONDS)
 
         text = printable(text.strip()[: limits.QUERY_CHARS])
         query = self._keywords.parse(text)

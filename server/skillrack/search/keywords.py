@@ -1,5 +1,7 @@
 """Keyword search: BM25 over two fields, a skill's description and its examples.
 
+Texts are compared by their keys. A key is a word's stem, or the prefix of one, which lets related words meet.
+
 SQLite's FTS5 is not used, because it cannot say what each word gave to a score, and it fixes the weights.
 """
 
@@ -23,7 +25,7 @@ _MAX_QUERY_KEYS = 512
 _CJK_PAIR = re.compile(f"[{CJK}]{{2}}")
 
 _Counts = Mapping[str, float]
-"""How often each key occurs in a text. A key is a word's stem, or the prefix of one."""
+"""How often each key occurs in a text."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from skillrack.files import replace_text
 from skillrack.models import Model
 from skillrack.problems import BadValue, Problem, ProblemError, closest_names, lookalike_hint, read_text
 
+_MISSPELLING_CUTOFF = 0.75  # How alike, from 0 to 1, an unknown key must be to a missing one to count as misspelt.
 _EXAMPLE = '{"query": "Has A-1001 been paid?", "expected": ["order_status"]}'
 
 
@@ -27,6 +28,7 @@ class Label:
     arguments: dict[str, Any] | None = None
     """What should be taken from the request for the skill, if that is to be checked."""
     line: int = 0
+    """Its line number, or 0 if it was not read from a file."""
 
 
 def _as_list(expected: object) -> object:
@@ -92,7 +94,7 @@ def _parse_label(text: str, file: str, number: int) -> Label:
         line = _check_line(data)
     except ValueError as error:
         reason = getattr(error, "msg", error)
-        hint = lookalike_hint(text, 1) or f" Each line is one object, such as {_EXAMPLE}."
+        hint = lookalike_hint(text, line=1) or f" Each line is one object, such as {_EXAMPLE}."
         raise ProblemError(Problem(file, number, f"not valid JSON: {reason}.{hint}")) from None
     except BadValue as bad:
         raise ProblemError(Problem(file, number, bad.reason)) from None
@@ -107,7 +109,7 @@ def _check_line(data: Any) -> _Line:
     unknown_keys = data.keys() - _Line.model_fields.keys()
     missing_keys = _Line.model_fields.keys() - data.keys()
     for key in unknown_keys:
-        closest = closest_names(key, missing_keys, cutoff=0.75)
+        closest = closest_names(key, missing_keys, cutoff=_MISSPELLING_CUTOFF)
         if closest:
             raise BadValue((), f'unknown key "{key}". Did you mean "{closest[0]}"?')
 

@@ -1,4 +1,4 @@
-"""The answer to a search, and whether it can be acted on without asking the user."""
+"""The answer to a search for skills, and whether it can be acted on without asking the user."""
 
 import math
 from dataclasses import dataclass
@@ -9,15 +9,16 @@ from skillrack.skills.skill import Skill
 Verdict = Literal["clear", "close", "weak", "none"]
 """One skill stands out; several fit about as well; the best fits poorly; or nothing matches."""
 
-# Set on the public sets, by the method in docs/figures.md.
+# These were tuned on public sets of labelled requests, by the method in docs/figures.md.
 _KEYWORD_LEAD = 1.5  # A clear winner has this many times the next score.
 _SEMANTIC_LEAD = 1.2  # A clear winner is this many standard deviations above the next score.
-_KEYWORD_FIT = 0.35
-_SEMANTIC_FIT = 0.4
+_KEYWORD_FIT = 0.35  # By keywords alone, a hit fits if it covers this share of the request.
+_SEMANTIC_FIT = 0.4  # By meaning, it fits if its similarity, with some credit for keywords, reaches this.
 _KEYWORDS_IN_SEMANTIC_FIT = 0.25
 _NAME_BONUS = 2
-_SMALL_CATALOG = 8
+# The semantic lead is needed in full among this many skills or more. It shrinks with fewer, down to a small catalog.
 _LARGE_CATALOG = 100
+_SMALL_CATALOG = 8
 
 _MAX_WORDS_SHOWN = 8
 _MAX_SKILLS_OFFERED = 3
@@ -51,8 +52,9 @@ class Hit:
 
     @property
     def fits(self) -> bool:
-        """Whether it matches well, whatever the others do. The best of a catalog need not."""
-        # Much of a request is arguments, which no skill has words for. A word of the name makes up for them.
+        """Whether it matches the request well in itself. Even the first hit may not."""
+        # Much of a request is argument values, which no skill has words for, so coverage runs low. To make up for
+        # that, it is raised where the request has words of the skill's name.
         keyword_fit = self.coverage * (1 + _NAME_BONUS * self.name_share)
         if self.similarity is None:
             return keyword_fit >= _KEYWORD_FIT

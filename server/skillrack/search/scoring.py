@@ -1,4 +1,8 @@
-"""Scores routing on labelled requests, sums the scores up, and compares them with a baseline. No skill runs."""
+"""Scores routing on labelled requests, sums the scores up, and compares them with a baseline. No skill runs.
+
+This is the work of `skillrack eval`. Routing is finding the skill for a request. A label is a request with the skills
+that should answer it, and perhaps the arguments to take from it. A baseline is the cases of an earlier run.
+"""
 
 from collections import Counter
 from dataclasses import asdict
@@ -16,13 +20,22 @@ from skillrack.search.trace import RANKS_TRACED, Step, extraction_step, routing_
 from skillrack.skills.skill import Skill
 
 Case = dict[str, Any]
-"""How one label fared, as `skillrack eval --json` prints it. Its "checks" holds only those that bear on the label."""
+"""How one label fared, as `score` builds it and `skillrack eval --json` prints it.
+
+"rank" is that of the best expected skill, from 1, or None if none was found. "top" is the first few hits. "checks" says
+whether it passed each of the `CHECKS` that bear on it. "trace" has a `Step` for each stage that it reached.
+"""
 
 CHECKS = ("hit@1", "hit@5", "confident", "abstained", "extraction")
+"""In turn: an expected skill came first; was in the first five; came first beyond doubt; no skill was a clear winner
+where none was expected; the arguments were right."""
 
 
 async def score(label: Label, catalog: Catalog, index: Index, model: Model | None) -> Case:
-    """Search for a label's request, take its arguments if the label gives some, and report how each went."""
+    """Search for a label's request, take its arguments if the label gives some, and report how each went.
+
+    `model` is the language model that takes the arguments. With None, rules drawn from the skill's schema do.
+    """
     ranking = await index.search(catalog, label.query, is_wanted=None, limit=RANKS_TRACED)
     expected = _expected_skills(label, catalog)
     rank = _best_rank(ranking, expected)
@@ -103,7 +116,8 @@ def _is_example(query: str, expected: list[Skill], index: Index) -> bool:
 async def _compare_arguments(query: str, labelled: dict[str, Any], skill: Skill, model: Model | None) -> dict[str, Any]:
     """Take a skill's arguments from a request, and name those that are right, missed or wrong.
 
-    Leaving a default out counts the same as giving it.
+    Leaving a default out counts the same as giving it. In the result, "by" is "model" or "rules", and "trouble" says
+    why the model's answer was not used, if it was not.
     """
     decision = await decide(query, offered=[skill], clear=skill, model=model)
     defaults = {}

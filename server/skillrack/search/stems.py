@@ -21,7 +21,8 @@ _PREFIX_LENGTH = 4
 _PREFIX_MARK = "~"
 _CJK_RUN = re.compile(f"[{CJK}]+")
 
-# Words that people use in asking for anything. They are rare in descriptions, so they would pass for distinctive.
+# Words that people use in asking for anything. They are rare in descriptions, so they would pass for distinctive
+# if they were not given less weight.
 _WEAK_WORDS = """able actually all also anything appreciate around ask assist assistance available based being best both
     certain comprehensive consider currently curious detail different each either especially even ever every few find
     get give go good great hello help here hey hi hope include information interested just kindly know let look lot make

@@ -1,11 +1,14 @@
-"""The texts by which a skill is found. `avoid_when` and `boundaries` are left out: they name what it is not for."""
+"""Draws from a skill's manifest the texts that keyword and semantic search index.
+
+The manifest's `avoid_when` and `boundaries` are left out, since they name what the skill is not for.
+"""
 
 from skillrack.schema.shape import Node, walk
 from skillrack.search.terms import name_words
 from skillrack.skills.skill import Skill
 
 _MAX_CHARS = 20_000
-_BEHAVIOUR_TAGS = ("read_only", "idempotent")
+_BEHAVIOUR_TAGS = ("read_only", "idempotent")  # Left out: they say how a skill behaves, not what it is about.
 
 
 def purpose(skill: Skill) -> str:

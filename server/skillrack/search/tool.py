@@ -8,7 +8,8 @@ from skillrack.catalog.reloader import Reloader
 from skillrack.search.find_skills import find_skills
 from skillrack.search.index import Index
 
-# How the log marks a search with no clear answer, by the ranking's verdict.
+# How the call log marks a search with no clear answer, by the ranking's verdict: nothing matched, the best match was
+# weak, or several were close. A "clear" verdict gets no mark.
 _FALLBACKS = {"none": "no_fit", "weak": "no_fit", "close": "unsure"}
 
 
@@ -20,7 +21,8 @@ class FindSkillsTool:
         self._reloader = reloader
 
     async def __call__(self, arguments: dict[str, Any], state: CallState, catalog: Catalog) -> dict[str, Any]:
-        problems = self._reloader.problems()
+        """Answer one call. `state` says who is calling, and holds the record that the log will keep of the call."""
+        problems = self._reloader.problems()  # Why any skills failed to load.
         found = await find_skills(catalog, self._index, problems, state.origin.principal, **arguments)
         if found.ranking:
             state.record.fallback = _FALLBACKS.get(found.ranking.verdict)

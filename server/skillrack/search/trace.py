@@ -1,5 +1,6 @@
 """Follows a labelled request through the stages of routing, to say at which one it went wrong.
 
+A label is a request with the skills that should answer it. `skillrack eval` reports these steps for each label.
 The stages are catalog (the skill is loaded), search (it is found), ranking (it is first), confidence (it stands out)
 and extraction (its arguments are right).
 """
@@ -13,6 +14,8 @@ from skillrack.search.labels import Label
 from skillrack.search.ranking import Hit, Ranking
 
 RANKS_TRACED = 100
+"""How many hits the search is asked for. An expected skill that ranks lower counts as not found."""
+_NAMES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,10 @@ def routing_steps(label: Label, catalog: Catalog, ranking: Ranking, rank: int | 
 
 
 def extraction_step(extraction: dict[str, Any]) -> Step:
-    """Trace the taking of arguments, given the names of those that were missed or wrong."""
+    """Trace the taking of arguments.
+
+    `extraction` has their names under "missed" and "wrong", and under "by" what took them: "model" or "rules".
+    """
     faults = []
     for outcome in ("missed", "wrong"):
         if extraction[outcome]:
@@ -61,13 +67,13 @@ def extraction_step(extraction: dict[str, Any]) -> Step:
 
 def _abstention_step(ranking: Ranking) -> Step:
     """Trace a request for which no skill should fire."""
-    names = ", ".join(hit.skill.name for hit in ranking.hits[:3]) or "no match"
+    names = ", ".join(hit.skill.name for hit in ranking.hits[:_NAMES_SHOWN]) or "no match"
     return Step("confidence", ok=ranking.verdict != "clear", detail=f"{ranking.verdict}: {names}")
 
 
 def _confidence_step(ranking: Ranking) -> Step:
     if ranking.verdict == "close":
-        rivals = ", ".join(hit.skill.name for hit in ranking.rivals[1:3])
+        rivals = ", ".join(hit.skill.name for hit in ranking.rivals[1:_NAMES_SHOWN])
         return Step("confidence", ok=False, detail=f"too close to {rivals}")
     if ranking.verdict == "weak":
         return Step("confidence", ok=False, detail="the match is weak")

@@ -1,4 +1,7 @@
-"""Loads the embedding model and builds skills' vectors in a thread of its own, so that keywords answer meanwhile."""
+"""Loads the embedding model and builds skills' vectors for semantic search.
+
+That is slow, so it is done in a thread of its own, and searches go by keywords alone until the first build is done.
+"""
 
 import logging
 import threading
@@ -20,7 +23,7 @@ Examples = Mapping[Skill, Sequence[str]]
 """The skills to index, each with its example requests."""
 
 _RETRY_SECONDS = 300
-_CLOSE_SECONDS = 2  # Long enough to save what it has. A download is not waited for.
+_CLOSE_SECONDS = 2  # Long enough for the thread to save its new vectors, but not to finish a download.
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +40,7 @@ class VectorBuilder:
     def __init__(self, config: Config) -> None:
         self.model = config.settings.search.model
         self.space: VectorSpace | None = None
-        """The result of the last build that succeeded."""
+        """The vectors from the last build that succeeded, ready to be searched."""
         self.failure: str | None = None
         """Why the last build failed, if it did."""
         self._config = config

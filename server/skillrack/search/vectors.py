@@ -1,5 +1,6 @@
 """Skills' vectors: how they are made, kept on disk, and compared with a request.
 
+A vector stands for the meaning of a text, and semantic search ranks skills by how close theirs lie to the request's.
 Importing this needs the `semantic` extra.
 """
 
@@ -19,11 +20,11 @@ from skillrack.search import texts
 from skillrack.search.embedder import Embedder, Vector, normalize
 from skillrack.skills.skill import Skill
 
-_EXAMPLES_WEIGHT = 2
+_EXAMPLES_WEIGHT = 2  # In a skill's vector, the mean of its examples counts this many times as much as its own text.
 _MEANING_SHARE = 0.8  # The rest of a score comes from keywords.
 _MIN_SIMILARITY = 0.15  # Below this, a skill that shares no word with the query has nothing to do with it.
-_MAX_CANDIDATES = 1001
-_NO_ROW = -1
+_MAX_CANDIDATES = 1001  # Only the best are kept: just over the 1,000 that `find_skills` can be asked for.
+_NO_ROW = -1  # Stands for the row of a skill that has no vector yet.
 
 _KEPT_DAYS = 30
 _MAX_UNSAVED = 100
@@ -136,9 +137,11 @@ class VectorSpace:
 
 def _standardize(values: NDArray[Any]) -> NDArray[Any]:
     """Express each value in standard deviations above the mean."""
-    # Without a least deviation, two skills would always be two deviations apart, however alike.
-    least_deviation = float(values.max()) / len(values)
-    deviation = max(float(values.std()), least_deviation)
+    # Among a few values, the deviation is made of the very gaps that it should measure: any two unequal values are two
+    # deviations apart, however close. So it has a floor, which is in scale with the best value, and which is divided
+    # by the count so that it fades as the catalog grows.
+    deviation_floor = float(values.max()) / len(values)
+    deviation = max(float(values.std()), deviation_floor)
     if deviation == 0:
         deviation = 1
     return np.asarray((values - values.mean()) / deviation)

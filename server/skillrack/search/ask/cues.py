@@ -1,4 +1,7 @@
-"""Reads the words around a mention in a message, for signs of which parameter it is meant for."""
+"""Reads the words around a mention in a message, for signs of which parameter it is meant for.
+
+The message is a user's request, and a mention is a stretch of it that could be the value of a skill's parameter.
+"""
 
 import re
 

@@ -1,4 +1,8 @@
-"""Chooses among the skills that a search found and fills in arguments: by the model if there is one, else by rules."""
+"""Chooses among the skills that a search found and fills in arguments: by the model if there is one, else by rules.
+
+The message is the user's request to `skillrack ask`. The model is a language model, if the config names one. The rules
+need none: they match dates, codes, numbers and the like in the message to the schema of the skill's parameters.
+"""
 
 import re
 import unicodedata
@@ -37,7 +41,8 @@ class Decision:
 async def decide(message: str, offered: Sequence[Skill], clear: Skill | None, model: Model | None) -> Decision:
     """Choose one of the offered skills, and take its arguments from the message.
 
-    `clear` is the skill that the search leaves no doubt about. Rules choose no other.
+    `clear` is the search's undoubted winner, if it has one. Rules can choose only that one, while the model may choose
+    any that is offered.
     """
     today = date.today()
     if model is None or not offered:
@@ -47,7 +52,7 @@ async def decide(message: str, offered: Sequence[Skill], clear: Skill | None, mo
     except Unusable as unusable:
         return _decide_by_rules(clear, message, today, trouble=str(unusable))
     if skill is None:
-        return Decision(None, {}, by="model")
+        return Decision(skill=None, arguments={}, by="model")
     return _check_proposal(skill, proposed, message, today)
 
 

@@ -1,4 +1,7 @@
-"""Finds what could be a value in a message: dates, codes, numbers, options and quotations, in English or Chinese."""
+"""Finds what could be a value in a message: dates, codes, numbers, options and quotations, in English or Chinese.
+
+The message is a user's request to `skillrack ask`. Each find is a `Mention`, which may become an argument of a skill.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,7 +12,7 @@ from typing import Any
 from skillrack.search.terms import CJK
 
 MASK = "\0"
-"""Stands in a message for each character that has been used up."""
+"""Stands in a message for each character that has been used up, so that it is not found again."""
 
 QUOTED = (
     r'"([^"\n]+)"|“([^”\n]+)”|「([^」\n]+)」|《([^》\n]+)》|`([^`\n]+)`'
@@ -131,7 +134,10 @@ def _relative_dates(text: str, today: date) -> Iterator[Mention]:
 
 
 def codes(text: str) -> Iterator[Mention]:
-    """Find tokens such as A-1001, USD or an address. Plain words are left out: a loose pattern would take any."""
+    """Find tokens such as A-1001, USD or an address.
+
+    Plain words are left out, since a parameter with a loose `pattern` would accept any of them.
+    """
     for match in re.finditer(_TOKEN, text):
         token = match[0].rstrip(".?!:").lstrip(":")
         if token and not _is_plain_word(token):
@@ -168,7 +174,7 @@ def in_words(text: str) -> Iterator[Mention]:
 
 
 def options(text: str, known: Iterable[str]) -> Iterator[Mention]:
-    """Find the known options that are more than one character long. Where two overlap, the longer wins."""
+    """Find the known options, such as an `enum`'s, except single characters. Of two that overlap, the longer wins."""
     for option in sorted(known, key=len, reverse=True):
         if len(option.strip()) <= 1:
             continue

@@ -1,4 +1,8 @@
-"""A language model behind an OpenAI-compatible endpoint. It proposes, and nothing that it says is trusted."""
+"""A language model behind an OpenAI-compatible endpoint.
+
+`skillrack ask` has it propose a skill and arguments for a user's message, and put the skill's result into words.
+Nothing that it says is trusted: the caller must check the arguments.
+"""
 
 from collections.abc import Sequence
 from datetime import date
@@ -101,7 +105,7 @@ class Model:
         url = base_url + _COMPLETIONS_PATH
         received = b""
         async with (
-            httpx2.AsyncClient(timeout=None) as client,
+            httpx2.AsyncClient(timeout=None) as client,  # `_complete` times the whole exchange.
             client.stream("POST", url, json=body, headers=headers) as response,
         ):
             if not response.is_success:
@@ -133,7 +137,10 @@ def _tool(name: str, description: str, parameters: Node) -> dict[str, Any]:
 
 
 def _parse_tool_call(reply: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """Return the name and arguments of the call in a reply. A malformed one raises whatever reading it runs into."""
+    """Return the name and arguments of the call in a reply.
+
+    A malformed reply raises `ValueError`, `LookupError`, `TypeError` or `AttributeError`.
+    """
     tool_calls = reply.get("tool_calls")
     if tool_calls:
         if len(tool_calls) > 1:

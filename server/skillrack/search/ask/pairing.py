@@ -1,4 +1,8 @@
-"""Decides which mention in a message goes to which parameter. Where there is doubt, neither is paired."""
+"""Decides which mention in a message goes to which parameter. Where there is doubt, neither is paired.
+
+The message is a user's request, and the parameters are a skill's. A mention is a stretch of the message that could be a
+value, such as a date or a number. Each pair that is chosen becomes an argument of the call.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +11,7 @@ from skillrack.search.ask import cues
 from skillrack.search.ask.mentions import Mention
 from skillrack.search.ask.parameter import Parameter
 
-_MAX_MENTIONS = 50
+_MAX_MENTIONS = 50  # With more, none is paired: each pair is compared with every other, which would be slow.
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ def _is_on_same_side(text: str, pair: Pair) -> bool:
 def _choose(tiers: list[list[Pair]]) -> list[Pair]:
     """Choose pairs one at a time, each from the first tier that has an undisputed one.
 
+    A tier is the pairs that have one kind of evidence, and the strongest kind comes first.
     Each choice uses up a parameter and a mention, which can settle a dispute over another.
     """
     chosen: list[Pair] = []
@@ -86,7 +91,10 @@ def _still_free(pairs: list[Pair], used: Pair) -> list[Pair]:
 
 
 def _first_undisputed(tiers: list[list[Pair]]) -> Pair | None:
-    """Find a mention that only one parameter could take, unless another such mention gives it a different value."""
+    """Return the first pair that is beyond dispute in its tier.
+
+    Its mention fits no other parameter, and no other such mention gives its parameter a different value.
+    """
     for tier in tiers:
         exclusive = [pair for pair in tier if not _mention_is_contested(pair, tier)]
         for pair in exclusive:

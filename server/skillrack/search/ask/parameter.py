@@ -1,4 +1,4 @@
-"""One of a skill's parameters, as the rules that take arguments from a message see it."""
+"""Describes one of a skill's parameters, so that `skillrack ask` can find a value for it in a user's message."""
 
 import re
 from typing import Any, Literal
@@ -15,7 +15,7 @@ Side = Literal["from", "to"]
 _FROM_WORDS = frozenset({"from", "start", "begin", "since", "source", "origin", "base", "min", "after"})
 _TO_WORDS = frozenset({"to", "end", "until", "target", "destination", "max", "before"})
 _STRING_RESTRICTIONS = frozenset({"enum", "pattern", "format", "const"})
-_MAX_STEPS = 10_000
+_MAX_STEPS = 10_000  # Bounds the work of tidying one value and filling in its defaults.
 
 
 class Parameter:
@@ -25,10 +25,12 @@ class Parameter:
         self.name = name
         self.is_required = is_required
         self.node = _unwrap_nullable(node)
+        """Its JSON Schema."""
         self.types = set(declared_types(self.node)) - {"null"}
         self.options = [option for option in self.node.get("enum", ()) if isinstance(option, str)]
         self.is_free_text = self.types == {"string"} and _STRING_RESTRICTIONS.isdisjoint(self.node)
         self.side = _side_of_name(name)
+        """The end that its name suggests: "from" for `start_date`, "to" for `max_price`, and most often None."""
         self.name_pattern = _name_pattern(name, title=node.get("title", ""))
         """A regular expression for the parameter's name or title in a message. It has no groups."""
         self._schema = Schema(node)

@@ -1,4 +1,8 @@
-"""Takes arguments from a message by rules drawn from the schema. What is ambiguous is left out, to be asked."""
+"""Takes arguments from a message by rules drawn from the schema. What is ambiguous is left for the user to supply.
+
+The message is a user's request to `skillrack ask`, and the schema is that of the chosen skill's parameters. A mention
+is a stretch of the message that could be a value: a date, a number, an option, a quotation, or a code such as A-1001.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -17,6 +21,7 @@ _TO_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x30
 _CODE_FORMATS = ("date-time", "time", "email", "uri", "uuid", "ipv4", "ipv6")
 # What shows that unquoted text has ended: the message's end, a break, the next `name=`, or a value already taken.
 _END_OF_TEXT = re.compile(r"[\s,;]*($|[;。]|[^\s,]+ ?[=:]|\0)")
+# A leftover code counts as a value only if it has one of these, so A-1001 does and USD does not.
 _SIGN_OF_VALUE = re.compile(r"[\d*@/]")
 
 
@@ -71,8 +76,9 @@ class _Extraction:
         self._unfilled = list(parameters)
         self._original = message
         self._text = message.translate(_TO_HALF_WIDTH)
+        """The whole message, with ASCII in place of full-width characters."""
         self._rest = self._text
-        """What no parameter has taken yet."""
+        """The same, with what parameters have taken masked out."""
 
     def run(self, today: date) -> None:
         """Apply the rules, from those that leave the least doubt to those that leave the most."""
