@@ -1,4 +1,8 @@
-"""`skillrack ask`: finds the skill for a request in words, fills in its arguments and runs it."""
+"""`skillrack ask`: finds the skill for a request in words, fills in its arguments and runs it.
+
+The language model that the config names, if any, chooses the skill and its arguments. Otherwise "rules" do: they take
+the search's clear winner, and pick values such as dates and numbers out of the request by fixed patterns.
+"""
 
 import sys
 from functools import partial
@@ -36,7 +40,7 @@ def ask(source: ConfigSource, request: tuple[str, ...], yes: bool, no_model: boo
 
     work = partial(_handle_request, message=message, yes=yes, uses_model=not no_model)
     report = run_with_rack(source, work, serving=False)
-    if report is None:
+    if report is None:  # Ctrl-C, or another signal.
         raise click.Abort
 
     if as_json:
@@ -55,8 +59,9 @@ async def _handle_request(rack: "Rack", *, message: str, yes: bool, uses_model: 
     from skillrack.search.ask.decide import decide
     from skillrack.search.ask.model import configured_model
 
-    catalog = await rack.reloader.described()
+    catalog = await rack.reloader.described()  # It waits until every *.skill.py file has been read.
     model = configured_model(catalog.config) if uses_model else None
+    # The user did not name the skill, so one that is not read_only is confirmed first, unless --yes was given.
     origin = Origin(new_session_id(), confirms_all=yes, confirms_changes=True)
     callbacks = Callbacks(ask_user=fill_form)
 

@@ -1,4 +1,8 @@
-"""The questions that `skillrack ask` puts to the user when a request leaves the skill or an argument in doubt."""
+"""The questions that `skillrack ask` puts to the user when a request leaves the skill or an argument in doubt.
+
+A `Decision` is the skill and the arguments that were worked out from the request, which is `message` here. It is made
+`by` a language "model", or by "rules": fixed patterns for values such as dates and numbers.
+"""
 
 from datetime import date
 
@@ -20,11 +24,11 @@ async def ask_which_skill(message: str, candidates: list[Skill], model: Model | 
     skill = await _pick(candidates[:_MAX_SKILLS_OFFERED])
     if not skill:
         return None
-    decision = await decide(message, [skill], skill, model)
+    decision = await decide(message, offered=[skill], clear=skill, model=model)
     if decision.skill:
         return decision
     # The model turned the skill down. The user's choice stands, and rules take the arguments.
-    return await decide(message, [], skill, None)
+    return await decide(message, offered=[], clear=skill, model=None)
 
 
 async def _pick(skills: list[Skill]) -> Skill | None:
@@ -48,6 +52,7 @@ async def ask_for_doubtful_arguments(message: str, skill: Skill, decision: Decis
     """
     unfilled = [parameter for parameter in parameters_of(skill.parameters) if parameter.name not in decision.arguments]
     if decision.by == "model":
+        # `doubts` names the parameters for which the model proposed something that could not be used.
         unfilled = [parameter for parameter in unfilled if parameter.name in decision.doubts]
         reason = f"The model gave no usable {' or '.join(decision.doubts)}"
     else:

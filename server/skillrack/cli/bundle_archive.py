@@ -1,6 +1,7 @@
 """What an MCP bundle holds: a manifest, a uv project that depends on skillrack's wheel, and a script to start it.
 
-The format is described in MANIFEST.md of github.com/modelcontextprotocol/mcpb.
+A bundle is a zip file that Claude Desktop installs. Its format is described in
+MANIFEST.md of github.com/modelcontextprotocol/mcpb.
 """
 
 import hashlib
@@ -22,7 +23,8 @@ _PYTHONS = ">=3.11,<3.14"
 _SCRIPT_NAME = "start.py"
 _SCRIPT = "from skillrack.cli.bundle_start import start\n\nstart()\n"
 
-# Each is a flag of `bundle_start`. Desktop leaves ${HOME} in a default as it is, so that module knows the defaults.
+# The settings that Desktop asks the user for, and passes as flags to bundle_start.py. The defaults are applied there,
+# since Desktop would not expand ${HOME} in a default given here.
 _SETTINGS = {
     "skills": {
         "type": "directory",
@@ -51,7 +53,8 @@ def write_bundle(path: str) -> None:
         wheel = write_own_wheel(Path(scratch))
         version = str(parse_wheel_filename(wheel.name)[1])
         content = wheel.read_bytes()
-        # Unpacked over an earlier build of this version, a wheel at the same path would fail uv's locked hash.
+        # The wheel's path holds its hash. If this bundle is unpacked over another build of the same version, a new
+        # wheel at the old path would not match the hash that uv has locked.
         digest = hashlib.sha256(content).hexdigest()[:12]
         wheel_path = f"wheels/{digest}/{wheel.name}"
         draft = os.path.join(scratch, "draft.mcpb")
@@ -88,8 +91,9 @@ def _manifest(version: str) -> dict[str, Any]:
 def _pyproject(version: str, wheel_path: str) -> dict[str, Any]:
     """The bundle's pyproject.toml.
 
-    It names the wheel twice. The source works in any folder, whatever characters its path has. The URL counts if the
-    user has switched sources off, when a bare name would fetch whatever a registry calls skillrack.
+    It names the wheel twice. uv normally uses `tool.uv.sources`, which works whatever characters the folder's path has.
+    The URL in `dependencies` is for a user who has switched sources off: a bare name would then fetch whatever a
+    registry calls skillrack.
     """
     return {
         "project": {

@@ -54,7 +54,7 @@ def _default_config() -> str:
 
 
 def _set_up(folder: str) -> None:
-    """Run `skillrack init` to the side, and move in what the folder lacks.
+    """Run `skillrack init` in a scratch folder, and move in what the folder lacks.
 
     Desktop starts several servers at once, and none of them may see half a skill or half a config.
     """
@@ -74,5 +74,5 @@ def _move_unless_taken(draft: str, path: str) -> None:
     try:
         os.rename(draft, path)
     except OSError:
-        if not os.path.lexists(path):  # Otherwise another server got there first.
+        if not os.path.lexists(path):  # If it exists now, another server got there first, which is fine.
             raise

@@ -1,4 +1,4 @@
-"""Makes a wheel of the skillrack that is running, from its checkout or from its installed files."""
+"""Makes a wheel of the running skillrack for `skillrack bundle`, from its checkout or from its installed files."""
 
 import base64
 import csv
@@ -19,7 +19,7 @@ _WHEEL_METADATA = ("METADATA", "WHEEL", "entry_points.txt", "licenses")
 
 def write_own_wheel(folder: Path) -> Path:
     """Write the wheel into an empty folder, and return its path."""
-    is_installed = (_PACKAGE / "starter").is_dir()  # The build adds that folder.
+    is_installed = (_PACKAGE / "starter").is_dir()  # A wheel has that folder, and a checkout does not.
     if is_installed:
         return _repack(distribution("skillrack"), folder)
     return _build(_PACKAGE.parents[1], folder)

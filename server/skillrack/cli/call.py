@@ -46,7 +46,7 @@ def call(source: ConfigSource, name: str, arguments: dict[str, Any], yes: bool, 
     """Call a skill, with every check that a client's call gets."""
     work = partial(_call_skill, name=name, arguments=arguments, yes=yes, as_json=as_json)
     outcome = run_with_rack(source, work, serving=False)
-    if outcome is None:
+    if outcome is None:  # Ctrl-C, or another signal.
         raise click.Abort
 
     if as_json:
@@ -72,7 +72,7 @@ async def _call_skill(rack: "Rack", *, name: str, arguments: dict[str, Any], yes
 def _print_outcome(outcome: "Outcome") -> None:
     if outcome.error:
         print_text(f"{outcome.header}\n{outcome.error.code}: {outcome.error.message}")
-    elif outcome.parts is not None:
+    elif outcome.parts is not None:  # The result has media in it.
         print_text(f"{outcome.header}\n{outcome.data_json}\nAdd --json for the media, in base64.")
     else:
         print_text(outcome.text())

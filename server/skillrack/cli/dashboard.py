@@ -24,9 +24,9 @@ def dashboard(source: ConfigSource, port: int, no_open: bool) -> None:
     from skillrack.dashboard.folders import Folders
     from skillrack.protocol.http import ListenError, listen
 
-    folders = Folders(source)
+    folders = Folders(source)  # The page's view of the config and the skills folders.
     try:
-        listener = listen(_HOST, port, Auth())
+        listener = listen(_HOST, port, auth=Auth())
     except ListenError as error:
         raise click.ClickException(str(error)) from None
     bound_port = listener.getsockname()[1]

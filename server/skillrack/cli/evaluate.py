@@ -1,4 +1,8 @@
-"""`skillrack eval`: scores how well requests are routed to skills, and compares the score with a baseline."""
+"""`skillrack eval`: scores how well requests are routed to skills, and compares the score with a baseline.
+
+A case is a request with the skills that should answer it. It is a `Label` as read from the file, and a dict once it is
+scored. A baseline is a saved run. A regression is a case that fails a check which it passed in the baseline.
+"""
 
 import os
 import sys
@@ -55,7 +59,7 @@ def evaluate(
     with logging_to_stderr():
         cases = anyio.run(score_cases)
     regressed = regressions(cases, baseline_cases) if baseline else []
-    if regressed is None:
+    if regressed is None:  # No case is in both, so nothing could be compared.
         raise click.ClickException(f"{baseline} has none of the cases in {file}. Make a new one with --save.")
 
     removed_count = _count_removed(baseline_cases, labels)

@@ -17,7 +17,9 @@ class _BaselineCase(Model):
 
     query: str
     expected: list[str]
+    """The skills of which any one is the right answer to the query."""
     checks: dict[str, bool]
+    """Whether it passed each check, such as "hit@1"."""
 
 
 def read_baseline(file: str) -> list[dict[str, Any]]:

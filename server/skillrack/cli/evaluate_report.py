@@ -1,13 +1,38 @@
-"""Prints the report of `skillrack eval` as text. The report is the object that --json prints."""
+"""Prints the report of `skillrack eval` as text.
+
+A case is a request with the skills that should answer it. It is scored by checks, such as "hit@1" (the right skill came
+first) and "extraction" (the right arguments were taken from it). The report is the object that --json prints:
+
+- cases: a `Case` for each request.
+- counts: for each check, how many cases `passed` it, out `of` how many it applies to.
+- each check's own name: that share, or None if it applies to no case.
+- arguments: how many arguments were `right`, `missed` and `wrong`.
+- confusions: each skill that wrongly came first (`got`), in place of which (`expected`), and how often (`count`).
+- regressions: the `line` of each case that has `lost` checks, which it passed in the baseline (an earlier, saved run).
+- removed: how many of the baseline's requests are no longer among the cases.
+"""
 
 from typing import Any
 
 from skillrack.cli.output import print_table, print_text, short_query
 
+Report = dict[str, Any]
+Case = dict[str, Any]
+"""One scored request. These of its keys are used here:
+
+- line, query, expected: its line in the file, the request, and the skills of which any one is right.
+- trace: a `Stage` for each step that it went through, such as search and ranking.
+- failed_at: the name of the first stage that failed, or None.
+- is_example: whether the search knows this very request as an example of an expected skill.
+- extraction: only if arguments were taken. Its `trouble` says why the language model's answer was not used, or is None.
+"""
+Stage = dict[str, Any]
+"""The name of a `stage`, whether it went `ok`, and a `detail` in words."""
+
 _MAX_SHOWN = 20
 
 
-def print_report(report: dict[str, Any], *, trace: bool) -> None:
+def print_report(report: Report, *, trace: bool) -> None:
     """Print the failed cases, or with `trace` all cases, and then the scores and what changed since the baseline."""
     if trace:
         for case in report["cases"]:
@@ -23,7 +48,7 @@ def print_report(report: dict[str, Any], *, trace: bool) -> None:
     _print_changes_since_baseline(report)
 
 
-def _print_failed_cases(report: dict[str, Any]) -> None:
+def _print_failed_cases(report: Report) -> None:
     """Print the first failed cases, each with only the stages that failed. Regressions come first."""
     regressed_lines = {regression["line"] for regression in report["regressions"]}
     failed_cases = [case for case in report["cases"] if case["failed_at"]]
@@ -35,7 +60,7 @@ def _print_failed_cases(report: dict[str, Any]) -> None:
         print_text(f"And {len(failed_cases) - _MAX_SHOWN} more. --trace shows all.")
 
 
-def _print_case(case: dict[str, Any], stages: list[dict[str, Any]]) -> None:
+def _print_case(case: Case, stages: list[Stage]) -> None:
     expected = " or ".join(case["expected"]) or "none"
     print_text(f"line {case['line']}: {short_query(case['query'])} -> {expected}")
     for stage in stages:
@@ -51,7 +76,7 @@ def _print_confusions(confusions: list[dict[str, Any]]) -> None:
     print_table(["expected", "got", "times"], rows)
 
 
-def _print_scores(report: dict[str, Any]) -> None:
+def _print_scores(report: Report) -> None:
     for check, count in report["counts"].items():
         if count["of"]:
             print_text(f"{check}: {report[check]:.1%} ({count['passed']} of {count['of']})")
@@ -60,7 +85,7 @@ def _print_scores(report: dict[str, Any]) -> None:
         print_text(f"arguments: {arguments['right']} right, {arguments['missed']} missed, {arguments['wrong']} wrong")
 
 
-def _print_caveats(cases: list[dict[str, Any]]) -> None:
+def _print_caveats(cases: list[Case]) -> None:
     """Print what makes the scores mean less than they seem to."""
     model_failures = []
     for case in cases:
@@ -76,7 +101,7 @@ def _print_caveats(cases: list[dict[str, Any]]) -> None:
         print_text(f"Examples in the index, which flatter the score: {example_count} of the cases.")
 
 
-def _print_changes_since_baseline(report: dict[str, Any]) -> None:
+def _print_changes_since_baseline(report: Report) -> None:
     if report["removed"]:
         print_text(f"Cases in the baseline that are no longer in the file: {report['removed']}.")
     for regression in report["regressions"]:

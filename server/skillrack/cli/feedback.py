@@ -1,4 +1,8 @@
-"""`skillrack feedback`: lets the operator judge past searches, so that later ones rank better."""
+"""`skillrack feedback`: lets the operator judge past searches, so that later ones rank better.
+
+The searches come from the call log. A judgement is kept in the feedback file as a `Label`: a request, with the skills
+that should answer it.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""`skillrack find`: runs the search that a client gets from find_skills, and explains the ranking."""
+"""`skillrack find`: runs the search that a client gets from find_skills, and explains the ranking.
+
+The result is the one that a client is sent. Its `skills` are cards: dicts with a skill's name, description and so on.
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -67,7 +70,7 @@ def _print_result(found: "Found", *, has_category: bool) -> None:
         shown_hits = found.ranking.hits[: len(result["skills"])]
         for rank, hit in enumerate(shown_hits, start=1):
             print_text(f"{rank}. {hit.skill.name}  {hit.skill.headline}\n   score {hit.score:.2f}: {hit.reasons()}")
-        print_text(result.get("ask") or "Confident.")
+        print_text(result.get("ask") or "Confident.")  # An unsure search has a question to `ask` the user.
     elif result["skills"]:
         _print_skills(result)
     elif has_category:

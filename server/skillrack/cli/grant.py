@@ -1,4 +1,7 @@
-"""`skillrack grant`: shows the permissions that a skill asks for, and writes them into the config as its grant."""
+"""`skillrack grant`: shows the permissions that a skill asks for, and writes them into the config as its grant.
+
+A skill's manifest only asks. The skill gets a permission once the config has it under [grants.NAME].
+"""
 
 import os
 
@@ -44,9 +47,9 @@ def grant(source: ConfigSource, name: str, yes: bool, path: str | None, revoke: 
     _print_request(name, skill, config)
 
     access = access_of(skill, catalog)
-    if access.refused:
+    if access.refused:  # It asks for a path that no grant can give.
         raise click.ClickException(escape_controls(f"Nothing was granted: {access.refused}."))
-    if access.void_because:
+    if access.void_because:  # The name has a grant that does not apply to this skill, as when it is for another folder.
         print_text(f"This replaces the present grant: {access.void_because}.")
     if not yes:
         _confirm()
@@ -69,7 +72,7 @@ def _skill_to_grant(name: str, path: str | None, catalog: Catalog) -> Skill:
     If several folders claim the name, --path must say which, unless the one that serves holds the grant already.
     """
     serving = skill_named(name, catalog)
-    claims = catalog.claims[name]
+    claims = catalog.claims[name]  # Every skill of this name, by its location. One that does not load is None.
     if path:
         for location, skill in claims.items():
             if skill and os.path.realpath(path_of_location(location)) == os.path.realpath(path):

@@ -27,9 +27,10 @@ def install(source: ConfigSource, client: str, dry_run: bool, name: str, file: s
     from skillrack.clients.client_file import snippet
 
     config = source.load()
-    layout = CLIENTS_BY_NAME[client]
+    layout = CLIENTS_BY_NAME[client]  # The syntax of the client's file, and the shape of an entry in it.
     path = absolute_path(file or client_file(client), source.cwd)
-    # Clients give a bare PATH and any working folder. -P keeps that folder's modules from shadowing ours.
+    # A client may start it with a minimal PATH and in any folder, so Python is named by its full path.
+    # -P keeps the modules in that folder from shadowing ours.
     command = [sys.executable, "-P", "-m", "skillrack", "serve", *config.flags()]
     entry = layout.entry(command)
     if dry_run:

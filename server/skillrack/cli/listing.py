@@ -1,4 +1,7 @@
-"""`skillrack list`: shows all the skills or one in full, with what failed to load."""
+"""`skillrack list`: shows all the skills or one in full, with what failed to load.
+
+A catalog mode says which skills a client is shown as tools: "all", some ("tiered"), or none ("search").
+"""
 
 import os
 
@@ -78,7 +81,8 @@ def _describe_skills(skills: list[Skill], catalog: Catalog) -> Listing:
         import_fault = known_fault(catalog.config.state, skill)
         if import_fault:
             import_faults.append(import_fault)
-        entries.append(skill_entry(skill, catalog, bool(import_fault)))
+        entries.append(skill_entry(skill, catalog, is_faulty=bool(import_fault)))
+    # An exposure is a path that can never be granted, such as the config's.
     problems = [*catalog.problems, *import_faults, *exposures(catalog)]
     return Listing(entries, problems, list(catalog.warnings))
 

@@ -1,4 +1,7 @@
-"""What `skillrack list` reports, and how it prints that as text."""
+"""What `skillrack list` reports, and how it prints that as text.
+
+A catalog mode says which skills a client is shown as tools: "all", some ("tiered"), or none ("search").
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,7 +32,10 @@ class Listing:
     """The skills that were asked for, and what is wrong."""
 
     entries: list[dict[str, Any]]
-    """One for each skill, as --json prints it."""
+    """One for each skill, as --json prints it: `name`, `version`, `description`, `parameters` and the `_DETAIL_KEYS`.
+
+    A single skill also has a `changelog` and the `graph` of its steps, either of which may be None.
+    """
     problems: list[Problem]
     warnings: list[Problem]
     modes: dict[str, dict[str, Any]] = field(default_factory=dict)

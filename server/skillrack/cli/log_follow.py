@@ -13,7 +13,8 @@ from skillrack.store.reader import Row, Where, reading
 from skillrack.store.tables import calls
 
 _POLL_SECONDS = 0.25
-# PostgreSQL can commit rows out of the order of their ids, so each poll looks again from where an earlier one did.
+# PostgreSQL can commit rows out of the order of their ids. So that a late row is not missed, a poll of a log that is
+# given by URL starts where the log ended this many polls ago.
 _POLLS_BACK = 8
 
 

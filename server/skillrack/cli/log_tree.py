@@ -44,7 +44,7 @@ def _draw_children(call: Row, start: datetime, *, indent: str) -> Iterator[str]:
 def _describe_call(call: Row, start: datetime) -> str:
     """A line such as "fetch: weather 1.0  ok  at 2.5 ms for 40.1 ms  3fa85f64"."""
     name = f"{call['skill']} {call['version'] or ''}"
-    if call["step"]:
+    if call["step"]:  # The name of the workflow step that made the call.
         name = f"{call['step']}: {name}"
     outcome = call["error_code"] or call["status"]
     offset = datetime.fromisoformat(call["started_at"]) - start

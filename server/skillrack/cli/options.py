@@ -35,7 +35,7 @@ def config_options(*, creates_config: bool = False) -> Callable[[Command], Comma
         @click.option("--workspace", metavar="DIR", help="What ${workspace} means, in place of the config's.")
         @functools.wraps(command)
         def run(config: str | None, skills: tuple[str, ...], workspace: str | None, **other_options: Any) -> None:
-            if conventions().has_earlier_state:
+            if conventions().has_earlier_state:  # On Windows, release 0.1 kept its state in another folder.
                 copy_earlier_state()
             source = _config_source(config, skills, workspace, creates_config=creates_config)
             command(source=source, **other_options)
@@ -83,5 +83,5 @@ def _parse_time(context: click.Context, option: click.Parameter, text: str | Non
     except (ValueError, OverflowError, OSError):
         reason = f'must be an age such as 15m, 2h or 7d, or a time such as 2026-03-02T09:00, got "{text}".'
         raise click.BadParameter(reason) from None
-    # The log prints times rounded to a microsecond, so a time that is copied from it may be a little late.
+    # Go back a microsecond. The log prints times rounded to one, so a time that is copied from it may be a little late.
     return timestamp - 1e-6

@@ -1,4 +1,8 @@
-"""`skillrack replay`: runs a skill's recorded calls again, against the skill itself or a candidate for it."""
+"""`skillrack replay`: runs a skill's recorded calls again, against the skill itself or a candidate for it.
+
+A candidate is another copy of the skill, such as an edited one, that --against names. Each call gets a verdict, such as
+"same" or "differs".
+"""
 
 import os
 import sys
@@ -57,7 +61,7 @@ def replay(
     from skillrack.replay.run import CHANGES
     from skillrack.store.reader import IS_LIVE, Where
 
-    # The replay runs in the trial catalog. That is the real one, but for a candidate in the skill's place.
+    # The replay runs in the trial catalog: the real one, with the candidate, if any, in the skill's place.
     real_catalog = load_catalog(source)
     trial_catalog = real_catalog
     if against is not None:
@@ -69,6 +73,7 @@ def replay(
         recorded = log.latest(limit, IS_LIVE, *where.conditions())
 
     executes = repeat_side_effects or _is_read_only(name, skill, real_catalog)
+    # Keys of the result that depend on where the skill lies are ignored too.
     ignored = Ignored([*ignore, *skill.traits.local_result_keys])
     calls = _replay_calls(skill, recorded, ignored, real_catalog, trial_catalog, executes=executes)
 
@@ -106,7 +111,7 @@ def _candidate_path(against: str, cwd: str, catalog: Catalog) -> str:
     path = absolute_path(against, cwd)
     if not against or not os.path.exists(path):
         raise click.BadParameter(f'there is no folder "{against}".', param_hint="--against")
-    if os.path.isdir(path) and not Listings(None, ())[path].is_skill:
+    if os.path.isdir(path) and not Listings(earlier=None, off_limits=())[path].is_skill:
         reason = "it has no skill.yaml or SKILL.md. For a JSON or decorated skill, name its file."
         raise click.BadParameter(reason, param_hint="--against")
     for location in catalog.entries:
@@ -149,7 +154,7 @@ def _replay_calls(
         if executes:
             run.copy_data(skill, real_catalog, trial_catalog, scratch)
         calls = run_with_rack(trial_catalog.config.source, work, serving=False, data_root=scratch)
-    if calls is None:
+    if calls is None:  # Ctrl-C, or another signal.
         raise click.Abort
     return calls
 

@@ -1,4 +1,13 @@
-"""Prints the report of `skillrack replay` as text. The report is the object that --json prints."""
+"""Prints the report of `skillrack replay` as text.
+
+The report is the object that --json prints:
+
+- calls: each recorded call, with a `verdict` on its replay, such as "same" or "now_fails". One with another result has
+  a `diff`. One with a new `error` has what it `was` before. One that could not be replayed has a `reason`.
+- counts: the number of calls with each verdict.
+- executed: whether the skill really ran. If not, the calls were only validated.
+- saved: only with --save. The `file` that test cases were added to, and the number of `cases`.
+"""
 
 from collections import Counter
 from typing import Any
@@ -63,7 +72,7 @@ def _print_saved(saved: dict[str, Any], skill: Skill) -> None:
 
 
 def _short_json(value: object) -> str:
-    text = jsontext.encode(value, max_depth=999)
+    text = jsontext.encode(value, max_depth=999)  # In effect no limit, since the value is only shown.
     if len(text) > _MAX_VALUE_CHARS:
         return text[:_MAX_VALUE_CHARS] + "…"
     return text

@@ -57,7 +57,10 @@ def _read_status(name: str, settings: Rollout, catalog: Catalog) -> dict[str, An
 
 
 def _print_status(report: dict[str, Any]) -> None:
-    """Print the state of one rollout, and the figures of those versions that have had calls."""
+    """Print the state of one rollout, and the figures of those versions that have had calls.
+
+    The report's `figures` are call statistics, under "stable" and "canary". They count from the time in `since`.
+    """
     line = f"{report['skill']}: stable {report['stable']}"
     if report["canary"]:
         line += f", canary {report['canary']} at {report['percent']:g}%"
@@ -103,6 +106,7 @@ def set_rollout(
         canary = _only_other_version(name, stable, catalog)
     percent = _choose_percent(percent, present, canary)
 
+    # The version that this change sends more calls to. If it was once rolled back for failing, --force is needed.
     favored_version = canary
     if only_pins_stable or percent == 0:
         favored_version = None

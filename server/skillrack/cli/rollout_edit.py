@@ -1,4 +1,8 @@
-"""Checks a change to a skill's rollout, and writes it to the config."""
+"""Checks a change to a skill's rollout, and writes it to the config.
+
+A rollout names a skill's stable version, and maybe a canary: a second version that takes a percentage of its callers.
+The server rolls a failing canary back by itself, and records that in the call log's database.
+"""
 
 import time
 from dataclasses import replace

@@ -45,7 +45,8 @@ def serve(source: ConfigSource, transport: str, host: str, port: int) -> None:
 
     async def run_server(rack: "Rack") -> None:
         server = RackServer(rack, replica_keys)
-        await server.tiers.current(rack.reloader.catalog)  # Rank the skills before any call can change the counts.
+        # Choose the skills for the tool list now. That goes by call counts, which new calls could change.
+        await server.tiers.current(rack.reloader.catalog)
         await run_transport(server, rack)
 
     run_with_rack(source, run_server, serving=True)
@@ -71,7 +72,10 @@ def _http_transport(config: Config, host: str, port: int, *, url_path: str) -> T
 
 
 def _read_replica_keys(config: Config) -> list[str]:
-    """Read the keys that the config names under [replicas]. They keep their order, and repeats are dropped."""
+    """Read the keys that the config names under [replicas]. They keep their order, and repeats are dropped.
+
+    Replicas are servers behind one load balancer. The keys let any of them take the answer to another's question.
+    """
     try:
         keys = [read_source_blocking(config, source) for source in config.settings.replicas.keys]
         if any(len(key) < _MIN_KEY_CHARS for key in keys):

@@ -1,4 +1,7 @@
-"""Starts a rack for a command that calls skills, and shuts it down in order, on Ctrl-C or SIGTERM too."""
+"""Starts a rack for a command that calls skills, and shuts it down in order, on Ctrl-C or SIGTERM too.
+
+A rack is the server without its protocol: the loaded skills, the workers that run them, and the call log.
+"""
 
 import gc
 import os

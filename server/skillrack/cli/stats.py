@@ -1,4 +1,9 @@
-"""`skillrack stats`: sums up the call log by skill and version."""
+"""`skillrack stats`: sums up the call log by skill and version.
+
+A fallback is a time that a request did not go straight through: the user had to be asked, the name was unknown, or a
+search was unsure or found no fit. "trigger" is the share of searches, among those judged with `skillrack feedback`,
+that led to a right skill.
+"""
 
 from typing import Any
 

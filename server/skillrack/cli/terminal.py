@@ -22,7 +22,7 @@ async def fill_form(message: str, form: dict[str, Any], fingerprint: str | None)
     """Put a call's question to the user. Return the answers by name, or None if the user declines.
 
     This is the terminal's `Callbacks.ask_user`. `form` is a JSON Schema, and one with no `required` key asks only for a
-    yes or a no. An empty line declines.
+    yes or a no. An empty line declines. `fingerprint` is part of that signature, and is not needed here.
     """
     print_stderr(message)
     if "required" not in form:
@@ -100,7 +100,7 @@ def _read_line() -> bytes:
     if not sys.stdin:
         return b""
     try:
-        # A buffer would swallow the answer to the next question.
+        # Unbuffered, since a buffer would swallow the answer to the next question.
         with open(_STDIN, "rb", buffering=0, closefd=False) as stdin:
             return stdin.readline(_MAX_LINE_BYTES)
     except OSError:

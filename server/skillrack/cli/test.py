@@ -52,7 +52,7 @@ def test(source: ConfigSource, name: str | None, junit: str | None, as_json: boo
 
 
 def _run(cases: list["Case"], source: ConfigSource, *, prints_each: bool) -> list["Verdict"]:
-    """Run the cases. With `prints_each`, each verdict is printed as soon as it is known."""
+    """Run the cases, and return whether each passed and why not. With `prints_each`, print that as each one ends."""
     from skillrack.authoring.cases.run import run_cases
 
     verdicts = []

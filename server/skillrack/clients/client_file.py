@@ -1,4 +1,4 @@
-"""Reads the servers in a client's config file, and works out the file's text with one entry changed."""
+"""Reads the servers in an MCP client's config file, and works out the file's text with one entry changed."""
 
 import json
 import os
@@ -75,7 +75,8 @@ class ClientFile:
         servers: Any = document.get(self.client.servers_key)
         if name not in self.servers:
             if not isinstance(servers, InlineTable):
-                # tomlkit would put the table beside a dotted key, where it takes in the keys that follow.
+                # Append the new table as text. tomlkit would put it beside a dotted key, where it would take in the
+                # keys that follow.
                 return f"{self._text.rstrip()}\n\n{snippet(self.client, name, entry)}\n".lstrip()
             servers[name] = tomlkit.inline_table()
         present = self.entry(name)

@@ -1,5 +1,8 @@
 """The MCP clients that skillrack can set up: where each lists its servers, and what an entry looks like there.
 
+All of this is data about other programs' habits. Where a function asks for `user.platform`, it records where that
+client keeps its file on that system. How skillrack itself differs between systems is in platforms/.
+
 To add a client, add one entry to `CLIENTS_BY_NAME`. `skillrack install` and `skillrack doctor` take it from there.
 """
 
@@ -76,7 +79,7 @@ class Client:
 def _claude_desktop_file(user: UserFolders) -> str:
     settings = user.settings
     if user.platform == "win32":
-        # The Store's build reads a folder of its own.
+        # The build from the Microsoft Store reads a folder of its own, which wins if it exists.
         local = user.variable("LOCALAPPDATA", user.in_home("AppData", "Local"))
         pattern = os.path.join(glob.escape(local), "Packages", "Claude_*", "LocalCache", "Roaming")
         settings = min(glob.glob(pattern), default=settings)
@@ -84,7 +87,7 @@ def _claude_desktop_file(user: UserFolders) -> str:
 
 
 def _opencode_file(user: UserFolders) -> str:
-    # It follows XDG on every platform. It merges both files, and opencode.jsonc wins.
+    # OpenCode follows XDG on every platform. It merges both files, and opencode.jsonc wins.
     file = os.path.join(user.xdg_config, "opencode", "opencode.jsonc")
     if not os.path.exists(file):
         file = os.path.join(user.xdg_config, "opencode", "opencode.json")

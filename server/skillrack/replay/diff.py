@@ -1,4 +1,7 @@
-"""Finds where two results differ, leaving out the paths that the user ignores."""
+"""Finds where two results differ, leaving out the paths that the user ignores.
+
+`skillrack replay` uses it to compare a call's recorded result with the new one. Both are decoded JSON.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

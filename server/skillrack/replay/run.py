@@ -1,4 +1,15 @@
-"""Sends recorded calls down the call path again, and compares each outcome with the recorded one."""
+"""Sends recorded calls down the call path again, and compares each outcome with the recorded one.
+
+The calls are rows of the call log. The report on each is what `skillrack replay --json` prints under "calls". It has
+the recorded `call_id`, `started_at`, `version` and `arguments`, and one of these as its `verdict`:
+
+- same: it gives the same result, or the same error code.
+- validated: it passed the dry run, and was not run for real.
+- now_passes: it failed with the error code in `was`, and now succeeds.
+- now_refused, now_fails: it is now turned away, or fails as it runs, with `error`. `was` is the old code, or "ok".
+- differs: it gives another result, and `diff` says where.
+- not_replayable: it was not tried, for the `reason` given.
+"""
 
 import itertools
 import json
@@ -28,9 +39,9 @@ VERDICTS = ("same", "validated", "now_passes", *CHANGES, "not_replayable")
 
 _MAX_DIFFERENCES = 50
 _MAX_RATE_WAIT_SECONDS = 60
-# From the log's `payload` column to the reason that the user is given.
+# The log's `payload` column says how much of a call's arguments and result is kept. This words it for the user.
 _INCOMPLETE_PAYLOADS = {"none": "recorded as a hash", "partial": "truncated", "pruned": "pruned"}
-# These errors tell of the moment or of the caller, and not of the skill.
+# These errors come from the caller or from the server's state at the time, so they say nothing about the skill.
 _CIRCUMSTANTIAL_ERRORS = (
     "rate_limited",
     "busy",
@@ -47,11 +58,12 @@ def why_not_replayable(row: Row) -> str | None:
     """Say why a recorded call cannot be replayed, or return None if it can."""
     if row["payload"] != "whole":
         return _INCOMPLETE_PAYLOADS[row["payload"]]
+    # The log has `MARK` where it hid a secret. The high depth is in effect no limit, since the text is only searched.
     if MARK in jsontext.encode([row["arguments"], row["result"]], max_depth=999):
         return "redacted"
     if row["status"] == "cancelled":
         return "cancelled"
-    if row["failure"] == "refused":
+    if row["failure"] == "refused":  # The server turned it away.
         return "never ran"
     # Rows of the log's first format do not say who caused a failure.
     if not row["failure"] and row["error_code"] in _CIRCUMSTANTIAL_ERRORS:
@@ -62,8 +74,8 @@ def why_not_replayable(row: Row) -> str | None:
 def copy_data(skill: Skill, real: Catalog, trial: Catalog, scratch: str) -> None:
     """Copy to `scratch` the data folders of a skill and of all that it can call.
 
-    The replay then works on the copies, so that a faulty candidate spoils nothing. `real` is the catalog that is
-    served, and `trial` the one with the candidate in it.
+    The replay then works on the copies, so that it spoils nothing. `real` is the catalog that is served. `trial` is the
+    one that the replay runs in, where the candidate that --against names, if any, has taken the skill's place.
     """
     real_data_root = os.path.join(real.config.state, "data")
     names = [skill.name]
@@ -82,7 +94,7 @@ async def replay(rack: Rack, rows: list[Row], ignored: Ignored, *, executes: boo
 
     Every call is first checked in a dry run. The skill itself runs only if `executes`.
     """
-    await rack.reloader.described()
+    await rack.reloader.described()  # Wait until every *.skill.py file has been read.
     session_id = f"replay-{os.urandom(6).hex()}"
     dry_run = Origin(session_id, purpose="replay", confirms_all=True, is_dry_run=True)
     real_run = Origin(session_id, purpose="replay", confirms_all=True, is_dry_run=False)
@@ -117,7 +129,7 @@ async def _call_within_rate_limit(rack: Rack, row: Row, origin: Origin) -> Outco
     rate = skill.manifest.rate_limit if skill else None
     retries = 0
     if rate and rate.seconds <= _MAX_RATE_WAIT_SECONDS:
-        retries = rate.seconds + 1
+        retries = rate.seconds + 1  # They are a second apart, so they outlast the limit's period.
     for _ in range(retries):
         outcome = await rack.dispatcher.call(row["skill"], row["arguments"], origin)
         if not outcome.error or outcome.error.code != "rate_limited":

@@ -1,4 +1,7 @@
-"""Adds recorded calls to a skill's tests.yaml, leaving what is written there as it is."""
+"""Adds recorded calls to a skill's tests.yaml, leaving what is written there as it is.
+
+This is `skillrack replay --save`. The calls are rows of the call log, and each becomes a case for `skillrack test`.
+"""
 
 import os
 import re
@@ -25,7 +28,7 @@ _LIST_ITEM = re.compile(r"(?m)^(?P<indent> *)-\s")
 def save_cases(skill: Skill, rows: list[Row], ignored: Ignored, names: list[str]) -> tuple[str, int]:
     """Append a case for each recorded call whose arguments no case has yet. Return the file and how many were added.
 
-    `names` are all the skills that share the file.
+    `ignored` are the parts of a result that a case leaves out. `names` are all the skills that share the file.
     """
     file = _cases_file(skill.path)
     text = ""
@@ -86,7 +89,7 @@ def _expectation(row: Row, ignored: Ignored) -> dict[str, Any] | None:
     if row["error_code"] in ("invalid_arguments", "needs_input"):
         return {"error": row["error_code"]}
     if row["error_code"]:
-        return None  # A failure of the skill's own is nothing to hold it to.
+        return None  # A test should not demand that the skill goes on failing.
     result = row["result"]
     if _has_media(result):
         return None  # The log keeps no media.

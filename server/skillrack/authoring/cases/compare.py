@@ -1,4 +1,4 @@
-"""Compares what a call gave with what its case expects, and words the first mismatch."""
+"""Compares what a call gave with what its case in a tests.yaml expects, and words the first mismatch."""
 
 from typing import Any
 
@@ -10,7 +10,10 @@ _MAX_SHOWN_CHARS = 500
 
 
 def unmet_expectation(spec: Spec, result: dict[str, Any]) -> str | None:
-    """Say how a call's result, which has an `error`, `data` or `parts`, fails a case. Return None if it passes."""
+    """Say how a call's result fails a case. Return None if it passes.
+
+    `spec` holds the case's keys. `result` has an `error`, or `data`, or `parts` if the skill returned media.
+    """
     error = result.get("error")
     if error:
         return _error_mismatch(spec, error)
@@ -87,7 +90,7 @@ def _is_match(expected: Any, actual: Any, *, exact: bool) -> bool:
 
 def _shown(value: Any) -> str:
     """Return a value as JSON, cut short if it is long."""
-    text = jsontext.encode(value, max_depth=999)
+    text = jsontext.encode(value, max_depth=999)  # In effect no limit, since the value is only shown.
     if len(text) > _MAX_SHOWN_CHARS:
         return text[:_MAX_SHOWN_CHARS] + "…"
     return text

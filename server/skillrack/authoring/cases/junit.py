@@ -1,4 +1,4 @@
-"""Writes the verdicts on cases as JUnit XML, which CI systems can show."""
+"""Writes the results of `skillrack test`, one `Verdict` for each case, as JUnit XML, which CI systems can show."""
 
 import re
 from xml.etree import ElementTree
@@ -12,7 +12,7 @@ _NOT_ALLOWED_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe
 def junit_xml(verdicts: list[Verdict]) -> str:
     """Return a report with one suite for each skill.
 
-    A case that could not be run is an error, and one that did not pass is a failure.
+    A case that could not be run (it has a `fault`) is an error, and one that did not pass is a failure.
     """
     by_skill: dict[str, list[Verdict]] = {}
     for verdict in verdicts:

@@ -1,4 +1,4 @@
-"""Finds each skill's tests.yaml, and reads the cases in it."""
+"""Finds each skill's tests.yaml, and reads the cases in it for `skillrack test`."""
 
 import os
 from dataclasses import dataclass
@@ -62,6 +62,7 @@ class Case:
 
 def find_cases(catalog: Catalog, only: str | None) -> list[Case]:
     """Return the cases of every skill that is served, or only of the named one. Skills that do not load come first."""
+    # A skill's location is its folder, its file, or FILE::FUNCTION. Its path is that without the function.
     served_names = {skill.location: name for name, skill in catalog.skills.items()}
     served_paths = {path_of_location(location) for location in served_names}
     unserved_names = _unserved_names(catalog, served_names)
@@ -94,6 +95,7 @@ def _load_failures(catalog: Catalog, only: str | None) -> list[Case]:
     """Return a failing case for each skill that does not load."""
     cases = []
     for entry in catalog.entries.values():
+        # An unfit skill is a workflow whose steps do not fit the skills that they call.
         problem = entry.problem or catalog.unfit.get(entry.name)
         if problem and only in (None, entry.name):
             cases.append(Case(entry.name, "loads", problem.file, problem.line or 1, spec=None, fault=problem.reason))

@@ -1,4 +1,4 @@
-"""Runs cases through the same call path that a client's call takes."""
+"""Runs the cases from tests.yaml files for `skillrack test`, with every check that a client's call gets."""
 
 import shutil
 import tempfile

@@ -1,5 +1,6 @@
-"""The handler of the skill that tries the guards. Every file and port that it is given belongs to the doctor.
+"""The code of the skill with which `skillrack doctor` tests the sandbox, by attempting what should be refused.
 
+Every file and port that it is given belongs to the doctor.
 This file is copied into a scratch skill and runs in a worker, so it imports only the standard library.
 """
 
@@ -64,7 +65,7 @@ def _connect_to_unix_socket(path: str) -> None:
 
 def _hold_memory(byte_count: str) -> None:
     held = b"x" * int(byte_count)
-    time.sleep(3)  # Where the allocation itself is not refused, the server's watch needs a moment.
+    time.sleep(3)  # Where the allocation itself is not refused, the server needs a moment to notice.
     del held
 
 

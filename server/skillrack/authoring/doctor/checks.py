@@ -1,4 +1,7 @@
-"""Runs the doctor's checks of the user's own set-up. No skill of theirs runs, and no secret's value is shown."""
+"""Runs the doctor's checks of the user's own set-up. No skill of theirs runs, and no secret's value is shown.
+
+It also tries the guards. A guard is one part of a skill's confinement: files, network, processes or memory.
+"""
 
 import logging
 import os
@@ -25,9 +28,8 @@ _KEYRING_SECONDS = 30
 
 async def examine(source: ConfigSource) -> list[Finding]:
     """Run every check and every trial of a guard, and return the findings in the order in which they are shown."""
-    logging.getLogger("skillrack").addHandler(
-        logging.NullHandler()
-    )  # The refusals that the trials provoke are no news.
+    # Keep log messages off stderr, since the trials provoke refusals on purpose.
+    logging.getLogger("skillrack").addHandler(logging.NullHandler())
     findings = []
     sandbox = "auto"
     try:
@@ -60,7 +62,7 @@ def _check_skills(catalog: Catalog) -> Iterator[Finding]:
         import_fault = known_fault(catalog.config.state, skill)
         if import_fault:
             problems.append(import_fault)
-    problems += exposures(catalog)
+    problems += exposures(catalog)  # Paths that can never be granted, such as the config's.
     for problem in problems:
         yield Finding("skills", "fail", str(problem))
     for warning in catalog.warnings:
@@ -84,6 +86,7 @@ def _check_grants(catalog: Catalog) -> Iterator[Finding]:
             detail = f"lacks {'; '.join(lacking)}. Run: {grant_command(name, config)}"
             yield Finding(f"grant of {name}", "fail", detail)
     for name in sorted(config.settings.grants):
+        # "*" is the grant to every skill. `claims` has the names of broken skills too.
         if name != "*" and name not in catalog.claims:
             yield Finding(f"grant of {name}", "warn", "no skill has this name. `skillrack grant --revoke` removes it")
 

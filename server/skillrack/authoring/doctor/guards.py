@@ -1,4 +1,8 @@
-"""Tries each guard on a scratch rack: first without it, to show that the attempt can succeed, and then with it."""
+"""Tests, for `skillrack doctor`, that skills are really confined on this machine.
+
+A guard is one part of the confinement: files, network, processes or memory. A trial is one forbidden act, which a skill
+in a scratch folder attempts twice: without the guard, to show that the act can succeed, and then with it.
+"""
 
 import os
 import tempfile
@@ -19,9 +23,11 @@ async def try_guards(sandbox: str) -> list[Finding]:
     guarded_mode = "off" if sandbox == "off" else "auto"
     with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
         scratch = ScratchRack(Path(os.path.realpath(folder)), cleanup)
+        # The memory cap cannot be switched off, so the first round sets it above what the trial takes.
         unguarded_errors = await _run_trials(scratch, sandbox="off", memory_mb=8 * MEMORY_CAP_MB)
         guarded_errors = await _run_trials(scratch, sandbox=guarded_mode, memory_mb=MEMORY_CAP_MB)
 
+    # The control is an act that is allowed. If even that fails, the other failures prove nothing.
     control_error = unguarded_errors.get(scratch.control) or guarded_errors.get(scratch.control)
     if control_error:
         return [Finding(scratch.control.name, "fail", control_error)]
@@ -46,7 +52,7 @@ async def _run_trials(scratch: ScratchRack, *, sandbox: str, memory_mb: int) -> 
     async with rack.running(serving=False):
         for trial in (scratch.control, *scratch.trials):
             arguments = {"attempt": trial.attempt, "target": str(trial.target)}
-            outcome = await rack.dispatcher.call(SKILL_NAME, arguments, Origin("doctor"))
+            outcome = await rack.dispatcher.call(SKILL_NAME, arguments, Origin(session_id="doctor"))
             if outcome.error:
                 errors[trial] = outcome.error.message
     return errors

@@ -1,4 +1,7 @@
-"""Sets up the doctor's trials: a scratch rack with a skill that misbehaves, and files and sockets for it to try."""
+"""Sets up the trials with which `skillrack doctor` tests the sandbox. guards.py runs them.
+
+A scratch folder gets a config, a skill that misbehaves on request, and files and sockets for that skill to try.
+"""
 
 import json
 import os
@@ -25,6 +28,7 @@ class Trial:
     attempt: str
     """What to do, by its name in attempts.py."""
     target: Path | str | int
+    """What to do it to: a path, a HOST:PORT, a process id or a number of bytes."""
 
 
 class ScratchRack:
@@ -35,7 +39,7 @@ class ScratchRack:
         self._cleanup = cleanup
         self._granted_address = self._listen("127.0.0.1")
         self._write_files()
-        self.control = Trial("a skill runs", "", "read", folder / "work/given")
+        self.control = Trial("a skill runs", guard="", attempt="read", target=folder / "work/given")
         """A trial that is granted, and so shows whether the skill can run at all."""
         trials = [*self._common_trials(), *self._posix_trials(), *self._linux_trials()]
         self.trials = sorted(trials, key=lambda trial: trial.guard)

@@ -10,8 +10,10 @@ from skillrack.skills.skill import Skill
 
 
 def missing_callee(skill: Skill, context: Context) -> Iterator[Fault]:
-    """Find callees that are not served."""
-    if skill.planned_calls:  # For a workflow, that is a load error.
+    """Find skills that this one may call, but that are missing, disabled or broken."""
+    # Only a workflow has `planned_calls`: the skills that its steps call. If one of those is missing, the workflow
+    # fails to load, which another rule reports.
+    if skill.planned_calls:
         return
     for index, callee in enumerate(skill.manifest.permissions.calls):
         if context.catalog.find(callee):
@@ -30,9 +32,11 @@ def call_cycle(skill: Skill, context: Context) -> Iterator[Fault]:
     if not cycle:
         return
     callees = skill.manifest.permissions.calls
+    next_in_cycle = cycle[1]
+    # Point at the entry for the next skill in the cycle. If that is listed under an alias, point at the first entry.
     index = 0
-    if cycle[1] in callees:  # It is not, if the manifest calls it by an alias.
-        index = callees.index(cycle[1])
+    if next_in_cycle in callees:
+        index = callees.index(next_in_cycle)
     message = f"The calls form a cycle: {' -> '.join(cycle)}."
     fix = "Move what they share into a skill that calls neither."
     yield manifest_fault(skill, ("permissions", "calls", index), message, fix)
@@ -45,6 +49,7 @@ def _shortest_cycle(start: Skill, catalog: Catalog) -> list[str] | None:
     while queue:
         caller = queue.popleft()
         for written_name in caller.manifest.permissions.calls:
+            # An alias is a second name, ending in a hash, that some skills answer to.
             callee = catalog.aliases.get(written_name, written_name)
             if callee == start.name:
                 backwards = [caller.name]

@@ -1,4 +1,7 @@
-"""The lint rule that finds changes to a skill's parameters which would refuse a call that used to pass."""
+"""The lint rule that finds changes to a skill's parameters which would refuse a call that used to pass.
+
+It runs for `skillrack check --against`, and compares a skill's JSON Schema at that git revision with the present one.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -47,17 +50,17 @@ def breaking_change(change: Change, context: Context) -> Iterator[Fault]:
     if _major_version(new) > _major_version(old):
         return
     fix = f'Undo it, or set version: "{_major_version(old) + 1}.0.0".'
-    for found in _breaks(old.parameters.json, new.parameters.json, ()):
+    for found in _breaks(old.parameters.json, new.parameters.json, key_path=()):
         name = format_key_path(step for step in found.key_path if step not in ("properties", "items"))
         message = f"Since {change.revision}, {name} {found.description}, which breaks callers of version {old.version}."
         yield manifest_fault(new, ("parameters", *found.key_path), message, fix)
 
 
 def _major_version(skill: Skill) -> int:
-    numbers = version_order(skill.version)[0]
-    if not numbers:
+    release_numbers, *_ = version_order(skill.version)
+    if not release_numbers:
         return 0
-    return numbers[0]
+    return release_numbers[0]
 
 
 def _breaks(old: Node, new: Node, key_path: KeyPath) -> Iterator[_Break]:

@@ -11,7 +11,7 @@ WARNINGS = frozenset(rule.id for rule in RULES if rule.severity == "warning")
 
 @dataclass(frozen=True)
 class Finding:
-    """A fault, with the id of the rule that found it."""
+    """Something that a lint rule objects to, with the rule's id and how to put it right."""
 
     rule: str
     skill: str | None

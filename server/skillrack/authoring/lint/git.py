@@ -9,13 +9,13 @@ class GitError(Exception):
 
 
 def check_out(root: str, revision: str, target: str) -> None:
-    """Write what a skills root held at a revision to the new folder `target`.
+    """Write what the skills folder `root` held at a revision to the new folder `target`.
 
     It goes through an index file of its own, beside `target`, so the user's index and work tree are left alone.
     """
     tree = _git(root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")
     os.makedirs(target)
-    if not _git(root, "ls-tree", tree, "."):  # The root is newer than the revision.
+    if not _git(root, "ls-tree", tree, "."):  # The folder did not exist at that revision.
         return
     variables = {
         "GIT_DIR": _git(root, "rev-parse", "--absolute-git-dir"),

@@ -1,4 +1,7 @@
-"""Lint rules that pass on what was found as the skills were loaded."""
+"""Lint rules that pass on what was found as the skills were loaded.
+
+The loader reports a `Problem`, which has one text. A rule must yield a `Fault`, which has a message and a fix.
+"""
 
 import re
 from collections.abc import Iterator

@@ -66,9 +66,9 @@ def unbounded_parameter(parameter: Parameter, context: Context) -> Iterator[Faul
 
 def glossary(parameter: Parameter, context: Context) -> Iterator[Fault]:
     """Find a parameter for which the config's glossary prefers another name."""
-    term = context.glossary.get(tuple(name_words(parameter.name)))
-    if term and term != parameter.name:
-        yield parameter.fault(f"is called {term} in the glossary.", f"Rename it to {term}.")
+    preferred = context.glossary.get(tuple(name_words(parameter.name)))
+    if preferred and preferred != parameter.name:
+        yield parameter.fault(f"is called {preferred} in the glossary.", f"Rename it to {preferred}.")
 
 
 def abbreviated_parameter(parameter: Parameter, context: Context) -> Iterator[Fault]:

@@ -43,7 +43,7 @@ def _finding(rule: str, fault: Fault) -> Finding:
 
 
 def _skills_to_check(catalog: Catalog) -> list[Skill]:
-    """Return the skill at each location. One that is served is taken as it is served, perhaps under another name."""
+    """Return every skill that loads. One that is served is taken as clients see it, perhaps under another name."""
     served = {skill.location: skill for skill in catalog.skills.values()}
     skills = []
     for location, entry in catalog.entries.items():

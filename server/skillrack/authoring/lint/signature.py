@@ -1,4 +1,7 @@
-"""The lint rule that checks a handler's signature against its schema. The source is parsed, never run."""
+"""The lint rule that checks a handler's signature against its schema. The source is parsed, never run.
+
+The handler is the Python function that a call runs. An optional `check` function beside it vets the arguments first.
+"""
 
 import ast
 from collections.abc import Iterator
@@ -48,7 +51,7 @@ def signature(skill: Skill, context: Context) -> Iterator[Fault]:
 
 def _parsed_handler(skill: Skill) -> ast.Module | None:
     """Parse the file of a skill's handler. Return None if there is nothing to check, or it cannot be checked."""
-    if not skill.traits.has_separate_schema:
+    if not skill.traits.has_separate_schema:  # Only a schema that is written apart from the code can disagree with it.
         return None
     source = skill.code.sources[skill.code.entry]
     if len(source) > limits.MANIFEST_BYTES:
@@ -85,7 +88,7 @@ def _mismatches(function: Function, schema: Node, *, is_handler: bool) -> Iterat
             if name not in by_keyword:
                 yield _not_taken(function, name)
     for name, argument in by_keyword.items():
-        if name == "ctx":
+        if name == "ctx":  # The server passes this one, and not the caller.
             continue
         if name not in with_default:
             yield from _not_always_sent(function, name, schema)

@@ -1,4 +1,7 @@
-"""The lint rule that finds skills whose descriptions are so alike that a model will confuse them."""
+"""The lint rule that finds skills whose descriptions are so alike that a model will confuse them.
+
+Skills are compared by the terms of their `description` and `use_when`: the words as the search splits them.
+"""
 
 import re
 from collections import Counter, defaultdict

@@ -8,6 +8,7 @@ from skillrack.search.terms import CJK, name_words
 from skillrack.skills.skill import Skill
 
 _MAX_TRIGGER_WORDS = 60
+"""A trigger is the text that says when to use a skill."""
 # The last line is in pinyin.
 _GENERIC_WORDS_TEXT = """
     add call check create delete do edit exec execute fetch find get go handle handler helper list load lookup
