@@ -65,7 +65,7 @@ async def sandbox_on_a_mac(home, name, **held):
     data_dir = str(home.state / "data" / name)
     create_writable_paths(permissions, data_dir)
     confinement = confinement_for(skill.code, permissions, data_dir, catalog.protected_paths)
-    confinement = dataclasses.replace(confinement, means=frozenset({"seatbelt"}))
+    confinement = dataclasses.replace(confinement, mechanisms=frozenset({"seatbelt"}))
     return MacSandbox(confinement, NetworkFilter(confinement.network, print))
 
 

@@ -14,8 +14,8 @@ class Confinement:
     All paths are real: none leads through a symlink.
     """
 
-    means: frozenset[str]
-    """The mechanisms that enforce it, as in `Support.means`."""
+    mechanisms: frozenset[str]
+    """What enforces it, such as "landlock" or "seatbelt". These are the machine's `Support.mechanisms`."""
     read: tuple[str, ...]
     write: tuple[str, ...]
     network: tuple[str, ...]

@@ -75,7 +75,7 @@ class Launcher(ABC):
         """Find out what this machine can enforce. `support()` remembers the answer."""
 
     def make_sandbox(self, confinement: "Confinement", network_filter: "NetworkFilter") -> "Sandbox":
-        """The sandbox for a worker that is about to start. Only a platform that reports some `means` needs this."""
+        """The sandbox for a worker that is about to start. Only a platform with `Support.mechanisms` needs this."""
         raise NotImplementedError("this platform has no sandbox")
 
     def explain_failure(self, text: str) -> str:

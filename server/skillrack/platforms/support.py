@@ -12,7 +12,7 @@ GUARDS = ("files", "processes", "network")
 class Support:
     """The sandbox that a machine offers, and where it falls short."""
 
-    means: frozenset[str]
+    mechanisms: frozenset[str]
     """The mechanisms that work here, such as "landlock", "seccomp", "broker" or "seatbelt"."""
     gaps: tuple[tuple[str, str], ...] = ()
     """Each of the `GUARDS` that is not enforced in full, and why."""
@@ -24,7 +24,7 @@ class Support:
     @classmethod
     def nothing(cls, why: str) -> "Support":
         """For a machine that enforces no guard at all."""
-        return cls(means=frozenset(), gaps=tuple((guard, why) for guard in GUARDS))
+        return cls(mechanisms=frozenset(), gaps=tuple((guard, why) for guard in GUARDS))
 
     def reasons(self) -> dict[str, str]:
         """Each reason for a gap, once, by the guards that it concerns: `{"files, processes": "..."}`."""

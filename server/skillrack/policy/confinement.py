@@ -32,7 +32,7 @@ def confinement_for(code: Code, held: Permissions, data_dir: str | None, protect
         data.append(os.path.realpath(data_dir))
     watched = (*own[:_MAX_WATCHED_OWN_PATHS], *data, *held.read, *held.write)
     return Confinement(
-        means=support().means,
+        mechanisms=support().mechanisms,
         read=(*shared, *own, *held.read),
         write=(*data, *held.write),
         network=held.network,

@@ -120,7 +120,7 @@ class Planner:
         config = catalog.config
         sent_code = code
         confinement = None
-        if config.settings.sandbox != "off" and support().means:
+        if config.settings.sandbox != "off" and support().mechanisms:
             sent_code = without_smuggled(code, held, catalog.protected_paths)
             confinement = confinement_for(code, held, data_dir, catalog.protected_paths)
         return Program(

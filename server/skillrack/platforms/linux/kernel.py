@@ -21,23 +21,23 @@ NO_MOVES = (
 def detect_support() -> Support:
     """Try Landlock, seccomp and seccomp's notifications, and say what is lost for each that is missing."""
     abi = _landlock_abi()
-    means = set()
+    mechanisms = set()
     gaps: dict[str, str] = {}
     if _has_seccomp():
-        means.add("seccomp")
+        mechanisms.add("seccomp")
         why_no_broker = _why_no_broker()
         if why_no_broker:
             gaps = _gaps_without_broker(why_no_broker, abi)
         else:
-            means.add("broker")
+            mechanisms.add("broker")
     else:
         gaps = dict.fromkeys(GUARDS, "seccomp is not available")
     if abi:
-        means.add("landlock")
+        mechanisms.add("landlock")
     else:
         gaps["files"] = gaps["processes"] = "this kernel has Landlock off"
     caveat = NO_MOVES if forbids_moves(abi) else None
-    return Support(means=frozenset(means), gaps=tuple(gaps.items()), landlock_abi=abi, caveat=caveat)
+    return Support(mechanisms=frozenset(mechanisms), gaps=tuple(gaps.items()), landlock_abi=abi, caveat=caveat)
 
 
 def forbids_moves(abi: int) -> bool:

@@ -12,7 +12,7 @@ SIGNAL_ABI = 6  # judges signals
 class LinuxRules(Rules):
     """The common rules, and how to enforce them on this kernel."""
 
-    means: list[str]
+    mechanisms: list[str]
     """Of "landlock", "seccomp" and "broker"."""
     landlock_abi: int
     """The version of Landlock to use. The seccomp filter makes up for what that lacks."""

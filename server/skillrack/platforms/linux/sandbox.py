@@ -21,7 +21,7 @@ class LinuxSandbox(Sandbox):
         self._landlock_abi = landlock_abi
         self._broker: Broker | None = None
         self._broker_socket: int | None = None
-        if "broker" in confinement.means:
+        if "broker" in confinement.mechanisms:
             self._use_broker()
         else:
             self._use_proxy()
@@ -29,7 +29,7 @@ class LinuxSandbox(Sandbox):
     def rules(self) -> LinuxRules:
         return {
             **super().rules(),
-            "means": sorted(self.confinement.means),
+            "mechanisms": sorted(self.confinement.mechanisms),
             "landlock_abi": self._landlock_abi,
             "broker_socket": self._broker_socket,
         }

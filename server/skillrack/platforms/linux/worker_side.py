@@ -30,11 +30,11 @@ class LinuxWorkerSide(PosixWorkerSide):
         rules = cast(LinuxRules, rules)
         modules_before = set(sys.modules)
         _drop_capabilities()
-        if "landlock" in rules["means"]:
+        if "landlock" in rules["mechanisms"]:
             from skillrack.platforms.linux.landlock import apply_rules
 
             apply_rules(rules)
-        if "seccomp" in rules["means"]:
+        if "seccomp" in rules["mechanisms"]:
             from skillrack.platforms.linux.seccomp import apply_filter
 
             apply_filter(rules)

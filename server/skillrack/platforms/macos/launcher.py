@@ -22,7 +22,7 @@ class MacLauncher(PosixLauncher):
     """A POSIX launcher whose workers are confined by Seatbelt."""
 
     def detect_support(self) -> Support:
-        return Support(means=frozenset({"seatbelt"}), caveat=_CAVEAT)
+        return Support(mechanisms=frozenset({"seatbelt"}), caveat=_CAVEAT)
 
     def make_sandbox(self, confinement: "Confinement", network_filter: "NetworkFilter") -> "Sandbox":
         from skillrack.platforms.macos.sandbox import MacSandbox
