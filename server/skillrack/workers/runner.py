@@ -41,32 +41,32 @@ class Runner:
         self._issued_secrets = issued_secrets
         self._reaper = Reaper()
         self._background = Background()
-        self.planner = Planner(issued_secrets, note_import, data_root)
-        self.pool = Pool(self._reaper, self._background, limits.max_workers, limits.idle_timeout)
+        self._planner = Planner(issued_secrets, note_import, data_root)
+        self._pool = Pool(self._reaper, self._background, limits.max_workers, limits.idle_timeout)
         self._installer = Installer(self._reaper, self._background)
-        self._prober = Prober(self.planner, self.pool, self._installer)
+        self._prober = Prober(self._planner, self._pool, self._installer)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Run the background tasks. At the end, every worker and install is stopped and cleaned up after."""
         try:
             async with self._background.running():
-                self._background.start(self.pool.watch_memory)
+                self._background.start(self._pool.watch_memory)
                 try:
                     yield
                 finally:
                     with anyio.CancelScope(shield=True):
-                        await self.pool.close()
+                        await self._pool.close()
         finally:
             self._reaper.close()
 
     @property
     def worker_count(self) -> int:
-        return self.pool.size
+        return self._pool.size
 
     def plan(self, skill: Skill, catalog: Catalog) -> Plan:
         """What the skill holds, and how it would be run. This only decides: nothing on the disk is changed."""
-        return self.planner.plan(skill, catalog)
+        return self._planner.plan(skill, catalog)
 
     async def wait_until_ready(self, plan: Plan, deadline: float, progress: Progress | None) -> None:
         """Wait for the skill's dependencies. Raises `SkillError` unless it can be started by the deadline."""
@@ -87,7 +87,7 @@ class Runner:
 
     async def run(self, plan: Plan, request: Request) -> Result:
         """Run an authorized call, and return what the skill did. Every other ending raises `SkillError`."""
-        return await run_call(plan, request, self.pool, self.planner, self._issued_secrets)
+        return await run_call(plan, request, self._pool, self._planner, self._issued_secrets)
 
     async def probe(self, skill: Skill, catalog: Catalog) -> Problem | None:
         """Why the skill's code does not import, if it does not. Code that may not run is not tried."""
@@ -99,7 +99,7 @@ class Runner:
 
     async def find_schema_faults(self, name: str, schema_json: str, value_json: str) -> list[tuple[str, str]]:
         """Check a value against one of a skill's schemas in a worker, which is killed if that takes too long."""
-        return await checker.find_schema_faults(self.pool, name, schema_json, value_json)
+        return await checker.find_schema_faults(self._pool, name, schema_json, value_json)
 
     def install_ahead(self, skill: Skill, catalog: Catalog) -> None:
         """Start installing a skill's dependencies, so that its first call need not wait."""
@@ -108,9 +108,9 @@ class Runner:
     def follow(self, catalog: Catalog) -> None:
         """Take on a new catalog's limits. A worker whose code or grants are out of date ends once its calls have."""
         limits = catalog.config.settings.limits
-        self.pool.max_workers = limits.max_workers
-        self.pool.idle_timeout = limits.idle_timeout
-        self.pool.retire_unless(lambda program: self._is_current(program, catalog))
+        self._pool.max_workers = limits.max_workers
+        self._pool.idle_timeout = limits.idle_timeout
+        self._pool.retire_unless(lambda program: self._is_current(program, catalog))
 
     def _is_current(self, program: Program, catalog: Catalog) -> bool:
         """Whether a program is what a version that takes calls, or an edit that is on trial, would run now."""
