@@ -30,6 +30,7 @@ from skillrack.workers.background import Background
 from skillrack.workers.frames import parse_frame
 from skillrack.workers.job import Job
 from skillrack.workers.program import Program
+from skillrack.workers.result import result_of
 from skillrack.workers.worker import Worker
 
 SCALE = int(os.environ.get("FUZZ_SCALE", "1"))
@@ -102,7 +103,7 @@ def use(frame):
     if frame["type"] == "done":
         assert "error" not in frame
         try:
-            jsontext.encode(success("a", "1", frame, redactor).envelope(), max_depth=99)
+            jsontext.encode(success("a", "1", result_of(frame), redactor).envelope(), max_depth=99)
         except SkillError as error:
             assert error.code in ("invalid_output", "too_large")
     elif frame["type"] == "failed":
