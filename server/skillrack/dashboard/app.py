@@ -24,7 +24,7 @@ _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript",
 
 
 def serve(folders: Folders, listener: socket.socket, token: str, on_ready: Callable[[], None]) -> None:
-    """Serve the dashboard at /TOKEN/ until Ctrl-C or SIGTERM."""
+    """Serve the dashboard at /TOKEN/ until Ctrl-C or SIGTERM. `folders` gives the config and the skills on disk."""
     routes = _api_routes(folders) + _static_routes()
     app = Guard(Starlette(routes=routes), token)
     server = uvicorn.Server(
@@ -70,7 +70,7 @@ def _answer_view(view: View, folders: Folders, request: Request) -> Response:
         status = 503
     problem = folders.config_problem()
     body["config_problem"] = str(problem) if problem else None
-    return Response(json.dumps(body), status, media_type="application/json")
+    return Response(json.dumps(body), status_code=status, media_type="application/json")
 
 
 def _query_of(request: Request) -> Query:

@@ -1,4 +1,8 @@
-"""Gives the dashboard the config and the skills as they are on disk now. It starts no worker, so no skill code runs."""
+"""Gives the dashboard the config and the skills as they are on disk now. It starts no worker, so no skill code runs.
+
+A snapshot is what was read from the disk, and a catalog is the skills that it yields, by name. A stamp is a path's
+size, times and inode, which show whether it has changed.
+"""
 
 import os
 import threading
@@ -27,6 +31,7 @@ class Folders:
         self._catalog = Catalog.first(take_snapshot(source, self._kinds))
         self._inventory: dict[str, Any] = {}
         self._inventory_made_from: object = None
+        """The catalog, and the stamp of the folder of faults, for which `_inventory` was made."""
 
     def config(self) -> Config:
         """The config, or the last good one if the file is broken now."""

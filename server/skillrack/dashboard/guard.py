@@ -48,10 +48,11 @@ class Guard:
         """The response that turns a request away, or None if it may pass."""
         host = Headers(scope=scope).get("host", "")
         if not _OWN_HOST.fullmatch(host):
-            return PlainTextResponse("The dashboard answers only as 127.0.0.1 or localhost.", 421)
+            return PlainTextResponse("The dashboard answers only as 127.0.0.1 or localhost.", status_code=421)
         given_token = scope["path"].removeprefix("/").partition("/")[0]
         if not hmac.compare_digest(given_token.encode(errors="replace"), self._token.encode()):
-            return PlainTextResponse("Open the whole address that `skillrack dashboard` printed at its start.", 403)
+            message = "Open the whole address that `skillrack dashboard` printed at its start."
+            return PlainTextResponse(message, status_code=403)
         if scope["method"] != "GET":
-            return PlainTextResponse("The dashboard is read-only.", 405, {"Allow": "GET"})
+            return PlainTextResponse("The dashboard is read-only.", status_code=405, headers={"Allow": "GET"})
         return None

@@ -23,6 +23,7 @@ View = Callable[[Folders, Query], dict[str, Any]]
 
 _PERIOD_SECONDS = {"5m": 300, "1h": 3600, "24h": 86_400, "7d": 604_800, "30d": 2_592_000, "all": None}
 _CALL_STATUSES = ("ok", "error", "cancelled")
+# The values of the parameter `kind`, each with its SQL condition.
 _CALL_KINDS = {
     "live": IS_LIVE,  # Made by a user, or by a skill that a user called.
     "top": IS_LIVE & calls.c.parent_id.is_(None),  # Made by a user directly.
@@ -105,7 +106,7 @@ def recent_calls(folders: Folders, query: Query) -> dict[str, Any]:
     ids = sa.select(calls.c.id).where(*conditions).order_by(calls.c.started_at.desc(), calls.c.id.desc())
     page_ids = ids.limit(_CALLS_PER_PAGE + 1).correlate(None)  # The extra one shows whether there is another page.
     with reading(folders.config()) as log:
-        rows = log.latest(None, calls.c.id.in_(page_ids))
+        rows = log.latest(None, calls.c.id.in_(page_ids))  # No limit: `page_ids` has one.
     rows.reverse()
     page = [_summary(row) for row in rows[:_CALLS_PER_PAGE]]
     return {"calls": page, "has_older": len(rows) > _CALLS_PER_PAGE}
@@ -148,7 +149,10 @@ def _flatten(row: Row, depth: int) -> Iterator[Row]:
 
 
 def canaries(folders: Folders, query: Query) -> dict[str, Any]:
-    """The status of each rollout in the config, by name, with those that have a canary first."""
+    """The status of each rollout in the config, by name, with those that have a canary first.
+
+    A rollout names a skill's stable version, and perhaps a canary: a new version that takes a share of the calls.
+    """
     catalog = folders.catalog()
     rollouts = catalog.config.settings.rollout
     names = sorted(rollouts, key=lambda name: (not rollouts[name].canary, name))

@@ -3,6 +3,9 @@
 A client from before the 2026-07-28 protocol is asked during its request. A later one gets an `input_required` result,
 and sends the request again with the answer. The protocol expects the call to start again at that point. Here the call
 is parked instead, and goes on from where it asked, so that nothing is done twice.
+
+The answer may reach another replica, that is, another server behind the same address. There the call does start again,
+if it can have had no effect yet.
 """
 
 import json
@@ -12,6 +15,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TypedDict
 
 import anyio
 import mcp_types as types
@@ -50,6 +54,21 @@ class _ParkedCall:
     conversation: Conversation
     question: Question
     unparked: anyio.Event = field(default_factory=anyio.Event)
+
+
+class _RequestState(TypedDict):
+    """What a client holds while its user answers a question, and sends back with the answer."""
+
+    replica: str
+    """The id of the server on which the call is parked."""
+    ticket: str
+    """The key of the parked call there."""
+    principal: str | None
+    """The name of the caller, who alone may resume the call. None for the local user."""
+    mark: str | None
+    """The question's digest, by which another replica knows it. None if the call may have had an effect."""
+    answered: list[PastAnswer]
+    """The earlier answers. They come back from JSON as plain pairs."""
 
 
 class Asking:
@@ -112,7 +131,7 @@ class Asking:
         finally:
             self._conversations.discard(conversation)
 
-    def _resume(self, ctx: Context, state: JsonObject, response: object, run_call: RunCall) -> Conversation:
+    def _resume(self, ctx: Context, state: _RequestState, response: object, run_call: RunCall) -> Conversation:
         """Hand the client's response to the call that asked for it.
 
         A request that brings no response is not a decline: the protocol has the question put again.
@@ -130,7 +149,7 @@ class Asking:
             parked.question.reply(_answer_in(response))
         return parked.conversation
 
-    def _take_over(self, ctx: Context, state: JsonObject, response: object, run_call: RunCall) -> Conversation:
+    def _take_over(self, ctx: Context, state: _RequestState, response: object, run_call: RunCall) -> Conversation:
         """Start another replica's call again with the answers so far, unless it may have had an effect there."""
         digest = state["mark"]
         if not digest:
@@ -143,7 +162,7 @@ class Asking:
     def _input_required(self, conversation: Conversation, question: Question, ticket: str) -> JsonObject:
         """The result that shows a question. The SDK seals its state, which the client sends back with the answer."""
         params = {"mode": "form", "message": question.message, "requestedSchema": question.form}
-        state = {
+        state: _RequestState = {
             "replica": self._replica_id,
             "ticket": ticket,
             "principal": conversation.principal_name,
@@ -190,6 +209,7 @@ def _can_show_forms(ctx: Context) -> bool:
 
 
 async def _ask_during_request(ctx: Context, message: str, form: Node, fingerprint: str | None) -> Answer:
+    """Ask an older client. `fingerprint` is unused: it only serves to start a call again on another replica."""
     try:
         response = await ctx.session.elicit_form(message, form, ctx.request_id)
     except (MCPError, ValidationError) as error:
@@ -199,6 +219,7 @@ async def _ask_during_request(ctx: Context, message: str, form: Node, fingerprin
 
 
 def _answer_in(response: object) -> Answer:
+    """What the user entered, or None if they did not accept the form."""
     if isinstance(response, types.ElicitResult) and response.action == "accept":
         return response.content or {}
     return None

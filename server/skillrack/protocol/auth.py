@@ -18,7 +18,10 @@ from skillrack.protocol.tokens import KEYS_RETRY_SECONDS, TokenVerifier, Verifie
 
 
 def principal_of(request: Any) -> Principal:
-    """Who sent an HTTP request. It is the local user if auth is off, or there is no request, as on stdio."""
+    """Who sent an HTTP request: their name, and which skills they may use.
+
+    It is the local user, who may use all, if auth is off or there is no request, as on stdio.
+    """
     if request is None:
         return LOCAL
     user = request.scope.get("user")
@@ -71,7 +74,7 @@ def _protect(app: ASGIApp, config: Config) -> ASGIApp:
         resource_url = AnyHttpUrl(auth.url)
         metadata_url = build_resource_metadata_url(resource_url)
         issuer: Any = auth.oauth.issuer  # As text: a URL object would add a slash, and clients compare exactly.
-        open_routes = create_protected_resource_routes(resource_url, [issuer], scopes or None)
+        open_routes = create_protected_resource_routes(resource_url, [issuer], scopes_supported=scopes or None)
 
     backend = BearerAuthBackend(TokenVerifier(config, scopes))
     app = RequireAuthMiddleware(app, scopes, metadata_url)

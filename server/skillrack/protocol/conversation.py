@@ -1,4 +1,8 @@
-"""A tool call that runs in a task of its own, so that it can wait for its user between one request and the next."""
+"""A tool call that runs in a task of its own, so that it can wait for its user between one request and the next.
+
+The answer may reach another replica, that is, another server behind the same address. That one runs the call again
+from its start, and knows the questions that were answered already by their digests.
+"""
 
 import hashlib
 import json
@@ -62,6 +66,7 @@ class Conversation:
         self._scope = anyio.CancelScope(shield=True)
         self._has_ended = False
         self._result: Outcome | Exception | None = None
+        """None while the call runs, and if it was cancelled."""
 
     async def run(self, run_call: RunCall) -> None:
         """Run the call until it ends or `cancel` is called."""
@@ -113,6 +118,10 @@ class Conversation:
         return self._result
 
     async def _ask(self, message: str, form: Node, fingerprint: str | None) -> Answer:
+        """Get the answer to one of the call's questions: from the user, unless they gave it to another replica.
+
+        `fingerprint` identifies the skill's content. It is None if the call may have had an effect already.
+        """
         digest = _digest(fingerprint, message, form)
         if self._answered_elsewhere and self._answered_elsewhere[0].digest == digest:
             answer = self._answered_elsewhere.popleft().answer

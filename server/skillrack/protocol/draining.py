@@ -1,7 +1,8 @@
 """Lets an HTTP server stop without losing a request.
 
 A proxy retries a connection that was refused, but not one that was cut. So the server first stops taking
-connections, then asks clients to close those that they have, and waits until no more requests come.
+connections, then asks clients to close those that they have, and waits until no more requests come. That is draining,
+and it begins when the event `rack.draining` is set.
 """
 
 import socket
@@ -55,7 +56,8 @@ class DrainingMiddleware:
 
 async def stop_listening(listener: socket.socket, web_server: uvicorn.Server) -> None:
     """Close the port, and give the connections that were accepted time to send their requests."""
-    # Closing the port would reset the connections in its queue, so they are given time to be accepted first.
+    # Closing the port would reset the connections in its queue. So, on a platform that can keep new ones out of the
+    # queue, those in it are given time to be accepted first.
     if conventions().drop_new_connections(listener):
         await _let_requests_arrive()
     for acceptor in web_server.servers:

@@ -1,4 +1,7 @@
-"""Answers a load balancer's checks: /healthz while the server runs, and /readyz until it begins to drain."""
+"""Answers a load balancer's checks: /healthz while the server runs, and /readyz until it begins to drain.
+
+A server that is told to stop drains: it finishes the calls in flight, and then leaves.
+"""
 
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send

@@ -53,4 +53,5 @@ def _own_names(bound_address: str) -> list[str]:
 
 
 def _with_any_port(host: str) -> list[str]:
+    """The SDK's patterns for a host with no port, and with any."""
     return [host, f"{host}:*"]

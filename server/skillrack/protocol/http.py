@@ -1,6 +1,7 @@
 """Serves MCP over HTTP: Streamable HTTP at /mcp, and the older SSE transport at /sse and /messages/.
 
 A request passes through draining, the health checks, CORS and auth, in that order, before it reaches its route.
+The rack is the running skills and their workers. Told to stop, it drains: the calls in flight are finished first.
 """
 
 import contextlib
@@ -93,7 +94,7 @@ async def serve_http(server: RackServer, rack: Rack, listener: socket.socket, pa
                 await _drain(server, app, web_server, listener)
         finally:
             server.list_changes.listen.close()
-            web_server.handle_exit(signal.SIGTERM, None)
+            web_server.handle_exit(signal.SIGTERM, frame=None)
 
 
 async def _drain(
@@ -155,7 +156,7 @@ class _SseEndpoint:
     def __init__(self, server: RackServer, security: TransportSecuritySettings) -> None:
         self._server = server
         self._host_check = TransportSecurityMiddleware(security)
-        self._transport = SseServerTransport("/messages/", security, limits.REQUEST_BYTES)
+        self._transport = SseServerTransport("/messages/", security, max_request_body_size=limits.REQUEST_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] == "POST":

@@ -85,8 +85,8 @@ def _prompts_and_resources(catalog: Catalog) -> object:
     """A value that is equal for two catalogs if they show every client the same prompts and resources."""
     contents = {}
     for name, skill in catalog.skills.items():
-        if skill.instructions:
-            contents[name] = (skill.content, skill.code.assets)
+        if skill.instructions:  # Only a skill with a SKILL.md is a prompt and a resource.
+            contents[name] = (skill.content, skill.code.assets)  # `assets` is a hash for its bundled files.
     if not contents:
         return None
     return contents, catalog.config.settings.auth  # Auth decides who sees which.

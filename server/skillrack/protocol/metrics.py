@@ -1,4 +1,4 @@
-"""Counts calls and reports the rack's state, for Prometheus to read at /metrics."""
+"""Counts calls, and reports on the rack (the skills, their workers and the log), for Prometheus to read at /metrics."""
 
 import contextlib
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from skillrack.rack import Rack
 from skillrack.store.record import CallRecord
 
 _BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
-# So many versions keep their series after they have left the catalog, so that their final counts can be scraped.
+# How many versions keep their series after they have left the catalog, so that their final counts can be scraped.
 _MAX_RETIRED_VERSIONS = 32
 
 
@@ -78,7 +78,7 @@ class Metrics:
         outcome = record.error_code or record.status
         self._calls.labels(*labels, outcome).inc()
         self._outcomes_seen.setdefault(labels, set()).add(outcome)
-        has_run = record.status == "ok" or record.failure == "execution"
+        has_run = record.status == "ok" or record.failure == "execution"  # The skill itself failed.
         if has_run:
             self._durations.labels(*labels).observe(record.duration_ms / 1000)
 

@@ -119,7 +119,8 @@ def _feed_reader(descriptor: int, reader: asyncio.StreamReader, loop: asyncio.Ab
 def _can_poll(descriptor: int) -> bool:
     """Whether the event loop can wait on a descriptor, which must then be made non-blocking.
 
-    Files and Windows pipes cannot be polled. A non-blocking terminal would upset the shell, and stderr must block too.
+    Files and Windows pipes cannot be polled. A terminal must stay blocking for the shell's sake, and so must a pipe
+    that stderr shares.
     """
     mode = os.fstat(descriptor).st_mode
     is_stream = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)

@@ -23,14 +23,18 @@ def tool_result(outcome: Outcome) -> JsonObject:
             "isError": outcome.error is not None,
             "resultType": "complete",
         }
-    content: list[JsonObject] = [{"type": "text", "text": outcome.header}]
+    content: list[JsonObject] = [{"type": "text", "text": outcome.header}]  # It names the skill and version.
     for part in outcome.parts:
         content.append(_content_block(outcome.skill, part))
     return {"content": content, "isError": False, "resultType": "complete"}
 
 
 def _content_block(skill_name: str, part: Mapping[str, Any]) -> JsonObject:
-    """One part as MCP content. The part's `kind` is "data", "file", "image" or "audio"."""
+    """One part of a result with media, as MCP content.
+
+    A part whose `kind` is "data" has any JSON value as its `data`. A "file", "image" or "audio" has its bytes there in
+    base64, and also a `mime_type` and a `name`.
+    """
     kind = part["kind"]
     data = part["data"]
     if kind == "data":

@@ -1,4 +1,8 @@
-"""The MCP server in front of a rack, for any transport and any version of the protocol."""
+"""The MCP server in front of a rack, for any transport and any version of the protocol.
+
+The rack holds the skills and runs their calls. `tools/call` goes to its dispatcher, and the lists come from
+its catalog, which is the skills as last read from disk.
+"""
 
 import hashlib
 import os
@@ -39,11 +43,16 @@ class RackServer(Server[Any]):
     """Answers MCP requests with a rack's skills. A transport serves it inside `running`."""
 
     def __init__(self, rack: Rack, keys: Sequence[str] = ()) -> None:
-        """Replicas that have the same `keys` can resume each other's calls after a question to the user."""
+        """`keys` seal the state that a client holds while its user answers a question.
+
+        Servers that have the same ones can resume each other's calls. With none, this server makes up its own.
+        """
         self.in_flight = 0
         """How many calls a client is waiting on. A call that is parked until its user answers is not counted."""
         self.asking = Asking()
+        """Runs each call, and puts its questions to the user."""
         self.tiers = Tiers()
+        """Chooses which skills are listed as tools."""
         self.list_changes = ListChanges(rack.reloader)
         self._rack = rack
         self._session_salt = os.urandom(16)
@@ -110,14 +119,15 @@ class RackServer(Server[Any]):
             self.in_flight -= 1
         if not isinstance(outcome, Outcome):
             return outcome  # It is a question for the user.
-        # Only an unknown name has no version. A skill that passes on its callee's unknown_skill error has one.
+        # An unknown tool is a protocol error, unless its name was only an argument of run_skill. It shows by having no
+        # version. The error's code would not do, since a skill can pass on its callee's unknown_skill.
         if outcome.error and outcome.version is None and params.name != RUN_SKILL.name:
             raise invalid_params(outcome.error.message, data=outcome.error.to_json())
         return tool_result(outcome)
 
     def _origin(self, ctx: Context) -> Origin:
         """Who is calling, and in which session."""
-        if isinstance(ctx.lifespan_context, str):  # `serve_connection` has put it there.
+        if isinstance(ctx.lifespan_context, str):  # It is the session id, from `serve_connection`.
             session_id = ctx.lifespan_context
             has_session = True
         else:

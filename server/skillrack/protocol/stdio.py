@@ -25,7 +25,7 @@ _IDLE_POLLS_BEFORE_EXIT = 3
 
 
 async def serve_stdio(server: RackServer, rack: Rack) -> None:
-    """Serve until the client closes its end, or the rack has drained."""
+    """Serve until the client closes its end, or `rack.draining` is set and the calls in flight have been answered."""
     incoming = os.dup(_STDIN)
     outgoing = os.dup(_STDOUT)
     _redirect_standard_streams()

@@ -1,7 +1,7 @@
 """Chooses the skills that `tools/list` shows in each catalog mode, and estimates what they cost a model's context.
 
-The mode "all" lists every skill, and "search" none. "tiered" lists the pinned and the often-called ones that fit a
-budget. A skill that is not listed can still be found and called through the built-in tools.
+The mode "all" lists every skill, and "search" none. "tiered" lists those that the config pins and those that are often
+called, within a budget of tokens. A skill that is not listed can still be found and called through the built-in tools.
 """
 
 import json
@@ -29,7 +29,7 @@ MODES = ("all", "tiered", "search")
 _DAY_SECONDS = 86_400
 _DAYS_COUNTED = 14
 _RETRY_SECONDS = 60
-# A skill with so many successful calls in the days counted is "often called".
+# A skill with at least this many successful calls in the days counted is "often called".
 _MIN_CALLS = 3
 _CURSOR_MAX_TOOLS = 40
 _VSCODE_MAX_TOOLS = 128

@@ -1,4 +1,7 @@
-"""Finds the principal behind a bearer token: one of the config's own tokens, or an OAuth access token."""
+"""Finds the principal behind a bearer token: one of the config's own tokens, or an OAuth access token.
+
+A principal is a caller's name, with a filter that says which skills they may use.
+"""
 
 import hmac
 import logging
@@ -34,7 +37,7 @@ class VerifiedToken(AccessToken):
 
 
 class _SigningKeys(jwt.PyJWKClient):
-    """The identity provider's public keys, which are not asked for again right after a failure.
+    """PyJWT's client for the identity provider's public keys, changed so that it does not ask right after a failure.
 
     Otherwise strangers' tokens would queue up behind a provider that is down.
     """
@@ -61,6 +64,7 @@ class TokenVerifier:
         self._auth = config.settings.auth
         self._required_scopes = required_scopes
         self._logged_warnings: set[str] = set()
+        # A slow provider must not take up the threads that the rest of the server shares.
         self._key_lookups = anyio.CapacityLimiter(2)
         self._signing_keys: _SigningKeys | None = None
         if self._auth.oauth:
@@ -143,7 +147,10 @@ def _scopes_in(claims: dict[str, Any]) -> list[str]:
 
 
 def _skills_of(subject: str, oauth: OAuth) -> SkillFilter:
-    """The skills that an OAuth user may use. Once any subject is listed, one that is not gets none."""
+    """The skills that an OAuth user may use.
+
+    If the config lists no subjects, everyone may use all. Otherwise an unlisted user gets those of "*", or else none.
+    """
     if not oauth.subjects:
         return SkillFilter()
     if subject in oauth.subjects:

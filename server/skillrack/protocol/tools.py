@@ -32,7 +32,7 @@ def _built_in_definition(built_in: BuiltIn) -> JsonObject:
 
 
 BUILT_IN_TOOLS = [_built_in_definition(built_in) for built_in in BUILT_INS.values()]
-"""The tools that are listed in every catalog mode."""
+"""`find_skills` and `run_skill`, which are always listed, whichever skills are."""
 
 
 def tool_definition(skill: Skill) -> JsonObject:
@@ -54,7 +54,7 @@ def tool_definition(skill: Skill) -> JsonObject:
 
 
 def _output_schema(returns: Node) -> JsonObject:
-    """The schema of a result's envelope, with the skill's `returns` schema as its `data`.
+    """The schema of a result's structured content, with the skill's `returns` schema as its `data`.
 
     Clients compile an output schema, some as draft 7, and one that fails costs them the whole list. So a `returns`
     that they could trip on is left unpublished. The server enforces it all the same.

@@ -1,4 +1,8 @@
-"""Reports how a rollout stands, with its canary's figures beside the stable version's."""
+"""Reports how a rollout stands, with its canary's figures beside the stable version's.
+
+A rollout is the config's choice of a skill's stable version and, if it has one, of a canary: a new version that takes
+a share of the calls until it fails too often and is rolled back.
+"""
 
 import json
 from typing import Any
@@ -19,7 +23,10 @@ _CALLS_COMPARED = 2000
 
 
 def rollout_status(name: str, rollout: Rollout, catalog: Catalog, log: LogReader) -> dict[str, Any]:
-    """Return what `skillrack rollout status` and the dashboard show of one skill's rollout."""
+    """Return what `skillrack rollout status` and the dashboard show of one skill's rollout.
+
+    Its `rollback` is None unless one is in force. An operator can lift one, which lets the canary run again.
+    """
     rollback = None
     lifted_at = None
     rollback_row = log.rollbacks().get((name, rollout.canary or ""))
@@ -28,7 +35,7 @@ def rollout_status(name: str, rollout: Rollout, catalog: Catalog, log: LogReader
         if lifted_at is None:
             rollback = {"at": iso_time(rollback_row["at"]), **json.loads(rollback_row["figures"])}
     state, reason = _state_and_reason(name, rollout, catalog, rollback)
-    since = _comparison_start(log, Where(name, rollout.canary or rollout.stable, since=lifted_at))
+    since = _comparison_start(log, Where(skill=name, version=rollout.canary or rollout.stable, since=lifted_at))
     return {
         "skill": name,
         "stable": rollout.stable,
@@ -55,7 +62,7 @@ def canary_obstacle(name: str, catalog: Catalog) -> str | None:
         return access.refused
     if access.has_missing:
         return f"{canary.version} asks for what is not granted: {access.missing}"
-    if canary.planned_calls:
+    if canary.planned_calls:  # The skills that a workflow's steps call.
         callees = ungranted_calls(canary, catalog)
         if callees:
             return f"{canary.version} asks for what is not granted: {Permissions(calls=tuple(callees))}"
@@ -65,6 +72,7 @@ def canary_obstacle(name: str, catalog: Catalog) -> str | None:
 def _state_and_reason(
     name: str, rollout: Rollout, catalog: Catalog, rollback: dict[str, Any] | None
 ) -> tuple[str, str | None]:
+    """Return the name of the rollout's state, and what is wrong, if anything."""
     if not rollout.canary:
         return "stable only", version_fault(name, rollout.stable, catalog.claims.get(name, {}))
     if rollback:
@@ -95,10 +103,10 @@ def _comparison_start(log: LogReader, where: Where) -> float | None:
 
 
 def _figures(log: LogReader, name: str, version: str | None, since: float | None) -> dict[str, Any] | None:
-    """Return one version's statistics, or None if it has had no calls."""
+    """Return one version's row as `skillrack stats` gives it, or None if it has had no calls."""
     if not version:
         return None
-    rows: list[dict[str, Any]] = statistics(log, Where(name, version, since=since), config=None)["skills"]
+    rows: list[dict[str, Any]] = statistics(log, Where(skill=name, version=version, since=since), config=None)["skills"]
     for row in rows:
         if row["version"] == version:
             return row

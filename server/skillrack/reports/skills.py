@@ -12,7 +12,11 @@ from skillrack.skills.location import path_of_location
 from skillrack.skills.skill import Skill
 
 STATES = ("broken", "refused", "needs grant", "unread", "waiting", "disabled", "ready")
-"""Every status that a skill can have. Those that want attention come first."""
+"""Every status that a skill can have. Those that want attention come first.
+
+A skill is "refused" if it asks for a path that can never be granted, "unread" if its file must be run to be described,
+and "waiting" if another folder serves its name.
+"""
 
 
 def skill_entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, Any]:
@@ -59,6 +63,7 @@ def inventory(catalog: Catalog) -> dict[str, list[dict[str, Any]]]:
         if location not in served_locations:
             rows.append(_unserved_row(location, entry, catalog))
     rows.sort(key=lambda row: (STATES.index(row["status"]), row["name"]))
+    # An exposure is a skill's path, or the workspace, that is refused because access to it would undo confinement.
     problems = [*catalog.problems, *import_faults, *exposures(catalog)]
     return {
         "skills": rows,
@@ -70,7 +75,8 @@ def inventory(catalog: Catalog) -> dict[str, list[dict[str, Any]]]:
 def _served_row(skill: Skill, catalog: Catalog, import_fault: Problem | None) -> dict[str, Any]:
     listed = skill_entry(skill, catalog, is_faulty=import_fault is not None)
     access = access_of(skill, catalog)
-    is_canary = catalog.canaries.get(skill.name) is skill
+    is_canary = catalog.canaries.get(skill.name) is skill  # A second version, which takes a share of the calls.
+    # Why its paths are refused, or else why the grant under its name does not apply to its folder.
     reason = access.refused or access.void_because
     if import_fault:
         reason = str(import_fault)
@@ -133,7 +139,7 @@ def _why_unserved(entry: CatalogEntry, catalog: Catalog) -> tuple[str, str | Non
     """Return the status of an entry that is not served, and the reason to show beside it."""
     if entry.problem:
         return "broken", str(entry.problem)
-    if entry.skill and entry.name in catalog.unfit:
+    if entry.skill and entry.name in catalog.unfit:  # A workflow that does not fit the skills that it calls.
         return "broken", str(catalog.unfit[entry.name])
     if entry.read.undescribed:
         return "unread", "Only running this file can tell what is in it. `skillrack list` does that."

@@ -24,7 +24,8 @@ _FAILURE_BY_ERROR_CODE = {
     "rate_limited": "refused",
     "busy": "refused",
 }
-# From the log's word for a fallback to the report's.
+# A call falls back if the user is asked for more input, or if it is a search with no clear answer.
+# This maps the log's word for each fallback to the report's.
 _FALLBACK_NAMES = {"asked": "clarifications", "no_fit": "no_fit", "unsure": "unsure"}
 
 
@@ -45,6 +46,7 @@ class CallGroup:
     status: str
     error_code: str | None
     failure: str | None
+    """Who caused the error: "arguments" for the caller, "refused" for a guard, and "execution" for the skill."""
     fallback: str | None
     bucket: int = 0
     """The stretch of time that the calls lie in, if they were grouped by time too."""
@@ -112,7 +114,8 @@ class Tally:
 def statistics(log: LogReader, where: Where, config: Config | None) -> dict[str, Any]:
     """Return the figures that `skillrack stats` shows.
 
-    Trigger accuracy needs the labels in the config's feedback file. With no config, it is left out.
+    Trigger accuracy is how often a search led to the right skill. It needs the operator's labels, which say what is
+    right for a query and are in the config's feedback file. With no config, it is None.
     """
     return summarize(group_calls(log, where), log, where, config)
 

@@ -23,6 +23,7 @@ def timeline(log: LogReader, skill: str | None, seconds: float | None, config: C
     """Return the statistics of a period, and a point for each step of it, for the dashboard's charts.
 
     The period is the last `seconds`, widened to whole steps. With None, it is the time since the first call.
+    A step is a stretch of time that makes one bar. The result's `step` is its length in seconds.
     """
     now = time.time()
     since = _period_start(log, now, seconds)
@@ -32,7 +33,7 @@ def timeline(log: LogReader, skill: str | None, seconds: float | None, config: C
     start = int(since - (since + utc_offset) % step)
     last_step = int(now - start) // step
 
-    where = Where(skill, since=None if seconds is None else start)
+    where = Where(skill=skill, since=None if seconds is None else start)
     step_number = _WholePart((calls.c.started_at - start) / float(step))
     groups = group_calls(log, where, bucket=step_number)
     tallies = [Tally() for _ in range(last_step + 1)]

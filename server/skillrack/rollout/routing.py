@@ -1,4 +1,8 @@
-"""Decides whether a call goes to the stable version or to the canary. In any doubt it goes to stable."""
+"""Decides whether a call goes to the stable version or to the canary. In any doubt it goes to stable.
+
+A canary is a new version of a skill that the config gives a percentage of the users. A nested call, which one skill
+makes to another, has a `chain`. Its `budget.versions` holds the version chosen for each name under that top-level call.
+"""
 
 import hashlib
 
@@ -24,27 +28,28 @@ class CanaryRouter:
         """The version for this call. All the nested calls below one top-level call get the same."""
         chosen = stable
         canary = catalog.canaries.get(stable.name)
-        is_live = call.state.origin.purpose is None
+        is_live = call.state.origin.purpose is None  # Not a replay or a test.
         if canary and is_live and await self._is_for_canary(call, canary, catalog):
             chosen = canary if await self._can_take(call, stable, canary, catalog) else stable
         if call.chain is None:
             return chosen
-        # A step beside this one may have settled the version meanwhile.
+        # A nested call that runs in parallel may have chosen another version while this one waited.
         settled_version = call.chain.budget.versions.setdefault(stable.name, chosen.version)
         if settled_version != chosen.version:
             return stable
         return chosen
 
     async def _is_for_canary(self, call: Call, canary: Skill, catalog: Catalog) -> bool:
+        """Whether the chain has chosen the canary already or, with no choice made, the user is in its share."""
         if call.chain and canary.name in call.chain.budget.versions:
             return call.chain.budget.versions[canary.name] == canary.version
         percent = catalog.config.settings.rollout[canary.name].percent
-        if _place_in_split(call.state, canary) >= percent / 100:
+        if _position_in_split(call.state, canary) >= percent / 100:
             return False
         return await self._rollbacks.allows(canary.name, canary.version, catalog.config)
 
     async def _can_take(self, call: Call, stable: Skill, canary: Skill, catalog: Catalog) -> bool:
-        """Whether the canary would pass the guards, and the arguments fit both its schema and the published one."""
+        """Whether the call would be allowed to run the canary, and its arguments fit the schemas of both versions."""
         if not call.state.origin.principal.may_use(canary):
             return False
         try:
@@ -58,7 +63,7 @@ class CanaryRouter:
         return True
 
 
-def _place_in_split(state: CallState, canary: Skill) -> float:
+def _position_in_split(state: CallState, canary: Skill) -> float:
     """A number from 0 up to 1 that is fixed for one user and one canary.
 
     So raising the percentage moves nobody back to stable, and each new canary falls to other users.

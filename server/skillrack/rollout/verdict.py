@@ -1,6 +1,7 @@
 """Rolls back a canary that fails significantly more often than the stable version.
 
-The counts come from the call log, so the calls of every server that shares the log count.
+A canary is a new version of a skill that takes a share of the calls. To roll it back is to note in the call log that
+it must take no more. The counts come from that log too, so the calls of every server that shares it count.
 """
 
 import json
@@ -23,8 +24,10 @@ _WINDOW_CALLS = 200
 """How many of a version's latest calls are counted."""
 _MAX_STABLE_CALLS = 100 * _WINDOW_CALLS
 _MIN_STABLE_CALLS = 5
+"""With fewer calls than this, a sample of stable is too small to compare with."""
 _MIN_ASSUMED_STABLE_CALLS = 20
 _HUNG_MS = 10_000
+"""A call that is cancelled after this long counts as failed."""
 _MIN_RATE_DIFFERENCE = 0.05
 """How far the canary's failure rate must lie above stable's."""
 _SIGNIFICANCE = 0.001
@@ -41,7 +44,7 @@ class _Sample:
 
 
 def roll_back_if_failing(store: Store, name: str, rollout: Rollout) -> bool:
-    """Roll back a skill's canary if the log shows it to be worse than stable. Return whether this call did so."""
+    """Roll back a skill's canary if the log shows it to be worse than stable. Return whether it did so just now."""
     with store.reading() as connection:
         log = LogReader(connection)
         earlier_rollback = log.rollbacks().get((name, rollout.canary or ""))
@@ -100,9 +103,10 @@ def _evidence_against_canary(log: LogReader, name: str, rollout: Rollout, since:
 
 
 def _sample(log: LogReader, name: str, version: str | None, *, since: float, limit: int) -> _Sample:
+    """Count up to `limit` of a version's latest calls. Replays and tests are left out."""
     # A version that hangs shows no error if its callers give up first.
     has_hung = (calls.c.status == "cancelled") & (calls.c.duration_ms >= _HUNG_MS)
-    has_failed = (calls.c.failure == "execution") | has_hung
+    has_failed = (calls.c.failure == "execution") | has_hung  # "execution" is the skill's own fault.
     has_succeeded = calls.c.status == "ok"
     latest = (
         sa.select(sa.case((has_failed, 1)).label("failed"), calls.c.started_at)

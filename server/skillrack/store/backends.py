@@ -15,7 +15,7 @@ from skillrack.files import make_private_folder
 _WAIT_SECONDS = 5
 _SQLITE_MAX_VARIABLES = 999
 _SQLITE_WAL_ATTEMPTS = 20
-_POSTGRES_MIGRATION_LOCK = 0x736B696C6C
+_POSTGRES_MIGRATION_LOCK = 0x736B696C6C  # Any number that all servers share would do. This is "skill" in ASCII.
 # Without these, a host that vanishes holds the writer for a quarter of an hour.
 _POSTGRES_TIMEOUTS = {"connect_timeout": _WAIT_SECONDS, "tcp_user_timeout": 15_000, "keepalives_idle": _WAIT_SECONDS}
 
@@ -40,7 +40,7 @@ class Sqlite:
         # SQLite gives its side files the same mode as this one.
         descriptor = os.open(self._file, os.O_CREAT | os.O_WRONLY, 0o600)
         os.close(descriptor)
-        return -1
+        return -1  # Unlike any earlier identity, even if the new file has got the old one's inode.
 
     def begin_write(self, connection: sa.Connection) -> None:
         """Start a transaction that holds the file's write lock."""
@@ -98,6 +98,7 @@ class Postgres:
     """A call log on a PostgreSQL server, which servers on several machines can share."""
 
     def __init__(self, config: Config, url: str) -> None:
+        """`url` is the setting as written, which may name a secret. It is resolved anew for each connection."""
         self._config = config
         self._url = url
         try:

@@ -24,7 +24,7 @@ class Store:
         self._config = config
         self._database: Database | None = None
         self._checked_identity: int | None = None
-        """The identity that the database had when its format was last found to be current."""
+        """The database's `identity()` when its format was last checked. It changes if SQLite's file is replaced."""
         self._open_lock = threading.Lock()
 
     def add(self, rows: list[dict[str, Any]]) -> None:
@@ -41,7 +41,7 @@ class Store:
             connection.execute(calls.update().where(is_old, has_payload).values(payload="pruned", **erased))
 
     def put_rollback(self, row: dict[str, Any]) -> None:
-        """Record a canary's rollback, in place of any earlier one of the same skill and version."""
+        """Add a row to the table of rollbacks, in place of any earlier one of the same skill and version."""
         with self._transaction("written") as (database, connection):
             insert = database.insert_statement(rollbacks).values(row)
             connection.execute(insert.on_conflict_do_update(index_elements=["skill", "version"], set_=row))
@@ -58,7 +58,10 @@ class Store:
 
     @contextmanager
     def _transaction(self, action: Literal["read", "written"]) -> Iterator[tuple[Database, sa.Connection]]:
-        """Lend a connection, commit afterwards, and turn any fault of the database into a `StoreError`."""
+        """Lend a connection, commit afterwards, and turn any fault of the database into a `StoreError`.
+
+        `action` is the word for the error's message. With "written", the transaction is begun as a write.
+        """
         try:
             database = self._open()
             with database.engine.connect() as connection:

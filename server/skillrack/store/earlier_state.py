@@ -19,9 +19,11 @@ from skillrack.platforms.current import conventions
 logger = logging.getLogger(__name__)
 
 _LOG_FILE = "calls.sqlite"
+# The call log, which folder holds a contested name, dismissed search feedback, and the skills' data folders.
 # All else is a cache, or is named by its full path in a config.
 _PATTERNS_TO_COPY = (_LOG_FILE, "names.json", "dismissed.txt", "data/*")
 _COPIED_LIST_FILE = "copied.txt"
+"""Lists the real path of each item that has been copied, one a line."""
 
 
 def copy_earlier_state() -> None:
@@ -32,7 +34,7 @@ def copy_earlier_state() -> None:
     if copied_list.exists():
         copied.update(copied_list.read_text(encoding="utf-8").splitlines())
     for source, relative_path in _earlier_items():
-        # The same path leads to the private copy or to the real folder, by who asks. The real path tells which.
+        # Under Claude Desktop, a path in AppData leads to the private copy. Only the real path tells the two apart.
         real_path = os.path.realpath(source)
         if real_path in copied:
             continue

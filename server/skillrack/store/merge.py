@@ -1,4 +1,4 @@
-"""Adds the rows of one SQLite call log to another."""
+"""Adds the rows of one SQLite call log to another, as when a log is brought over from an earlier state folder."""
 
 import os
 import sqlite3
@@ -12,7 +12,7 @@ from skillrack.store.tables import calls, rollbacks
 
 
 def merge_log(file: str, state: str) -> None:
-    """Add the rows of the log in `file` that the log of the state folder lacks. Raises `StoreError`.
+    """Add the rows of the log in `file` that the log in the folder `state` lacks. Raises `StoreError`.
 
     The two logs must be brought to the same format first. That is done on a copy, so `file` is not changed.
     """

@@ -1,4 +1,8 @@
-"""Queries of the call log."""
+"""Queries of the call log, for the commands and the dashboard. Open it with `reading`.
+
+The table `calls` has a row for each call. One that a skill made is nested, and its `parent_id` is its caller's
+`call_id`. The column `id` only numbers the rows as they are written. A search is a call of `find_skills`.
+"""
 
 import json
 import os
@@ -19,7 +23,7 @@ Row = dict[str, Any]
 """A row by column name. In a call's row, `started_at` is ISO text, and `arguments` and `result` are decoded."""
 
 IS_LIVE = calls.c.origin.is_(None)
-"""The condition that a user made the call, and not a replay or a test."""
+"""The condition that a call is real use. The column `origin` is NULL then, and otherwise "replay" or "test"."""
 _IS_CLIENT_SUCCESS = IS_LIVE & calls.c.parent_id.is_(None) & (calls.c.status == "ok")
 
 _CALL_ID_CHARS = 32
@@ -29,7 +33,10 @@ _IDS_PER_QUERY = 500
 
 @dataclass(frozen=True)
 class Where:
-    """A filter on calls. A field that is None lets every call through."""
+    """A filter on calls, which becomes a query's WHERE clause. A field that is None lets every call through.
+
+    `since` and `until` bound a call's start, in seconds since the epoch.
+    """
 
     skill: str | None = None
     version: str | None = None
@@ -75,7 +82,7 @@ class LogReader:
         return rows[0][0]
 
     def latest(self, limit: int | None, *conditions: sa.ColumnElement[bool]) -> list[Row]:
-        """Return the latest calls that meet the conditions, oldest first."""
+        """Return the latest `limit` calls that meet the conditions, or with None all of them, oldest first."""
         query = calls.select().where(*conditions)
         newest_first = query.order_by(calls.c.started_at.desc(), calls.c.id.desc()).limit(limit)
         found = [_decoded(row) for row in self.rows(newest_first)]
@@ -129,7 +136,7 @@ class LogReader:
         return children
 
     def rollbacks(self) -> dict[tuple[str, str], Row]:
-        """Return every rollback, by skill and version. One is in force until it has a `lifted_at`."""
+        """Return every rollback of a canary, by skill and version. One is in force until it has a `lifted_at`."""
         return {(row.skill, row.version): row._asdict() for row in self.rows(rollbacks.select())}
 
     def successes(self, since: float, until: float) -> dict[str, int]:
@@ -144,7 +151,8 @@ class LogReader:
     def searches_and_successes(self, since: float | None) -> Iterator[Any]:
         """Yield clients' successful calls, oldest first, from the first search whose arguments are still kept.
 
-        Each row has the seven columns that are selected below. The last two are None unless the call is a search.
+        Each row is a named tuple: `started_at`, `session_id`, `principal` (the caller's name), `skill`, `version`,
+        `search_arguments` and `search_result`. The last two are JSON text for a search, and otherwise None.
         """
         is_search = calls.c.skill == "find_skills"
         first_search_at = (
@@ -160,8 +168,8 @@ class LogReader:
             calls.c.principal,
             calls.c.skill,
             calls.c.version,
-            sa.case((is_search, calls.c.arguments)),
-            sa.case((is_search, calls.c.result)),
+            sa.case((is_search, calls.c.arguments)).label("search_arguments"),
+            sa.case((is_search, calls.c.result)).label("search_result"),
         )
         query = query.where(_IS_CLIENT_SUCCESS, calls.c.started_at >= first_search_at)
         return self.rows(query.order_by(calls.c.started_at))
@@ -171,7 +179,7 @@ class LogReader:
 def reading(config: Config) -> Iterator[LogReader]:
     """Open the call log that a config names. One that is not there yet reads as empty. Raises `StoreError`."""
     if not config.settings.log.url and not os.path.exists(config.log_file):
-        yield LogReader(None)
+        yield LogReader(connection=None)
         return
     with closing(Store(config)) as store, store.reading() as connection:
         yield LogReader(connection)

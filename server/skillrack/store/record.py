@@ -24,6 +24,7 @@ class CallRecord:
     started_at: float
     """Seconds since the epoch."""
     principal: str | None = None
+    """The name of the token or OAuth user that called. None for the local user."""
     version: str | None = None
     """The version that took the call. None if no skill was found."""
     duration_ms: float = 0
@@ -37,9 +38,9 @@ class CallRecord:
     result: str | None = None
     """JSON text."""
     origin: str | None = None
-    """Either "replay" or "test", for a call that no user made."""
+    """None for real use, and "replay" or "test" for a call that no user made."""
     fallback: str | None = None
-    """It is "asked" if the user had to add something, and "no_fit" or "unsure" for a search with no clear answer."""
+    """None, "asked" if the user had to add input, or "no_fit" or "unsure" for a search with no clear answer."""
     failure: str | None = None
     """Who caused an error: "arguments" for the caller, "refused" for a guard, and "execution" for the skill."""
     step: str | None = None
@@ -50,7 +51,8 @@ class CallRecord:
 def row_of(record: CallRecord, redactor: Redactor, *, with_payload: bool) -> dict[str, Any]:
     """Return a record as a row of the `calls` table, with its arguments redacted.
 
-    Without the payload, the row has a hash of the arguments but none of the call's texts.
+    The payload is the call's texts: its arguments, result, error message and traceback. Without it, the row has only
+    a hash of the arguments.
     """
     arguments = None
     arguments_text = None

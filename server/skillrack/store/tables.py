@@ -35,6 +35,7 @@ calls = sa.Table(
     sa.Column("result", sa.Text),
     sa.Column("error_message", sa.Text),
     sa.Column("traceback", sa.Text),
+    # NULL for real use, and otherwise "replay" or "test".
     sa.Column("origin", sa.Text),
     sa.Column("fallback", sa.Text),
     sa.Column("failure", sa.Text),
@@ -44,7 +45,7 @@ calls = sa.Table(
     sa.Index("ix_calls_parent_id", "parent_id", sqlite_where=_HAS_PARENT, postgresql_where=_HAS_PARENT),
 )
 
-# One row for each canary that was rolled back.
+# One row for each canary (a new version of a skill, on trial) that was rolled back.
 rollbacks = sa.Table(
     "rollbacks",
     _metadata,

@@ -36,6 +36,7 @@ class _Queued:
 
     record: CallRecord
     with_payload: bool
+    """Whether its arguments, result and error texts are stored too."""
     redactor: Redactor
 
 
@@ -87,7 +88,7 @@ class CallLog:
     def rolled_back(self, config: Config) -> set[tuple[str, str]] | None:
         """Return the name and version of each canary that is rolled back, or None if the log cannot be read.
 
-        This blocks.
+        A canary is a new version of a skill, on trial. This blocks.
         """
         from skillrack.store.database import StoreError
         from skillrack.store.reader import LogReader

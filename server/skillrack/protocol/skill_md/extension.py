@@ -1,4 +1,8 @@
-"""Serves SKILL.md skills through MCP's Skills extension, and their files as skill:// resources."""
+"""Serves SKILL.md skills through MCP's Skills extension, and their files as skill:// resources.
+
+A URI is skill://SLUG/PATH, where the slug is the skill's name in the spelling that the extension allows. Each caller
+sees only the skills that they may use.
+"""
 
 import base64
 from typing import NamedTuple
@@ -29,6 +33,9 @@ class _CachedEntry(NamedTuple):
 
 class SkillsExtension(Skills):
     """The handlers of the extension's requests, and of `resources/list` and `resources/read`.
+
+    The SDK's base class routes the extension's requests to the three methods that `__init__` gives it. The two public
+    methods override its own.
 
     The SDK's `SkillCatalog` holds every file's bytes, and refuses all its skills for a fault in one. So each skill gets
     one of its own, when a request needs it.

@@ -1,4 +1,7 @@
-"""Reads a skill's SKILL.md and bundled files into the form in which the Skills extension serves them."""
+"""Reads a skill's SKILL.md and bundled files into the form in which the Skills extension serves them.
+
+A slug is a skill's name in the spelling that the extension allows. Bundled files are the others in its folder.
+"""
 
 import contextlib
 from typing import Any
@@ -73,6 +76,7 @@ def _conforming_skill_md(slug: str, skill: Skill) -> str:
     metadata = original.get("metadata")
     if isinstance(metadata, dict):
         front["metadata"] = {key: _as_text(value) for key, value in metadata.items()}
+    # Every text is quoted, and the huge width keeps each on one line.
     header = yaml.safe_dump(front, allow_unicode=True, sort_keys=False, default_style='"', width=10**9)
     return f"---\n{header}---\n\n{skill.instructions.body}\n"
 

@@ -1,4 +1,4 @@
-"""Lists the SKILL.md skills that a principal may use, with the names and descriptions that the extension allows."""
+"""Lists the SKILL.md skills that a caller may use, with names and descriptions that MCP's Skills extension allows."""
 
 import hashlib
 import re
@@ -13,7 +13,7 @@ _MAX_STEM_CHARS = 57
 
 
 def skills_by_slug(catalog: Catalog, principal: Principal) -> dict[str, Skill]:
-    """The principal's skills that have a SKILL.md, by their slugs.
+    """The skills with a SKILL.md that this caller (the principal) may use, by their slugs.
 
     A slug is a name as the Skills extension wants it: small letters, digits and single hyphens. Slugs are given out
     over the whole catalog, so that a skill has the same one for everybody.

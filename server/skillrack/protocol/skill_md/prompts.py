@@ -43,7 +43,7 @@ class Prompts:
 
 def _prompt_text(skill: Skill, request: str) -> str:
     """The skill's instructions, followed by what the user wants done."""
-    assert skill.instructions
+    assert skill.instructions  # Its SKILL.md.
     paragraphs = [skill.instructions.body or skill.manifest.description]
     if skill.instructions.files and skill.traits.serves_files:
         paragraphs.append(f"To read a file that these instructions name, call the tool {skill.name} with `file`.")
