@@ -1,5 +1,7 @@
+import sqlite3
 import time
 import tomllib
+from contextlib import closing
 
 import pytest
 from mcp import Client
@@ -180,3 +182,13 @@ def test_status_compares_both_over_the_time_of_the_canarys_latest_calls(home):
     [status] = home.cli_json("rollout", "status")
     assert [status["figures"][role]["calls"] for role in ("stable", "canary")] == [4000, 2000]
     assert f"Counted since {status['since']}." in home.cli("rollout", "status").stdout
+
+
+async def test_stable_takes_every_call_while_the_log_is_of_an_unknown_format(home):
+    versions(home)
+    split(home, 100)
+    home.cli("call", "tool")
+    with closing(sqlite3.connect(home.state / "calls.sqlite")) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = '0000'")
+    async with home.connect() as session:
+        assert await answered_by(session, 3) == ["1.0"] * 3

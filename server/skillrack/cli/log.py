@@ -13,7 +13,7 @@ from skillrack.cli.output import print_json, print_table, print_text
 from skillrack.config.source import Config, ConfigSource
 
 if TYPE_CHECKING:
-    from skillrack.store.reader import Row, Where
+    from skillrack.store.reader import CallFilter, Row
 
 _ROWS_IN_TABLE = 50
 _ROWS_BEFORE_FOLLOWING = 10
@@ -47,11 +47,11 @@ def log(
     as_json: bool,
 ) -> None:
     """Show the call log, oldest first."""
-    from skillrack.store.reader import Where
+    from skillrack.store.reader import CallFilter
 
     config = source.load()
-    where = Where(skill=skill, version=version, session_id=session, status=status, since=since, until=until)
-    is_filtered = where != Where()
+    where = CallFilter(skill=skill, version=version, session_id=session, status=status, since=since, until=until)
+    is_filtered = where != CallFilter()
     if tree is not None:
         if follow or limit or is_filtered:
             raise click.UsageError("--tree takes no filter, and cannot follow.")
@@ -62,7 +62,7 @@ def log(
         _show_latest(config, where, limit, is_filtered=is_filtered, as_json=as_json)
 
 
-def _show_latest(config: Config, where: "Where", limit: int | None, *, is_filtered: bool, as_json: bool) -> None:
+def _show_latest(config: Config, where: "CallFilter", limit: int | None, *, is_filtered: bool, as_json: bool) -> None:
     if limit is None and not as_json:
         limit = _ROWS_IN_TABLE
     with read_log(config) as reader:
@@ -78,7 +78,7 @@ def _show_latest(config: Config, where: "Where", limit: int | None, *, is_filter
         print_text("No calls are recorded.")
 
 
-def _show_as_they_end(config: Config, where: "Where", limit: int | None, *, as_json: bool) -> None:
+def _show_as_they_end(config: Config, where: "CallFilter", limit: int | None, *, as_json: bool) -> None:
     """Print the latest calls, and then each new one, until Ctrl-C."""
     from skillrack.cli.log_follow import follow_calls
 

@@ -9,7 +9,7 @@ import click
 from skillrack.cli.lookup import read_log
 from skillrack.config.source import Config
 from skillrack.store.database import StoreError
-from skillrack.store.reader import Row, Where, reading
+from skillrack.store.reader import CallFilter, Row, reading
 from skillrack.store.tables import calls
 
 _POLL_SECONDS = 0.25
@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.25
 _POLLS_BACK = 8
 
 
-def follow_calls(config: Config, where: Where, *, backlog: int) -> Iterator[Row]:
+def follow_calls(config: Config, where: CallFilter, *, backlog: int) -> Iterator[Row]:
     """Yield the latest `backlog` calls, and then each new one, for ever.
 
     If the log becomes unreadable, that is reported once, and polling goes on.
@@ -45,7 +45,7 @@ def follow_calls(config: Config, where: Where, *, backlog: int) -> Iterator[Row]
 class _Poller:
     """Remembers how far the log has been read, so that each call is returned once."""
 
-    def __init__(self, config: Config, where: Where, last_id: int) -> None:
+    def __init__(self, config: Config, where: CallFilter, last_id: int) -> None:
         self._config = config
         self._where = where
         polls_back = _POLLS_BACK if config.settings.log.url else 1

@@ -59,7 +59,7 @@ def replay(
     """Run recorded calls again, and show what has changed."""
     from skillrack.replay.diff import Ignored
     from skillrack.replay.run import CHANGES
-    from skillrack.store.reader import IS_LIVE, Where
+    from skillrack.store.reader import IS_LIVE, CallFilter
 
     # The replay runs in the trial catalog: the real one, with the candidate, if any, in the skill's place.
     real_catalog = load_catalog(source)
@@ -68,7 +68,7 @@ def replay(
         trial_catalog = _catalog_with_candidate(against, name, source, real_catalog)
     skill = skill_named(name, trial_catalog)
 
-    where = Where(skill=skill.name, version=version, since=since, until=until)
+    where = CallFilter(skill=skill.name, version=version, since=since, until=until)
     with read_log(real_catalog.config) as log:
         recorded = log.latest(limit, IS_LIVE, *where.conditions())
 

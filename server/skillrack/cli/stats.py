@@ -28,10 +28,10 @@ def stats(
 ) -> None:
     """Show calls, pass rates, fallbacks and latency, by skill and version."""
     from skillrack.reports.stats import statistics
-    from skillrack.store.reader import Where
+    from skillrack.store.reader import CallFilter
 
     config = source.load()
-    where = Where(skill=name or skill, since=since, until=until)
+    where = CallFilter(skill=name or skill, since=since, until=until)
     with read_log(config) as log:
         report = statistics(log, where, config)
 

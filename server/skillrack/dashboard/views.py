@@ -15,7 +15,7 @@ from skillrack.dashboard.folders import Folders
 from skillrack.reports.rollouts import rollout_status
 from skillrack.reports.skills import STATES
 from skillrack.reports.timeline import timeline
-from skillrack.store.reader import IS_LIVE, Row, Where, reading
+from skillrack.store.reader import IS_LIVE, CallFilter, Row, reading
 from skillrack.store.tables import PAYLOAD, calls
 
 Query = Mapping[str, str]
@@ -90,7 +90,7 @@ def _has_words(values: Iterable[object], words: list[str]) -> bool:
 
 def recent_calls(folders: Folders, query: Query) -> dict[str, Any]:
     """One page of the calls that match the query, newest first. `before` is the id of the previous page's last call."""
-    conditions = Where(
+    conditions = CallFilter(
         skill=query.get("skill"),
         version=query.get("version"),
         session_id=query.get("session"),

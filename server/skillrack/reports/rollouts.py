@@ -16,7 +16,7 @@ from skillrack.models import Permissions
 from skillrack.policy.grants import access_of, ungranted_calls
 from skillrack.reports.stats import statistics
 from skillrack.rollout.verdict import rollback_reason
-from skillrack.store.reader import IS_LIVE, LogReader, Where, iso_time
+from skillrack.store.reader import IS_LIVE, CallFilter, LogReader, iso_time
 from skillrack.store.tables import calls
 
 _CALLS_COMPARED = 2000
@@ -35,7 +35,7 @@ def rollout_status(name: str, rollout: Rollout, catalog: Catalog, log: LogReader
         if lifted_at is None:
             rollback = {"at": iso_time(rollback_row["at"]), **json.loads(rollback_row["figures"])}
     state, reason = _state_and_reason(name, rollout, catalog, rollback)
-    since = _comparison_start(log, Where(skill=name, version=rollout.canary or rollout.stable, since=lifted_at))
+    since = _comparison_start(log, CallFilter(skill=name, version=rollout.canary or rollout.stable, since=lifted_at))
     return {
         "skill": name,
         "stable": rollout.stable,
@@ -85,7 +85,7 @@ def _state_and_reason(
     return "running", None
 
 
-def _comparison_start(log: LogReader, where: Where) -> float | None:
+def _comparison_start(log: LogReader, where: CallFilter) -> float | None:
     """Return when the first of a version's latest calls started, or None if it has no calls.
 
     Both versions are measured from then on, so that an outage shows in each. The stretch is short, so that a long
@@ -106,7 +106,9 @@ def _figures(log: LogReader, name: str, version: str | None, since: float | None
     """Return one version's row as `skillrack stats` gives it, or None if it has had no calls."""
     if not version:
         return None
-    rows: list[dict[str, Any]] = statistics(log, Where(skill=name, version=version, since=since), config=None)["skills"]
+    rows: list[dict[str, Any]] = statistics(log, CallFilter(skill=name, version=version, since=since), config=None)[
+        "skills"
+    ]
     for row in rows:
         if row["version"] == version:
             return row

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from skillrack.config.source import Config
 from skillrack.search.feedback import accepted, searches
 from skillrack.search.labels import query_key
-from skillrack.store.reader import IS_LIVE, LogReader, Where
+from skillrack.store.reader import IS_LIVE, CallFilter, LogReader
 from skillrack.store.tables import calls
 
 _MAX_UNKNOWN_NAMES = 20
@@ -111,7 +111,7 @@ class Tally:
         }
 
 
-def statistics(log: LogReader, where: Where, config: Config | None) -> dict[str, Any]:
+def statistics(log: LogReader, where: CallFilter, config: Config | None) -> dict[str, Any]:
     """Return the figures that `skillrack stats` shows.
 
     Trigger accuracy is how often a search led to the right skill. It needs the operator's labels, which say what is
@@ -120,7 +120,7 @@ def statistics(log: LogReader, where: Where, config: Config | None) -> dict[str,
     return summarize(group_calls(log, where), log, where, config)
 
 
-def group_calls(log: LogReader, where: Where, *, bucket: sa.ColumnElement[int] | None = None) -> list[CallGroup]:
+def group_calls(log: LogReader, where: CallFilter, *, bucket: sa.ColumnElement[int] | None = None) -> list[CallGroup]:
     """Read the calls that pass a filter, and group them. `bucket` is SQL that numbers a call's stretch of time."""
     # In the order of `CallGroup`'s fields.
     key_columns: list[sa.ColumnElement[Any]] = [
@@ -141,7 +141,7 @@ def group_calls(log: LogReader, where: Where, *, bucket: sa.ColumnElement[int] |
     return [CallGroup(durations, *key) for key, durations in durations_by_key.items()]
 
 
-def summarize(groups: list[CallGroup], log: LogReader, where: Where, config: Config | None) -> dict[str, Any]:
+def summarize(groups: list[CallGroup], log: LogReader, where: CallFilter, config: Config | None) -> dict[str, Any]:
     """Add up groups of calls: for each version of each skill, for names that no skill has, and in total."""
     total = Tally()
     by_version: defaultdict[tuple[str, str], Tally] = defaultdict(Tally)
@@ -167,7 +167,7 @@ def summarize(groups: list[CallGroup], log: LogReader, where: Where, config: Con
 
 
 def _count_labelled_searches(
-    by_version: dict[tuple[str, str], Tally], total: Tally, log: LogReader, where: Where, config: Config
+    by_version: dict[tuple[str, str], Tally], total: Tally, log: LogReader, where: CallFilter, config: Config
 ) -> None:
     """Add to the tallies how often a search that has a label led to a skill that the label expects."""
     expected_by_query = {query_key(label.query): label.expected for label in accepted(config)}

@@ -10,7 +10,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from skillrack.config.source import Config
 from skillrack.reports.stats import Tally, group_calls, summarize
-from skillrack.store.reader import IS_LIVE, LogReader, Where
+from skillrack.store.reader import IS_LIVE, CallFilter, LogReader
 from skillrack.store.tables import calls
 
 _MAX_STEPS = 60
@@ -33,7 +33,7 @@ def timeline(log: LogReader, skill: str | None, seconds: float | None, config: C
     start = int(since - (since + utc_offset) % step)
     last_step = int(now - start) // step
 
-    where = Where(skill=skill, since=None if seconds is None else start)
+    where = CallFilter(skill=skill, since=None if seconds is None else start)
     step_number = _WholePart((calls.c.started_at - start) / float(step))
     groups = group_calls(log, where, bucket=step_number)
     tallies = [Tally() for _ in range(last_step + 1)]

@@ -32,7 +32,7 @@ _IDS_PER_QUERY = 500
 
 
 @dataclass(frozen=True)
-class Where:
+class CallFilter:
     """A filter on calls, which becomes a query's WHERE clause. A field that is None lets every call through.
 
     `since` and `until` bound a call's start, in seconds since the epoch.

@@ -90,13 +90,12 @@ class CallLog:
 
         A canary is a new version of a skill, on trial. This blocks.
         """
-        from skillrack.store.database import StoreError
         from skillrack.store.reader import LogReader
 
         try:
             with self._store(config).reading() as connection:
                 rollbacks = LogReader(connection).rollbacks()
-        except StoreError:
+        except Exception:  # Whatever the database does, calls go on. The writing thread reports the trouble.
             return None
         return {canary for canary, row in rollbacks.items() if row["lifted_at"] is None}
 
