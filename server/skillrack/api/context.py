@@ -15,7 +15,7 @@ Frame = dict[str, Any]
 
 
 class CallDetails(TypedDict):
-    """What the server sends with a call, besides its arguments."""
+    """What the server sends with a call, besides its arguments. `secrets` has each granted secret's value, by name."""
 
     call_id: str
     workspace: str
@@ -24,7 +24,7 @@ class CallDetails(TypedDict):
 
 
 class Link(Protocol):
-    """The worker's line to the server."""
+    """How the worker, the process that runs the handler, sends to the server. `job_id` says which call is sending."""
 
     def send_progress(self, job_id: int, done: float, total: float | None, message: str | None) -> None: ...
 

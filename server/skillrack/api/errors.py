@@ -27,7 +27,8 @@ CODES = frozenset(
 class SkillError(Exception):
     """A failure that the caller is meant to read. Say what to do next in `message`.
 
-    `fields` lists parameter paths and `chain` skill names. A code outside `CODES` becomes "skill_error".
+    `fields` lists the paths of the parameters at fault, and `chain` the skills in the nested calls that led to the
+    failure. A code outside `CODES` becomes "skill_error".
     """
 
     # For a subclass that does not call this __init__.

@@ -19,13 +19,15 @@ class Confinement:
     read: tuple[str, ...]
     write: tuple[str, ...]
     network: tuple[str, ...]
+    """Each is a `host:port`."""
     identities: tuple[tuple[str, FileIdentity], ...]
-    """The file that was at each granted path when this was made."""
+    """Each granted path, with the file that was there when this was made."""
 
     def is_current(self) -> bool:
         """Whether each granted path still leads to the same file.
 
-        A rule holds for an inode. When another file takes a granted path, the worker must be replaced.
+        The kernel's rule holds for an inode, and not for a path.
+        When another file takes a granted path, the worker must be replaced.
         """
         for path, identity in self.identities:
             if identity_of(path) != identity:

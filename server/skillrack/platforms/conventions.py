@@ -20,7 +20,7 @@ class Conventions(ABC):
     has_short_keyring_values = False
     """Whether the keyring is the Windows Credential Manager, which takes no long values."""
     has_earlier_state = False
-    """Whether release 0.1 kept its state in another folder."""
+    """Whether skillrack 0.1 had another default state folder here."""
     has_proc_files = False
     """Whether /proc shows other processes' environments."""
     has_loopback_range = False

@@ -1,4 +1,8 @@
-"""The half of a platform's code that runs in the server: it starts, confines, measures and ends process trees."""
+"""The half of a platform's code that runs in the server: it starts, confines, measures and ends process trees.
+
+A process tree is a worker (the process that runs a skill's code) with all that it starts. The reaper is a small process
+that cleans up after workers, even if the server is killed.
+"""
 
 import contextlib
 import os
@@ -23,6 +27,7 @@ TOKEN_VARIABLE = "SKILLRACK_WORKER"
 
 _INHERITED_VARIABLES = ("USER", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", *CERTIFICATE_VARIABLES)
 _HOME_VARIABLES = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
+# The program for `python -c`. Its arguments are the folders to import skillrack and its libraries from.
 # What the imports create lasts for good, so the garbage collector is kept from going through it. That saves some 5 ms.
 _BOOTSTRAP = """
 import gc, site, sys
@@ -89,14 +94,14 @@ class Launcher(ABC):
     # Measuring
 
     def trees_over_limit(self, limits: dict[ProcessTree, int]) -> list[ProcessTree]:
-        """The trees that hold more bytes than they may. This blocks, so run it in a thread.
+        """The trees that hold more bytes of memory than `limits` gives them. This blocks, so run it in a thread.
 
         A worker's own limit is not enough: it misses shared mappings and children.
         """
         over = []
         for tree, pids in self.members(list(limits)).items():
             if _total(pids, resident_memory) <= limits[tree]:
-                continue  # The exact measure is slow, so this one rules most trees out.
+                continue  # Resident memory is quick to measure, and never less than the exact measure below.
             if _total(pids, self.proportional_memory) > limits[tree]:
                 over.append(tree)
         return over
@@ -111,7 +116,7 @@ class Launcher(ABC):
 
     # Ending. `ProcessTree.kill` is the usual way.
 
-    def kill_children_of_thread(self, worker: int, thread: int, since: float) -> None:  # noqa: B027  # Few can.
+    def kill_children_of_thread(self, worker: int, thread: int, since: float) -> None:  # noqa: B027  # Optional.
         """End what one thread of a worker has started since a monotonic time, where the system tells which that is."""
 
     @abstractmethod

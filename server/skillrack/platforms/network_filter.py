@@ -1,4 +1,8 @@
-"""Decides which hosts one worker reaches. Every connection that it has is opened by the server."""
+"""Decides which hosts one worker reaches. Every connection that it has is opened by the server.
+
+A grant is a `host:port` that the user has allowed the skill. The code that opens the connections (the HTTP proxy, or
+the broker on Linux) calls `look_up` for a name, then `allows` for an address, and `deny` if it refuses that.
+"""
 
 import ipaddress
 import socket
@@ -18,7 +22,7 @@ _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
 _LOOPBACK: list[Address] = [ipaddress.ip_address("127.0.0.1"), ipaddress.ip_address("::1")]
-# Reserved for benchmarks, so it is routed nowhere.
+# The made-up addresses for names that are not granted. The range is reserved for benchmarks, so it is routed nowhere.
 _STAND_INS = ipaddress.ip_network("198.19.0.0/16")
 _MAX_REMEMBERED = 4096
 _MAX_LOGGED_DENIALS = 20
@@ -41,7 +45,7 @@ class NetworkFilter:
     """
 
     def __init__(self, grants: tuple[str, ...], log: Callable[[str], None]) -> None:
-        """Each grant is a `host:port`."""
+        """`log` is given a line about each refused connection, up to a limit and without recent repeats."""
         self._grants = grants
         self._log = log
         self._granted_names: dict[tuple[Address, str], None] = {}

@@ -23,7 +23,7 @@ _SYSTEM_PATHS = """
     /etc/pki/ca-trust /etc/ca-certificates /etc/crypto-policies
     /dev/zero /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo /proc/stat /sys/devices/system/cpu /sys/fs/cgroup
 """
-# A prefix can be ~/.local or a project's folder, so only these parts of it.
+# The parts of Python's `sys.prefix` that are opened. Not all of it, since it can be ~/.local or a project's folder.
 _PREFIX_PARTS = ("bin", "lib", "lib64", "ssl", "pyvenv.cfg", "Python", "Resources")
 
 
@@ -69,7 +69,7 @@ def _certificate_paths() -> list[str]:
 
 
 def _program_paths(name: str) -> list[str]:
-    """What it takes to run an installed program."""
+    """The paths that must be readable to run an installed program. Empty if it is not installed."""
     program = worker_side().find_program(name)
     if not program:
         return []

@@ -18,6 +18,7 @@ from skillrack.platforms.network_filter import NetworkFilter, parse_address
 _MAX_CONNECTIONS = 128
 _MAX_HEAD_BYTES = 1 << 16
 _END_OF_HEAD = b"\r\n\r\n"
+# The headers that are meant for the proxy, and not for the host.
 _HOP_HEADERS = re.compile(rb"^(?:proxy-[\w-]+|connection):.*\n", re.IGNORECASE | re.MULTILINE)
 # Waiting on a socket that the other direction has just closed raises ValueError.
 _CONNECTION_ERRORS = (OSError, ValueError, anyio.BrokenResourceError, anyio.ClosedResourceError)

@@ -35,7 +35,11 @@ class Reaper:
         self._live: dict[str, _Worker] = {}
 
     def started(self, token: str, pid: int, home: str | None) -> None:
-        """Make sure that a process tree ends with the server. Raises `OSError` if that cannot be done."""
+        """Make sure that a process tree ends with the server. Raises `OSError` if that cannot be done.
+
+        `token` is the random text in the tree's environment, by which processes that leave the tree are found.
+        `home` is the folder to remove afterwards, if there is one.
+        """
         self._live[token] = _Worker(pid, home)
         self._send({token: self._live[token]})
 

@@ -1,4 +1,8 @@
-"""The server's side of one worker's sandbox: the rules to send it, and what runs beside it."""
+"""The server's side of one worker's sandbox.
+
+A worker confines itself. The server prepares the rules for that from a `Confinement`, which lists the paths and hosts
+that the skill may reach. It also opens the worker's connections for it, as far as a `NetworkFilter` allows.
+"""
 
 import os
 
@@ -22,6 +26,7 @@ class Sandbox:
         self.confinement = confinement
         self.network_filter = network_filter
         self.environment: dict[str, str] = {}
+        """Variables to add to the worker's environment."""
         self.inherited_descriptors: tuple[int, ...] = ()
         self._proxy: Proxy | None = None
         self._serving = anyio.CancelScope()

@@ -1,4 +1,7 @@
-"""What this machine can enforce. The server decides, and a worker that cannot apply it does not start."""
+"""Which parts of the sandbox this machine can enforce.
+
+The server finds that out. A worker that then fails to apply one of those parts does not start.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -6,6 +9,7 @@ from functools import cache
 from skillrack.platforms.current import launcher
 
 GUARDS = ("files", "processes", "network")
+"""The three things that a sandbox keeps a skill from reaching."""
 
 
 @dataclass(frozen=True)
@@ -13,7 +17,10 @@ class Support:
     """The sandbox that a machine offers, and where it falls short."""
 
     mechanisms: frozenset[str]
-    """The mechanisms that work here, such as "landlock", "seccomp", "broker" or "seatbelt"."""
+    """Those that work here: "landlock", "seccomp" and "broker" on Linux, and "seatbelt" on macOS.
+
+    "broker" says that the server can make system calls, such as connect(), on a worker's behalf.
+    """
     gaps: tuple[tuple[str, str], ...] = ()
     """Each of the `GUARDS` that is not enforced in full, and why."""
     landlock_abi: int = 0

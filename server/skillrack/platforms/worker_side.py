@@ -16,6 +16,7 @@ class Rules(TypedDict):
     """What the server tells a worker to confine itself to. Each platform adds members of its own."""
 
     read: list[str]
+    """The files and folders that it may read. Those in `write` it may also change."""
     write: list[str]
     proxy_port: int | None
     """The port of the worker's HTTP proxy on 127.0.0.1, if it has one."""

@@ -14,6 +14,7 @@ from skillrack.runtime.convert import encode
 from skillrack.runtime.messages import FromServer, FromWorker, NestedCall, NestedOutcome, Progress, Start
 
 OnOutcome = Callable[[dict[str, Any]], object]
+"""Takes the outcome of a call to another skill: an object with `data`, `parts` or `error`."""
 
 
 class Channel:

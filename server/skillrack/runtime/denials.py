@@ -1,4 +1,8 @@
-"""Recognises an exception that the sandbox caused, and says which permission would have prevented it."""
+"""Recognises an exception that the sandbox caused, and says which permission would have prevented it.
+
+This runs in the worker. `rules` lists the paths that its sandbox lets it `read` and `write`.
+With no sandbox it is None.
+"""
 
 import errno
 import os

@@ -1,4 +1,8 @@
-"""Turns what a skill raises into the message that tells the server of it."""
+"""Turns what a skill raises into the message that tells the server of it.
+
+This runs in the worker. `rules` are those of its sandbox, if it has one. `explain` and `hint` use them to tell when the
+sandbox caused an error.
+"""
 
 import os
 import traceback
@@ -11,7 +15,8 @@ from skillrack.runtime.denials import explain, hint
 from skillrack.runtime.messages import Error, Failed, ImportFailed, Start
 
 _RETRIED_CODES = ("busy", "crashed", "rate_limited", "timeout", "unavailable")
-# Far beyond what the server keeps: it redacts first, and must see a secret whole to find it.
+# Where messages and tracebacks are cut. It is far more than the server keeps, since the server redacts secrets before
+# it shortens a text, and must see a secret whole to find it.
 _MAX_TEXT_CHARS = limits.FRAME_BYTES // 16
 
 
@@ -49,6 +54,7 @@ def call_failure(job_id: int, error: BaseException, rules: Rules | None) -> Fail
 def failed_message(
     job_id: int, error: SkillError, *, retry: bool = False, in_check: bool = False, detail: str = ""
 ) -> Failed:
+    """`retry`: another attempt could succeed. `in_check`: the skill's `check` refused. `detail`: the traceback."""
     members = cast(Error, error.to_json())
     members["message"] = error.message[:_MAX_TEXT_CHARS]
     detail = detail[:_MAX_TEXT_CHARS]

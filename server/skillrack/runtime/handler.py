@@ -1,4 +1,8 @@
-"""Runs a skill's `check` and `run` functions for each call."""
+"""Runs a skill's `check` and `run` functions for each call.
+
+This is inside the worker. `run` is the skill's handler, and `check` an optional function that may refuse the arguments
+first. Each call is a job, which ends with one line of JSON for the server.
+"""
 
 import inspect
 import threading
@@ -44,10 +48,14 @@ class Handler:
     """The functions of an imported skill, and the calls that they are running."""
 
     def __init__(self, module: ModuleType, function: str, channel: Channel, rules: Rules | None) -> None:
-        """`function` is a name in the module, such a name after `TYPED`, or `DESCRIBE`."""
+        """`function` is the handler's name in the module. `rules` are the sandbox's, to explain what it refuses.
+
+        With the prefix `TYPED`, the name is that of a `@skill` function, whose arguments are converted to its type
+        hints. `DESCRIBE`, in place of a name, makes each call list the module's `@skill` functions.
+        """
         run: Any = getattr(module, function.removeprefix(TYPED), None)
         check = getattr(module, "check", None)
-        self._convert: Converter = dict
+        self._convert: Converter = dict  # By default the arguments are only copied.
         if function == DESCRIBE:
             run = partial(describe_module, module)
             check = None
@@ -73,14 +81,14 @@ class Handler:
         job_id = call["id"]
         self._stoppers[job_id] = partial(self._interrupt, job_id, threading.current_thread())
         try:
-            if job_id in self._cancelled:  # Before this thread had its turn.
+            if job_id in self._cancelled:  # It was cancelled before this thread began it.
                 raise Cancelled
             arguments = self._convert(call["arguments"])
             ctx = Context(self._channel, job_id, call["details"])
             if self._check:
                 with _checking():
                     verdict = self._check.call_with_known(arguments, ctx)
-                    _require(self.loop.finish(verdict))
+                    _raise_if_refused(self.loop.finish(verdict))
             value = self.loop.finish(self._run.call(arguments, ctx))
             return _pack_result(job_id, value)
         except BaseException as error:  # The call boundary.
@@ -106,7 +114,7 @@ class Handler:
                     verdict = self._check.call_with_known(arguments, ctx)
                     if inspect.isawaitable(verdict):
                         verdict = await verdict
-                    _require(verdict)
+                    _raise_if_refused(verdict)
             value = await self._run.call(arguments, ctx)
             line = _pack_result(job_id, value)
         except BaseException as error:  # The call boundary.
@@ -138,7 +146,7 @@ def _pack_result(job_id: int, value: Any) -> bytes:
 
 
 def _forget_secrets(call: Call) -> None:
-    """A `ctx` that the skill keeps past its call gives no secrets."""
+    """Drop a call's secrets, so that a `ctx` that the skill keeps past its call gives none."""
     call["details"]["secrets"] = {}
 
 
@@ -155,7 +163,7 @@ def _checking() -> Iterator[None]:
         raise RefusedByCheck(**error.to_json()) from error
 
 
-def _require(verdict: object) -> None:
+def _raise_if_refused(verdict: object) -> None:
     """`check` refuses by returning False. None, like any other value, is a pass."""
     if verdict is False:
         raise ValueError("The skill's own check refused these arguments.")

@@ -57,7 +57,7 @@ def import_entry(folder: str, entry: str, files: dict[str, bytes]) -> ModuleType
     _add_path_hook(folder, sources)
     path = _path(folder, entry)
     entry_folder = os.path.dirname(path)
-    sys.path[:0] = dict.fromkeys([entry_folder, folder])
+    sys.path[:0] = dict.fromkeys([entry_folder, folder])  # Only once, if they are the same.
 
     name = os.path.basename(path).removesuffix(".py").replace(".", "_")
     if name in sys.modules or _RELATIVE_IMPORT.search(sources[path]):

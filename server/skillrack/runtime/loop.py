@@ -31,7 +31,7 @@ class EventLoop:
         """Run the loop on this thread, for ever."""
         assert self._loop
         while True:
-            with contextlib.suppress(SystemExit, KeyboardInterrupt):  # From a task, whose awaiter gets it too.
+            with contextlib.suppress(SystemExit, KeyboardInterrupt):  # A task raised it. Its awaiter gets it too.
                 self._loop.run_forever()
 
     def start(self, work: Coroutine[Any, Any, Any]) -> "Future[Any]":
@@ -53,7 +53,7 @@ class EventLoop:
         try:
             while not task.done():  # In steps, since a cancellation reaches this thread only between lines.
                 with contextlib.suppress(TimeoutError):
-                    task.exception(0.05)
+                    task.exception(timeout=0.05)
             return task.result()
         finally:
             task.cancel()

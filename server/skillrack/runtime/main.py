@@ -1,4 +1,8 @@
-"""A worker's life: restrict itself, import the skill's code, then answer calls until the pipe closes."""
+"""A worker's life: restrict itself, import the skill's code, then answer calls until the pipe closes.
+
+This is the program of the process that the server starts for a skill. The server's first message, `Start`, has the
+skill's sources and the sandbox's `rules`.
+"""
 
 import contextlib
 import os
@@ -19,6 +23,8 @@ from skillrack.runtime.typed import DESCRIBE, TYPED, allow_typed_dicts
 
 # Half of the usual, since stacks count against the memory cap.
 _STACK_BYTES = 4 * 1024 * 1024
+# EX_SOFTWARE in sysexits.h: a fault in the worker itself. The server only quotes the number in its error.
+_EXIT_INTERNAL_ERROR = 70
 
 
 def main() -> None:
@@ -48,14 +54,18 @@ def _restrict(start: Start) -> None:
         platform.limit_memory(start["max_memory"])
     if start["rules"]:
         platform.confine(start["rules"])
-        open(traceback.__file__, "rb").close()  # If Python itself is shut out, every skill would seem broken.
+        # Fail now if the rules shut out Python's own library. Otherwise the skill would get the blame.
+        open(traceback.__file__, "rb").close()
 
 
 def _import_handler(start: Start, channel: Channel) -> Handler:
     if start["packages"]:
         _add_packages(start["packages"])
+    # JSON has no bytes, so the server sent each byte as one Latin-1 character. This gives the files' own bytes back.
     sources = {name: text.encode("latin-1") for name, text in start["sources"].items()}
     start["sources"].clear()  # One copy is enough to hold for the worker's life.
+    # These prefixes mark a *.skill.py file, whose type hints pydantic may read: to list its functions (DESCRIBE), or
+    # to convert the arguments of one (TYPED).
     if start["function"].startswith((DESCRIBE, TYPED)):
         allow_typed_dicts(sources)
     module = import_entry(start["folder"], start["entry"], sources)
@@ -120,7 +130,7 @@ class _Scheduler:
 
     def _work(self, inbox: SimpleQueue[Call]) -> None:
         while True:
-            with contextlib.suppress(Cancelled):  # It can land just after its call has ended.
+            with contextlib.suppress(Cancelled):  # A cancellation can arrive just after its call has ended.
                 line = self._handler.run_sync(inbox.get())
                 # Freed before the server hears of the end, so that its next call finds this thread.
                 if inbox is self._main_inbox:
@@ -144,4 +154,4 @@ def _listen(channel: Channel, handler: Handler, scheduler: _Scheduler) -> None:
     finally:
         # Without this thread the worker is deaf. Dying tells the server at once.
         traceback.print_exc()
-        os._exit(70)
+        os._exit(_EXIT_INTERNAL_ERROR)

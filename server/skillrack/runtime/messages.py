@@ -24,10 +24,13 @@ class Start(TypedDict):
     packages: str | None
     """The folder of the skill's dependencies."""
     folder: str
+    """The skill's folder."""
     entry: str
+    """The key, in `sources`, of the file to import."""
     function: str
+    """The handler's name in that file. For a *.skill.py file, see `TYPED` and `DESCRIBE` in `typed.py`."""
     sources: dict[str, str]
-    """By path below the folder. Each is the file's bytes, decoded as Latin-1."""
+    """By path below the folder. Each is the file's bytes, decoded as Latin-1 so that JSON can carry any byte."""
 
 
 class Call(TypedDict):
@@ -52,6 +55,7 @@ class NestedOutcome(TypedDict):
     type: Literal["nested_outcome"]
     number: int
     outcome: dict[str, Any]
+    """An object with `data`, `parts` or `error`."""
 
 
 FromServer = Call | Cancel | NestedOutcome

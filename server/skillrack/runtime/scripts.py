@@ -27,7 +27,10 @@ _KEPT_RUNS = 50
 
 
 def run(folder: str, script: str, args: list[str], secrets: list[str], ctx: Context) -> dict[str, Any]:
-    """Run a script in a new working folder. Returns its exit code, its output and the files that it made."""
+    """Run a script in a new working folder. Returns `exit_code`, `stdout`, `stderr`, `truncated` and `files`.
+
+    `script` is a path below the skill's `folder`. `secrets` names those to put in the script's environment.
+    """
     runs = ctx.data_dir / "runs"
     working_folder = runs / ctx.call_id[:12]
     working_folder.mkdir(parents=True)
@@ -71,7 +74,7 @@ def _interpreter(path: str) -> str:
     suffix = os.path.splitext(path)[1].lower()
     name = INTERPRETERS.get(suffix) or _named_in_shebang(first_line)
     if name is None:
-        raise SkillError("That is no Python, shell or Node script.", "invalid_arguments", ["script"])
+        raise SkillError("That is no Python, shell or Node script.", code="invalid_arguments", fields=["script"])
     if name == "bash" and first_line.endswith(b"\r\n"):
         raise SkillError("The script has Windows line endings (CRLF), which bash cannot run. Save it with LF.")
     program = sys.executable if name == "python" else worker_side().find_program(name)
@@ -132,9 +135,9 @@ class _CappedOutput:
                     self.is_cut = len(self._kept) > _MAX_OUTPUT_BYTES
 
     def text(self) -> str:
-        self._thread.join(1)  # Something that the script left running may hold the pipe open.
+        self._thread.join(timeout=1)  # Something that the script left running may hold the pipe open.
         kept = self._kept[:_MAX_OUTPUT_BYTES]
-        if self.is_cut:  # At the end of a line if there is one near, since half a secret would slip past redaction.
+        if self.is_cut:  # Cut at the end of a line if one is near, since half a secret would slip past redaction.
             end_of_last_line = kept.rfind(b"\n") + 1
             kept = kept[: max(end_of_last_line, _MAX_OUTPUT_BYTES // 2)]
         # On Windows, CRLF would also hide a secret of several lines from redaction.
@@ -142,7 +145,7 @@ class _CappedOutput:
 
 
 def _describe_files(folder: Path) -> list[dict[str, Any]]:
-    """The files that a script left in its working folder. Small text files come with their text."""
+    """The `name`, `path` and `bytes` of each file that a script left. Small text files also come with their `text`."""
     entries: list[dict[str, Any]] = []
     text_bytes_left = _MAX_TEXT_BYTES
     for file in sorted(folder.rglob("*")):

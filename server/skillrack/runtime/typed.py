@@ -131,7 +131,8 @@ def _descriptions(hint: Any) -> list[str]:
 
 def describe_module(module: types.ModuleType) -> ModuleDescription:
     """Describe each function in a module that `@skill` has marked."""
-    # A wrapper carries the same options object as the function that it wraps, so that identifies a skill.
+    # `@skill` leaves its options on the function (OPTIONS), and lists both in a global of the module (MARKED).
+    # A wrapper carries the same options object as the function that it wraps, so that object's id identifies a skill.
     names: dict[int, str] = {}
     for name, member in list(vars(module).items()):
         if callable(member) and hasattr(member, "__dict__"):

@@ -1,4 +1,8 @@
-"""Runs one authorized call in its skill's worker, with its secrets, its deadline and its retries."""
+"""Runs one authorized call in its skill's worker, with its secrets, its deadline and its retries.
+
+A `Plan` has the skill, the permissions that it holds, and the `program` that its worker is started with. Each attempt
+is one `Job`, which the `Pool` gives to such a worker.
+"""
 
 import random
 from dataclasses import dataclass
@@ -30,8 +34,10 @@ class Request:
     timer: anyio.CancelScope
     """The call's deadline, not yet entered."""
     principal: str | None
+    """The name of the caller, such as the holder of an HTTP token."""
     on_progress: Progress | None
     on_nested_call: NestedCall
+    """Makes the calls that the skill makes to other skills."""
     traceback: str = ""
     """The last traceback, for the log."""
     failed_in_check: bool = False
@@ -55,14 +61,14 @@ async def run_call(plan: Plan, request: Request, pool: Pool, planner: Planner, i
             if not pool.has_worker(plan.program, request.principal):
                 plan = planner.claim_folders(plan)
             job = _make_job(plan, request, secrets)
-            ending = await _attempt(plan, request, job, pool, is_first=attempt == 0)
-            if isinstance(ending, Result):
-                return ending
+            outcome = await _attempt(plan, request, job, pool, is_first=attempt == 0)
+            if isinstance(outcome, Result):
+                return outcome
             pause = _backoff_seconds(attempt)
             is_last = attempt == plan.skill.manifest.retries
             is_too_late = anyio.current_time() + pause > request.timer.deadline
-            if not ending.may_retry or is_last or is_too_late:
-                raise ending.error
+            if not outcome.may_retry or is_last or is_too_late:
+                raise outcome.error
             await anyio.sleep(pause)
     raise _out_of_time(plan.skill, job)
 
@@ -94,19 +100,20 @@ def _make_job(plan: Plan, request: Request, secrets: dict[str, str]) -> Job:
 
 
 async def _attempt(plan: Plan, request: Request, job: Job, pool: Pool, *, is_first: bool) -> Result | _Failure:
+    """Run the job once. If the worker replies that it failed, note the details in `request`."""
     try:
-        ending = await pool.run(plan.program, job)
+        reply = await pool.run(plan.program, job)
     except ImportFault as fault:
         code = "crashed" if fault.crashed else "unavailable"
         return _Failure(cannot_start(fault.problem, code), may_retry=False)
     except SkillError as error:
         return _Failure(error, may_retry=error.code == "crashed")
-    if ending["type"] == "done":
-        return result_of(ending)
-    request.traceback = ending["detail"]
-    # After a retry, an earlier attempt may have run the handler.
-    request.failed_in_check = is_first and ending.get("in_check") is True
-    return _Failure(SkillError(**ending["error"]), may_retry=bool(ending["retry"]))
+    if reply["type"] == "done":
+        return result_of(reply)
+    request.traceback = reply["detail"]
+    # Only a first attempt counts: on a retry, an earlier one may have run the handler.
+    request.failed_in_check = is_first and reply.get("in_check") is True
+    return _Failure(SkillError(**reply["error"]), may_retry=bool(reply["retry"]))
 
 
 def _backoff_seconds(attempt: int) -> float:

@@ -13,6 +13,7 @@ from skillrack.workers.program import ImportFault, Program
 from skillrack.workers.result import result_of
 
 _START_SECONDS = 20
+# A made-up skill for the worker to run. Its one file exists only here, and imports the server's own check.
 _CODE = Code(
     location=__file__,
     folder=os.path.dirname(__file__),
@@ -29,11 +30,11 @@ async def find_schema_faults(pool: Pool, name: str, schema_json: str, value_json
     job = Job(arguments_json=f'{{"schema":{schema_json},"value":{value_json}}}')
     try:
         with anyio.fail_after(_START_SECONDS):  # Starting the worker does not count against the check's own time.
-            await pool.run(program, Job())
+            await pool.run(program, Job())  # A job with no arguments only waits for the worker to be ready.
         with anyio.move_on_after(limits.VALIDATION_SECONDS):
-            ending = await pool.run(program, job)
-            if ending["type"] == "done":
-                return [(path, reason) for path, reason in result_of(ending).data]
+            reply = await pool.run(program, job)
+            if reply["type"] == "done":
+                return [(path, reason) for path, reason in result_of(reply).data]
     except (TimeoutError, ImportFault):
         raise SkillError(f"No worker was free to check a value for {name}. Try again.", code="busy") from None
     message = f"Checking a value against the schema of {name} takes over {limits.VALIDATION_SECONDS:g} s."

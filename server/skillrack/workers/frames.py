@@ -1,4 +1,4 @@
-"""Encodes the server's messages as lines, and checks the lines that come from a worker.
+"""Encodes the server's messages as lines of JSON (frames), and checks the lines that come from a worker.
 
 Skill code can write anything to the pipe, so nothing from it is taken on trust. Each line must fit the JSON Schema that
 is derived here from its definition in `runtime/messages.py`.
@@ -46,7 +46,7 @@ def parse_frame(line: bytes | bytearray) -> FromWorker:
         done = _START_OF_DONE.match(line)
         if not done:
             raise
-        # An honest worker can send this, so it costs only that call.
+        # An honest worker can send a result that is nested too deeply, so that fails the call and spares the worker.
         error = Error(code="too_large", message=f"The skill's result is {too_deep}. Tell its author.")
         return Failed(type="failed", id=int(done[1]), error=error, retry=False, detail="")
     if isinstance(message, dict) and isinstance(message.get("type"), str):

@@ -1,4 +1,8 @@
-"""The workers that can stand in for each other."""
+"""The workers that can stand in for each other.
+
+A program is the code and the sandbox that a worker is started with. A principal is a caller, such as the holder of one
+HTTP token. A retired worker takes no more jobs.
+"""
 
 from typing import NamedTuple
 
@@ -15,7 +19,7 @@ class GroupKey(NamedTuple):
 
 
 def group_key(program: Program, principal: str | None) -> GroupKey:
-    """The group that serves a principal's calls to a program. All principals share one."""
+    """The group that serves a principal's calls to a program. `principal` is ignored, since all share one group."""
     return GroupKey(program.key, principal=None)
 
 

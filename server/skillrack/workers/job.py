@@ -17,6 +17,7 @@ Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 NestedCall = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
 """Takes a skill's name and its arguments. Returns the outcome: `data`, `parts` or `error`."""
 Stage = Literal["queued", "starting", "running"]
+"""A job waits for a worker, then for that worker to import the code, and is then sent to it."""
 
 _MAX_PENDING_PROGRESS = 256
 
@@ -32,6 +33,7 @@ class Job:
     arguments_json: str | None = None
     details: CallDetails = field(default_factory=_no_details)
     principal: str | None = None
+    """The name of the caller, such as the holder of an HTTP token."""
     on_progress: Progress | None = None
     on_nested_call: NestedCall | None = None
 
@@ -40,6 +42,7 @@ class Job:
     began: float = 0
     """The monotonic time at which it was sent to the worker."""
     ending: Done | Failed | Exception | None = None
+    """The worker's last message about it, or the error to raise if the worker was lost. None until it has ended."""
     nested_call_count: int = 0
     """How many of its nested calls are under way."""
 
@@ -74,7 +77,7 @@ class Job:
         self._wake()
 
     async def make_nested_call(self, name: str, arguments: dict[str, Any]) -> dict[str, Any] | None:
-        """The outcome of a nested call, or None if the job is closed before that ends."""
+        """Call another skill for this job. Returns the outcome, or None if the job is closed before that ends."""
         if self._is_closed:
             return None
         if self.on_nested_call is None:

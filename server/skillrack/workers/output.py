@@ -39,7 +39,7 @@ class Output:
             self._lines_this_second = 0
             self._bytes_this_second = 0
         room = _MAX_LINES_A_SECOND - self._lines_this_second
-        if room >= 0:
+        if room >= 0:  # Below zero, this second's notice has been logged already.
             for line in lines[:room]:
                 self._log_bytes(line)
             if len(lines) > room:

@@ -1,4 +1,7 @@
-"""Installs each set of dependencies once, into a folder named by its content. No package's code runs here."""
+"""Installs each set of dependencies once, into a folder named by its content. No package's code runs here.
+
+A `Program` is what a worker is started with: here, a skill's code and the folder that its dependencies belong in.
+"""
 
 import hashlib
 import logging
@@ -46,11 +49,15 @@ class Install:
     """The name of the skill that first asked for it, for the log."""
     packages: tuple[str, ...]
     folder: str
+    cache: str
+    """Where uv keeps its downloads. Not the user's own cache, which may lie in a folder that a skill is granted."""
     index: str | None
     latest_line: str = "waiting for other installs"
+    """How far it has come, for the callers that wait. Mostly the last line that uv printed."""
     finished: anyio.Event = field(default_factory=anyio.Event)
     failure: str | None = None
     retry_at: float = math.inf
+    """The monotonic time from which a new attempt may take this one's place."""
     programs: dict[str, Program] = field(default_factory=dict)
     """Those that wait for it, by key. Each is told if it fails."""
 
@@ -84,7 +91,8 @@ class Installer:
             return None
         install = self._installs.get(folder)
         if install is None or time.monotonic() >= install.retry_at:
-            install = Install(program.name, requirements.packages, folder, config.settings.dependencies.index)
+            cache = os.path.join(config.state, "downloads")
+            install = Install(program.name, requirements.packages, folder, cache, config.settings.dependencies.index)
             self._installs[folder] = install
             self._background.start(partial(self._run, install))
         install.programs[program.key] = program
@@ -106,7 +114,7 @@ class Installer:
                 program.on_import(install.problem_for(program))
 
     async def _install(self, install: Install) -> str | None:
-        """Install into a draft folder, and rename that when it is whole. Returns why it failed, if it did."""
+        """Install into a draft folder, and rename that when it is whole. Returns None, or why it failed."""
         logger.info("[%s] installing %s", install.label, ", ".join(install.packages))
         install.latest_line = "resolving"
         parent = os.path.dirname(install.folder)
@@ -120,7 +128,14 @@ class Installer:
             make_private_folder(parent)
             draft = tempfile.mkdtemp(dir=parent, prefix=".")
             with anyio.fail_after(_MAX_SECONDS):
-                failure = await run_uv(install.packages, draft, install.index, self._reaper, on_line)
+                failure = await run_uv(
+                    install.packages,
+                    target=draft,
+                    cache=install.cache,
+                    index=install.index,
+                    reaper=self._reaper,
+                    on_line=on_line,
+                )
             if failure is None:
                 os.rename(draft, install.folder)
             return failure

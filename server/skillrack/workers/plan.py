@@ -1,4 +1,8 @@
-"""Works out, once for each catalog, how a skill's calls are run."""
+"""Works out, once for each catalog, how a skill's calls are run.
+
+A catalog is the skills and the config as of one reload. A plan joins a skill's `Access`, which says which of the
+permissions that it asks for are granted, with the `Program` (code, sandbox and folders) that its worker starts with.
+"""
 
 import os
 from collections.abc import Callable
@@ -42,7 +46,7 @@ class Plan:
     def is_current(self) -> bool:
         """Whether the disk is still as it was when this was decided."""
         if self.access.refused:
-            return False  # That can hang on a symlink anywhere, so it is decided afresh each time.
+            return False  # A refusal of its paths can depend on a symlink anywhere, so it is decided afresh each time.
         confinement = self.program.confinement
         return confinement is None or confinement.is_current()
 
@@ -103,7 +107,7 @@ class Planner:
 
     def program_to_describe(self, code: Code, catalog: Catalog) -> Program:
         """The program that lists the skills in a *.skill.py file. It has no grants and no data folder."""
-        return self._make_program(code.entry, code, Permissions(), None, catalog)
+        return self._make_program(code.entry, code, held=Permissions(), data_dir=None, catalog=catalog)
 
     def _make_plan(self, skill: Skill, catalog: Catalog) -> Plan:
         access = access_of(skill, catalog)
@@ -111,7 +115,7 @@ class Planner:
             data_dir = data_dir_of(skill, catalog, self._data_root_for(catalog.config))
             program = self._make_program(skill.name, skill.code, access.held, data_dir, catalog)
         else:
-            program = Program(skill.name, skill.code, redact=str)
+            program = Program(skill.name, skill.code, redact=str)  # No worker runs it, so there is nothing to redact.
         return Plan(skill, catalog, access, program)
 
     def _make_program(
@@ -121,6 +125,7 @@ class Planner:
         sent_code = code
         confinement = None
         if config.settings.sandbox != "off" and support().mechanisms:
+            # The server reads the sources, so it withholds any that a symlink fetches from outside the skill's reach.
             sent_code = without_smuggled(code, held, catalog.protected_paths)
             confinement = confinement_for(code, held, data_dir, catalog.protected_paths)
         return Program(

@@ -1,4 +1,8 @@
-"""Starts workers when they are needed, keeps them warm, and holds their number down."""
+"""Starts workers when they are needed, keeps them warm, and holds their number down.
+
+A worker is a process that runs one `Program`: a skill's code, with its sandbox. A `Job` is one attempt at a call, and
+its principal is the name of the caller. A retired worker takes no more jobs, and ends when its present ones have.
+"""
 
 import time
 from collections import Counter
@@ -176,7 +180,8 @@ class Pool:
     def _counted_workers(self) -> list[Worker]:
         """Those that count against the limit.
 
-        One that waits on a callee does not, or a chain of calls could wait for its own place for ever.
+        One that waits on a call to another skill does not, or a chain of calls could wait for its own place
+        for ever.
         """
         return [worker for worker in self._workers if not worker.waits_on_callee]
 
@@ -231,8 +236,8 @@ def _admit(job: Job, ticket: _Ticket, worker: Worker) -> None:
 
 
 def _is_for_reload(program: Program, job: Job) -> bool:
-    """Whether a job probes or describes a skill. Such a job is never refused as `busy`.
+    """Whether a job only imports code for a reload, to try it or to list its skills. It is never refused as `busy`.
 
     Only a few of them run at once, and a refusal would count against the edit that is being tried.
     """
-    return program.is_skill and job.on_nested_call is None
+    return program.is_skill and job.on_nested_call is None  # Every real call to a skill has that callback.

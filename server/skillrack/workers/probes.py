@@ -22,6 +22,8 @@ _MIN_IMPORT_SECONDS = 10.0
 _DESCRIBE_SECONDS = 20.0
 _PROBES_AT_ONCE = 8
 _MAX_REASON_CHARS = 1000
+# Where a problem is shown that concerns the whole file.
+_FIRST_LINE = 1
 
 
 class Prober:
@@ -37,7 +39,7 @@ class Prober:
         """Why the skill's code does not import, if it does not. The worker stays warm for the next call."""
         plan = self._planner.plan(skill, catalog)
         if unmet_sandbox(plan.config) or plan.access.has_missing or plan.access.refused:
-            return None  # Its code may not run.
+            return None  # Its code is not allowed to run, so it is not tried.
         problem = await self._install(plan.program, plan.config)
         if problem:
             return problem
@@ -51,11 +53,11 @@ class Prober:
         return None
 
     async def describe(self, code: Code, catalog: Catalog) -> list[dict[str, Any]] | Problem:
-        """What a worker says of the functions in a *.skill.py file. That worker is then retired."""
+        """Have a worker list the functions in a *.skill.py file, then retire it. Each is a `FunctionDescription`."""
         program = self._planner.program_to_describe(code, catalog)
         unmet = unmet_sandbox(catalog.config)
         if unmet:
-            return Problem(program.entry_file, 1, unmet.message)
+            return Problem(program.entry_file, _FIRST_LINE, unmet.message)
         problem = await self._install(program, catalog.config)
         if problem:
             return problem
@@ -65,10 +67,10 @@ class Prober:
         if isinstance(ending, Problem):
             return ending
         if ending["type"] == "failed":
-            return Problem(program.entry_file, 1, printable(ending["error"]["message"])[:_MAX_REASON_CHARS])
+            return Problem(program.entry_file, _FIRST_LINE, printable(ending["error"]["message"])[:_MAX_REASON_CHARS])
         description: Any = ending.get("data")
         if not is_description(description):
-            return Problem(program.entry_file, 1, "its skills cannot be listed.")
+            return Problem(program.entry_file, _FIRST_LINE, "its skills cannot be listed.")
         return list(description)
 
     async def _install(self, program: Program, config: Config) -> Problem | None:
@@ -89,10 +91,10 @@ class Prober:
             except ImportFault as fault:
                 ending = fault.problem
             except SkillError as error:
-                ending = Problem(program.entry_file, 1, error.message, program.name)
+                ending = Problem(program.entry_file, _FIRST_LINE, error.message, program.name)
             tasks.cancel_scope.cancel()
         if ending is None:
-            ending = Problem(program.entry_file, 1, f"importing it takes over {seconds:g} s", program.name)
+            ending = Problem(program.entry_file, _FIRST_LINE, f"importing it takes over {seconds:g} s", program.name)
             program.on_import(ending)
         return ending
 

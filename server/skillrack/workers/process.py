@@ -27,6 +27,7 @@ class WorkerProcess:
     def __init__(self, program: Program, reaper: Reaper, listener: PipeListener) -> None:
         self._program = program
         self._reaper = reaper
+        # The process's children inherit this. The reaper, which cleans up after workers, finds them by it.
         self._token = uuid.uuid4().hex
         self._home: str | None = None
         self._output = Output(program.name, program.redact)
@@ -74,6 +75,7 @@ class WorkerProcess:
             folder=code.folder,
             entry=code.entry,
             function=code.function,
+            # JSON has no bytes. Latin-1 maps each byte to one character, so the worker gets the same bytes back.
             sources={name: source.decode("latin-1") for name, source in code.sources.items()},
         )
         self.pipes.send(encode_frame(start))

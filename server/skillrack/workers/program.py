@@ -18,16 +18,18 @@ class Program:
     redact: Callable[[str], str]
     """Takes the secrets out of what the worker prints."""
     on_import: Callable[[Problem | None], None] = lambda problem: None
-    """Told whether the code imports, each time that this is found out."""
+    """Told why the code does not import, or None if it does, each time that this is found out."""
     is_skill: bool = True
     """False for the server's own code, which checks values against schemas."""
     confinement: Confinement | None = None
+    """The paths and hosts that it may reach. None if it runs with no sandbox."""
     data_dir: str | None = None
     packages: str | None = None
     """The folder of its dependencies."""
     scratch: str | None = None
     """Where its home folder is made."""
     max_memory: int | None = None
+    """In bytes."""
 
     @cached_property
     def key(self) -> str:

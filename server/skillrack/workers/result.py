@@ -12,7 +12,7 @@ class Result:
 
     data: Any = None
     parts: list[dict[str, Any]] | None = None
-    """In place of `data`, when the result has media."""
+    """In place of `data`, when the result has media. Each has a `kind` and `data`; media add `mime_type` and `name`."""
 
 
 def result_of(message: Done) -> Result:

@@ -1,4 +1,4 @@
-"""The one face that this package shows to the rest of the server."""
+"""How the rest of the server runs skills' code in worker processes. It ties this package's parts together."""
 
 import itertools
 from collections.abc import AsyncIterator
@@ -65,7 +65,7 @@ class Runner:
         return self._pool.size
 
     def plan(self, skill: Skill, catalog: Catalog) -> Plan:
-        """What the skill holds, and how it would be run. This only decides: nothing on the disk is changed."""
+        """The permissions that the skill holds, and how it would be run. Nothing on the disk is changed."""
         return self._planner.plan(skill, catalog)
 
     async def wait_until_ready(self, plan: Plan, deadline: float, progress: Progress | None) -> None:
@@ -113,7 +113,11 @@ class Runner:
         self._pool.retire_unless(lambda program: self._is_current(program, catalog))
 
     def _is_current(self, program: Program, catalog: Catalog) -> bool:
-        """Whether a program is what a version that takes calls, or an edit that is on trial, would run now."""
+        """Whether a worker that was started with this program is still of use.
+
+        It is if a served version of the skill, or the edit on the disk that is being tried, would start the same one.
+        Workers that check schemas or list a file's skills (`DESCRIBE`) always are.
+        """
         if not program.is_skill or program.code.function == DESCRIBE:
             return True
         skills = list(catalog.versions(program.name))
@@ -126,7 +130,7 @@ class Runner:
 async def _wait_for_install(install: Install, progress: Progress | None) -> None:
     """Wait until an install has finished, and report its latest line each second."""
     for beat in itertools.count(1):
-        if progress:  # Progress must rise, so these stay below whatever the handler will report.
+        if progress:  # Progress must only rise, so count in millionths, below whatever the handler will report.
             await progress(beat / 1e6, None, f"Installing dependencies: {install.latest_line}")
         with anyio.move_on_after(1):
             await install.finished.wait()

@@ -25,9 +25,19 @@ _MAX_REASON_CHARS = 4000
 
 
 async def run_uv(
-    packages: tuple[str, ...], target: str, index: str | None, reaper: Reaper, on_line: Callable[[str], None]
+    packages: tuple[str, ...],
+    *,
+    target: str,
+    cache: str,
+    index: str | None,
+    reaper: Reaper,
+    on_line: Callable[[str], None],
 ) -> str | None:
-    """Install packages into a folder, passing on what uv prints. Returns why it failed, if it did."""
+    """Install packages into the folder `target`. Returns None on success, and otherwise uv's reason for failing.
+
+    uv keeps its downloads in the folder `cache`, and `on_line` is given what it prints. `index` is the URL of the
+    config's package index, if it names one. The reaper is the process that ends uv if the server is killed.
+    """
     last_lines: deque[str] = deque(maxlen=_MAX_REASON_LINES)
 
     def take_line(raw: bytes) -> None:
@@ -36,9 +46,9 @@ async def run_uv(
             last_lines.append(line)
             on_line(line)
 
-    token = os.urandom(16).hex()
+    token = os.urandom(16).hex()  # In uv's environment, where the reaper finds its children by it.
     process = await anyio.open_process(
-        _command(packages, target),
+        _command(packages, target, cache),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -49,7 +59,7 @@ async def run_uv(
     tree = None
     try:
         tree = launcher().make_tree(process.pid)
-        reaper.started(token, process.pid, None)
+        reaper.started(token, process.pid, home=None)  # uv has no home folder of its own to remove.
         assert process.stdout
         await _read_lines(process.stdout, take_line)
         exit_status = await process.wait()
@@ -61,12 +71,9 @@ async def run_uv(
     return " ".join(last_lines)[:_MAX_REASON_CHARS] or "uv gave no reason"
 
 
-def _command(packages: tuple[str, ...], target: str) -> list[str]:
+def _command(packages: tuple[str, ...], target: str, cache: str) -> list[str]:
     from uv import find_uv_bin  # It is a dependency of ours, so no PATH is needed to find it.
 
-    # Not the user's own cache, which may lie in a folder that a skill is granted.
-    state_folder = os.path.dirname(os.path.dirname(target))
-    cache = os.path.join(state_folder, "downloads")
     command = [find_uv_bin(), "pip", "install", "--python", sys.executable, "--target", target]
     command += ["--only-binary", ":all:", "--no-sources", "--compile-bytecode", "--cache-dir", cache]
     return [*command, "--", *packages]

@@ -1,4 +1,8 @@
-"""One worker's life, and the jobs in it."""
+"""The server's view of one worker: its life, and the jobs in it.
+
+Its `Program` is the skill's code and sandbox, and a `Job` is one attempt at a call. The pool adds and removes jobs. A
+nested call is one that a running skill makes to another skill.
+"""
 
 import itertools
 import time
@@ -30,7 +34,7 @@ class Worker:
     """A process that runs one program's jobs, several at a time.
 
     It starts, becomes ready once the code is imported, is retired when it must take no more jobs, and is then killed.
-    It is the `PipeListener` of its process.
+    It is the `PipeListener` of its process, so the pipes call `line_received` and the `process_` and `pipes_` methods.
     """
 
     def __init__(
@@ -56,7 +60,7 @@ class Worker:
         self._stopping: set[int] = set()
         """The cancelled jobs that still have time to clean up."""
         self._cancelled_began: dict[int, float] = {}
-        """When each cancelled job began. Kept past its grace, since a busy worker may name its thread late."""
+        """When each cancelled job began, for `_on_stopping`. A busy worker may send `Stopping` after the grace time."""
         background.start(self._run)
 
     @property
@@ -124,7 +128,7 @@ class Worker:
             self.process.adopt(pid)
         except OSError as error:
             self._fail_to_spawn(error)
-        if self.is_dead:  # Perhaps since before there was a process to kill.
+        if self.is_dead:  # `kill` may have been called before there was a process to kill.
             self.process.kill()
         else:
             self.process.send_start()
@@ -291,7 +295,7 @@ class Worker:
 
 
 def _explain_failure(failure: messages.Failed, refused_connections: str | None) -> None:
-    """Add to a confined job's failure what only the server knows.
+    """Add to a confined job's failure what only the server knows: refused connections, and the platform's limits.
 
     Client libraries bury a refused connection in errors of their own, so the worker cannot name it.
     """

@@ -8,7 +8,7 @@ assert sys.platform == "linux"
 
 
 def as_int(argument: int) -> int:
-    """A register's value as the kernel reads a C int: signed, and without the high word."""
+    """A register's value as the kernel reads a C int: signed, and from the low 32 bits alone."""
     return ctypes.c_int(argument).value
 
 

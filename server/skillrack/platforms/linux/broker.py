@@ -2,8 +2,9 @@
 
 With an older Landlock it also makes truncate, and judges signals.
 
-seccomp pauses the caller and tells the server. A call whose arguments lie in memory never goes ahead, since the worker
-could change them after they were checked. The server acts on its own copy, and hands a connected socket back.
+seccomp pauses the caller, and tells the server through a descriptor that is called the listener.
+A call whose arguments lie in memory never goes ahead, since the worker could change them after they were checked.
+The server acts on its own copy, and hands a connected socket back.
 """
 
 # ruff: noqa: E402  # mypy needs the platform asserted before its modules are imported.
@@ -41,6 +42,7 @@ class Broker:
     """Answers the system calls that one worker's seccomp filter passes to the server."""
 
     def __init__(self, network_filter: NetworkFilter, writable: tuple[str, ...]) -> None:
+        """`network_filter` knows the hosts that the worker may reach, and `writable` lists the paths it may change."""
         self.worker_pid = -1
         """Set once the worker has started."""
         # The worker inherits one end, and sends its filter's listener over it.
@@ -62,7 +64,9 @@ class Broker:
     async def _receive_listener(self) -> Listener | None:
         with self._servers_end, self.workers_end:
             await anyio.wait_readable(self._servers_end)
-            _, descriptors, _, _ = socket.recv_fds(self._servers_end, 16, 1, socket.MSG_CMSG_CLOEXEC)
+            _, descriptors, _, _ = socket.recv_fds(
+                self._servers_end, bufsize=16, maxfds=1, flags=socket.MSG_CMSG_CLOEXEC
+            )
         if not descriptors:
             return None
         return Listener(descriptors[0])

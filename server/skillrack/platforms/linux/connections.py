@@ -1,4 +1,8 @@
-"""The broker's connect(): the server connects a socket of its own, and puts that in place of the worker's."""
+"""Makes a worker's connect() for it: the server connects a socket of its own, and puts that in place of the worker's.
+
+seccomp has paused the worker's call. A `Notification` describes that call, and the `Listener` is the server's line to
+the kernel about it. The broker (`broker.py`) receives the calls, passes each connect() here, and sends the answer.
+"""
 
 # ruff: noqa: E402  # mypy needs the platform asserted before its modules are imported.
 
@@ -22,6 +26,7 @@ from skillrack.platforms.linux.arguments import as_int, read_memory
 from skillrack.platforms.network_filter import Address, NetworkFilter, parse_address
 
 StartTask = Callable[[Callable[[], Awaitable[None]]], None]
+"""Runs an async function in the background, for no longer than the worker lives."""
 
 _DNS_PORT = 53
 _MAX_REMEMBERED = 1024

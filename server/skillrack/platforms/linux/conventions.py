@@ -28,6 +28,7 @@ class LinuxConventions(PosixConventions):
     has_loopback_range = True
 
     def drop_new_connections(self, listener: socket.socket) -> bool:
+        """Have the kernel drop each packet that would open a connection. Returns True, which says that it was tried."""
         import ctypes
 
         instructions = b"".join(struct.pack("HBBI", *instruction) for instruction in _DROP_SYN_PACKETS)

@@ -1,4 +1,8 @@
-"""The broker's chmod, utimensat and truncate: the server changes a file if the worker may write to it."""
+"""Makes a worker's chmod, utimensat or truncate for it: the server changes the file if the worker may write to it.
+
+seccomp has paused the worker's call. A `Notification` describes that call, and the `Listener` is the server's line to
+the kernel about it. The broker (`broker.py`) receives the calls, passes these here, and sends the answer.
+"""
 
 # ruff: noqa: E402  # mypy needs the platform asserted before its modules are imported.
 
@@ -96,6 +100,7 @@ def _new_times(pid: int, pointer: int, status: os.stat_result) -> tuple[int, int
     if not pointer:
         now = time.time_ns()
         return now, now
+    # Each of the two times is a count of seconds, then one of nanoseconds.
     fields = _TWO_TIMESPECS.unpack(read_memory(pid, pointer, _TWO_TIMESPECS.size))
     accessed = _new_time(fields[0], fields[1], present=status.st_atime_ns)
     modified = _new_time(fields[2], fields[3], present=status.st_mtime_ns)

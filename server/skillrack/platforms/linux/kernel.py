@@ -1,4 +1,8 @@
-"""Finds out what this Linux kernel can enforce."""
+"""Finds out what this Linux kernel can enforce.
+
+There are three mechanisms. Landlock limits the files that a worker opens, and seccomp its system calls. With the
+broker, seccomp hands calls such as connect() to the server, which checks them and makes them for the worker.
+"""
 
 import contextlib
 import errno
@@ -22,7 +26,7 @@ def detect_support() -> Support:
     """Try Landlock, seccomp and seccomp's notifications, and say what is lost for each that is missing."""
     abi = _landlock_abi()
     mechanisms = set()
-    gaps: dict[str, str] = {}
+    gaps: dict[str, str] = {}  # For "files", "processes" or "network", why that is not guarded in full.
     if _has_seccomp():
         mechanisms.add("seccomp")
         why_no_broker = _why_no_broker()
@@ -46,6 +50,7 @@ def forbids_moves(abi: int) -> bool:
 
 
 def _landlock_abi() -> int:
+    """The kernel's version of Landlock, or 0 if it has none."""
     import landlockpy
 
     try:

@@ -1,4 +1,8 @@
-"""The Landlock rules of a Linux worker: the files and the port that it may reach, and its scope for signals."""
+"""Applies Landlock, the kernel's sandbox, inside a worker, with the rules that the server sent.
+
+That limits the files that it may open, the port that it may connect to and the processes that it may signal, as far as
+the kernel's version of Landlock (its ABI) can.
+"""
 
 import os
 import stat

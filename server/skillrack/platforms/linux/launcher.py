@@ -49,6 +49,7 @@ class LinuxLauncher(PosixLauncher):
             return resident_memory(process)
 
     def kill_children_of_thread(self, worker: int, thread: int, since: float) -> None:
+        """End the processes that one thread of a worker has started since a monotonic time, and their descendants."""
         try:
             children = Path(f"/proc/{worker}/task/{thread}/children").read_text().split()
             uptime = float(Path("/proc/uptime").read_text().split()[0])

@@ -1,4 +1,8 @@
-"""Answers a worker's DNS questions from its network filter. The worker's C library is told to ask over TCP."""
+"""Answers a worker's DNS questions from its network filter, which looks up only the names that the skill was granted.
+
+The worker's C library is told to ask over TCP. When it connects to port 53, it is given one end of a socket pair, and
+the other end is served here.
+"""
 
 import contextlib
 import socket

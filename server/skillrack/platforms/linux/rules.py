@@ -2,7 +2,7 @@
 
 from skillrack.platforms.worker_side import Rules
 
-# The first version of Landlock that...
+# Landlock is the kernel's sandbox for files, and calls its versions ABIs. The first version that...
 MOVE_ABI = 2  # allows a move between folders
 TRUNCATE_ABI = 3  # judges truncation
 TCP_ABI = 4  # judges TCP connections
@@ -10,10 +10,10 @@ SIGNAL_ABI = 6  # judges signals
 
 
 class LinuxRules(Rules):
-    """The common rules, and how to enforce them on this kernel."""
+    """The paths and proxy port of `Rules`, and how to enforce them on this kernel."""
 
     mechanisms: list[str]
-    """Of "landlock", "seccomp" and "broker"."""
+    """Which to use of "landlock", "seccomp" and "broker". With the last, the server makes some system calls for it."""
     landlock_abi: int
     """The version of Landlock to use. The seccomp filter makes up for what that lacks."""
     broker_socket: int | None

@@ -1,4 +1,9 @@
-"""The seccomp filter of a Linux worker: it refuses, or passes to the server, what Landlock cannot judge."""
+"""The seccomp filter of a Linux worker: it refuses, or passes to the server, what Landlock cannot judge.
+
+Landlock is the kernel's guard on files. The worker loads this filter into itself, before any skill code runs. The
+broker is a task in the server: `calls.notify` pauses a system call and hands it to the broker, which checks it against
+the skill's grants and answers it. Not every machine can have one. `abi` is the kernel's version of Landlock, or 0.
+"""
 
 import errno
 import os
@@ -13,7 +18,7 @@ from skillrack.platforms.linux.rules import SIGNAL_ABI, TRUNCATE_ABI, LinuxRules
 
 assert sys.platform == "linux"
 
-# Landlock covers files, and signals and ptrace to other processes. These reach past it, most of them only for root.
+# These fail with EPERM. They reach past Landlock's guard on files and on other processes, most of them only for root.
 _REFUSED = """
     acct add_key adjtimex bpf chroot clock_adjtime clock_settime delete_module fanotify_init finit_module fsconfig
     fsmount fsopen fspick init_module inotify_add_watch ioperm iopl ioprio_set kcmp kexec_file_load kexec_load keyctl
@@ -23,8 +28,10 @@ _REFUSED = """
     sethostname setns settimeofday shmat shmctl shmget swapoff swapon syslog umount2 unshare userfaultfd vhangup
     file_setattr futimesat utime utimes
 """
-# Callers fall back to an older call, which can be filtered, or to a file, which hides no memory from the cap.
+# These fail with ENOSYS, as if they did not exist. Callers then use an older call, which can be filtered, or a file in
+# place of memory that the memory limit would miss.
 _ABSENT = "clone3 fchmodat2 io_uring_enter io_uring_register io_uring_setup memfd_create memfd_secret"
+# Changes to extended attributes, which fail as on a file system that has none.
 _UNSUPPORTED = "fremovexattr fsetxattr lremovexattr lsetxattr removexattr removexattrat setxattr setxattrat"
 # Copying a file makes these calls, as does urllib3's test for IPv6, so they report success and do nothing.
 _IGNORED = "bind chown fchown fchownat lchown"
@@ -33,6 +40,7 @@ _BROKERED = "chmod fchmod fchmodat utimensat"
 _ON_SELF_ONLY = "prlimit64 sched_setaffinity sched_setattr sched_setparam sched_setscheduler"
 # The CLONE_NEW* flags of clone().
 _NEW_NAMESPACES = (0x20000, 0x2000000, 0x4000000, 0x8000000, 0x10000000, 0x20000000, 0x40000000)
+# For each call, the position of its `flags` argument. Likewise `_OPEN_FLAGS_ARGUMENT`.
 _SEND_FLAGS_ARGUMENT = {"sendto": 3, "sendmsg": 2, "sendmmsg": 3}
 _MSG_FASTOPEN = 0x20000000
 # FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_ENABLE_VERITY: they change a file through a read-only descriptor.
@@ -47,7 +55,8 @@ _SIOCSPGRP = 0x8902
 # The rest of a socket's type is flags, such as SOCK_CLOEXEC.
 _SOCKET_TYPE_MASK = 0xF
 _LOW_WORD = 0xFFFFFFFF
-_SUCCESS = 0
+# As the errno of a rule, this skips the call and tells the caller that it worked.
+_PRETEND_SUCCESS = 0
 
 
 def apply_filter(rules: LinuxRules) -> None:
@@ -89,13 +98,17 @@ def _known_calls() -> KeysView[str]:
 
 
 def _equal(index: int, value: int, mask: int = _LOW_WORD) -> ArgCmp:
-    """A test that some bits of an argument have a value. By default the low word: the kernel ignores an int's high."""
+    """A test that the call's argument at `index` has a value, in the bits of `mask`.
+
+    By default those are the low 32 bits. A filter sees all 64, but the kernel reads only the low 32 of a C int. If all
+    were compared, a caller could slip past a rule by setting a high bit.
+    """
     return ArgCmp(index, CmpOp.MASKED_EQ, value, mask=mask)
 
 
 def _refuse_whole_calls(calls: Filter, known: KeysView[str]) -> None:
     """Give a fixed answer to the calls that a skill never makes, whatever their arguments."""
-    answers = {_REFUSED: errno.EPERM, _ABSENT: errno.ENOSYS, _UNSUPPORTED: errno.ENOTSUP, _IGNORED: _SUCCESS}
+    answers = {_REFUSED: errno.EPERM, _ABSENT: errno.ENOSYS, _UNSUPPORTED: errno.ENOTSUP, _IGNORED: _PRETEND_SUCCESS}
     for names, answer in answers.items():
         for name in known & names.split():
             calls.errno(name, answer)
@@ -107,40 +120,42 @@ def _guard_modes_and_times(calls: Filter, known: KeysView[str], has_broker: bool
         if has_broker:
             calls.notify(name)
         else:
-            calls.errno(name, _SUCCESS)
+            calls.errno(name, _PRETEND_SUCCESS)
 
 
 def _guard_sockets(calls: Filter, allows_tcp: bool) -> None:
     """Allow only the sockets that reach nothing without a call to connect()."""
     if allows_tcp:
-        is_stream = _equal(1, socket.SOCK_STREAM, _SOCKET_TYPE_MASK)
+        is_stream = _equal(1, socket.SOCK_STREAM, mask=_SOCKET_TYPE_MASK)
         for family in (socket.AF_INET, socket.AF_INET6):
             for protocol in (0, socket.IPPROTO_TCP):
                 calls.allow("socket", args=[_equal(0, family), is_stream, _equal(2, protocol)])
     calls.errno("socket", errno.EACCES)
     for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET):  # One of a datagram pair can send to any address.
-        calls.allow("socketpair", args=[_equal(0, socket.AF_UNIX), _equal(1, kind, _SOCKET_TYPE_MASK)])
+        calls.allow("socketpair", args=[_equal(0, socket.AF_UNIX), _equal(1, kind, mask=_SOCKET_TYPE_MASK)])
     calls.errno("socketpair", errno.EACCES)
     for name, index in _SEND_FLAGS_ARGUMENT.items():  # Fast Open connects without connect().
-        calls.errno(name, errno.EACCES, args=[_equal(index, _MSG_FASTOPEN, _MSG_FASTOPEN)])
+        calls.errno(name, errno.EACCES, args=[_equal(index, _MSG_FASTOPEN, mask=_MSG_FASTOPEN)])
 
 
 def _broker_connections(calls: Filter) -> None:
     calls.notify("connect")
     # Lingering would make the server's close() of a handed-over socket wait.
-    calls.errno("setsockopt", _SUCCESS, args=[_equal(1, socket.SOL_SOCKET), _equal(2, socket.SO_LINGER)])
+    calls.errno("setsockopt", _PRETEND_SUCCESS, args=[_equal(1, socket.SOL_SOCKET), _equal(2, socket.SO_LINGER)])
 
 
 def _guard_processes(calls: Filter) -> None:
     """Keep a worker from changing other processes, from changing its memory limit, and from making namespaces."""
     for name in _ON_SELF_ONLY.split():
         calls.errno(name, errno.EPERM, args=[ArgCmp(0, CmpOp.NE, 0)])
+    # setpriority(which, who, ...) names the caller when its first two arguments are 0. Refuse it if either is not.
     for index in (0, 1):
         calls.errno("setpriority", errno.EPERM, args=[ArgCmp(index, CmpOp.NE, 0)])
     calls.errno("setrlimit", errno.EPERM, args=[_equal(0, resource.RLIMIT_DATA)])
+    # prlimit64(pid, resource, new_limit, ...) only reads the limit when `new_limit` is null.
     calls.errno("prlimit64", errno.EPERM, args=[_equal(1, resource.RLIMIT_DATA), ArgCmp(2, CmpOp.NE, 0)])
     for flag in _NEW_NAMESPACES:
-        calls.errno("clone", errno.EPERM, args=[_equal(0, flag, flag)])
+        calls.errno("clone", errno.EPERM, args=[_equal(0, flag, mask=flag)])
 
 
 def _guard_truncation(calls: Filter, known: KeysView[str], has_broker: bool) -> None:

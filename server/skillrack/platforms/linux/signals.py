@@ -17,7 +17,10 @@ _EVERY_PROCESS = -1
 
 
 def check_target(target: int, sender: int, worker: int) -> None:
-    """Raise the `OSError` that the signal should fail with, if any. A negative target is a group, as for kill()."""
+    """Raise the `OSError` that the signal should fail with, if any.
+
+    The arguments are process ids. A negative target is a group, as for kill().
+    """
     if target == _EVERY_PROCESS:
         raise PermissionError(errno.EPERM, "not the worker's own")
     pid = target

@@ -1,4 +1,4 @@
-"""How a worker confines itself on Linux."""
+"""How a worker confines itself on Linux, by the rules that the server sends it, before it runs a skill's code."""
 
 # ruff: noqa: E402  # mypy needs the platform asserted before its modules are imported.
 
@@ -50,7 +50,7 @@ def _drop_capabilities() -> None:
     import ctypes
 
     libc = ctypes.CDLL(None, use_errno=True)
-    header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0)
+    header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0)  # A process id of 0 is the caller.
     # The effective, permitted and inheritable sets, for the first 32 capabilities and then for the rest.
     capability_sets = ctypes.c_uint32 * 6
     held = capability_sets()

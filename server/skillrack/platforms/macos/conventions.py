@@ -12,7 +12,7 @@ _DATA_VOLUME = "/system/volumes/data"
 
 
 class MacConventions(PosixConventions):
-    """Adds a disk that ignores letter case, and how an accented letter is composed."""
+    """Compares paths as a Mac's disk does, which ignores letter case and how an accented letter is composed."""
 
     def fold_path(self, path: str) -> str:
         decomposed = unicodedata.normalize("NFD", path)

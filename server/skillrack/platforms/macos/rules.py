@@ -4,6 +4,6 @@ from skillrack.platforms.worker_side import Rules
 
 
 class MacRules(Rules):
-    """The common rules, and the same written as a Seatbelt profile."""
+    """The paths and proxy port of `Rules`, and the same written as a profile for Seatbelt, macOS's sandbox."""
 
     profile: str

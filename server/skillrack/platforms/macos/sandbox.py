@@ -12,7 +12,10 @@ _SYSTEM_CERTIFICATES = "/etc/ssl/cert.pem"
 
 
 class MacSandbox(Sandbox):
-    """A Seatbelt profile, and an HTTP proxy for a worker with a network grant."""
+    """Writes the profile for Seatbelt, macOS's sandbox, which the worker then applies to itself.
+
+    The base class lists the paths that go into it, and runs an HTTP proxy for a worker with a network grant.
+    """
 
     def __init__(self, confinement: Confinement, network_filter: NetworkFilter) -> None:
         super().__init__(confinement, network_filter)

@@ -14,7 +14,7 @@ from skillrack.platforms.worker_side import Rules
 
 
 class MacWorkerSide(PosixWorkerSide):
-    """Applies the Seatbelt profile that the server wrote."""
+    """Applies the profile that the server wrote for Seatbelt, macOS's sandbox."""
 
     def confine(self, rules: Rules) -> None:
         import ctypes
@@ -22,7 +22,8 @@ class MacWorkerSide(PosixWorkerSide):
         profile = os.fsencode(cast(MacRules, rules)["profile"])
         system = ctypes.CDLL("/usr/lib/libSystem.B.dylib")
         reason = ctypes.c_char_p()
-        if system.sandbox_init(profile, ctypes.c_uint64(0), ctypes.byref(reason)):
+        no_flags = ctypes.c_uint64(0)
+        if system.sandbox_init(profile, no_flags, ctypes.byref(reason)):  # It returns 0 on success.
             raise OSError(f"Seatbelt refused the profile ({os.fsdecode(reason.value or b'no reason')})")
 
 

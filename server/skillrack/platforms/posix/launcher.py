@@ -18,7 +18,8 @@ from skillrack.platforms.posix.process_group import ProcessGroup
 from skillrack.platforms.process_tree import ProcessTree
 from skillrack.platforms.support import Support
 
-# A stray can start another while it is being killed, so the search is repeated.
+# A stray, which is a child that has left its worker's group, can start another while it is being killed.
+# So the search for them is repeated.
 _MAX_SWEEPS = 20
 
 
@@ -35,7 +36,7 @@ class PosixLauncher(Launcher):
         return Support.nothing(f"{platform.system()} gets process isolation only")
 
     def members(self, trees: list[ProcessTree]) -> dict[ProcessTree, set[int]]:
-        """Each leader's session, which holds its orphans too, and all that descends from it."""
+        """The ids of the processes in each leader's session, which holds its orphans too, and of their descendants."""
         sessions = {tree.leader: {tree.leader} for tree in trees}
         children: defaultdict[int, list[int]] = defaultdict(list)
         for process in psutil.process_iter(["ppid"]):
@@ -50,7 +51,7 @@ class PosixLauncher(Launcher):
         ProcessGroup(leader).kill()
 
     def kill_strays(self, tokens: set[str]) -> None:
-        """A child that has left its worker's process group still carries the token in its environment."""
+        """Kill every process that has one of these workers' tokens in its environment, as their children inherit it."""
         for _ in range(_MAX_SWEEPS):
             has_found_any = False
             for process in psutil.process_iter():

@@ -7,7 +7,7 @@ from skillrack.platforms.conventions import Conventions
 
 
 class WindowsConventions(Conventions):
-    """Its event loop can neither receive signals nor poll a pipe."""
+    """Keeps the base class's defaults for signals and pipes, since the event loop here can wait on neither."""
 
     has_short_keyring_values = True
     has_earlier_state = True

@@ -25,7 +25,8 @@ class JobObject(ProcessTree):
         super().__init__(leader)
         try:
             job = _create_job(max_memory)
-            process = win32api.OpenProcess(win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE, False, leader)
+            rights = win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE
+            process = win32api.OpenProcess(rights, False, leader)  # False: children do not inherit the handle.
             win32job.AssignProcessToJobObject(job, process)
         except pywintypes.error as error:
             raise OSError(None, f"{error.funcname} failed ({error.strerror})", None, error.winerror) from None
@@ -49,7 +50,7 @@ class JobObject(ProcessTree):
         self._job = None  # The handle closes with its last reference.
         if job is not None:
             with contextlib.suppress(pywintypes.error):
-                win32job.TerminateJobObject(job, 1)
+                win32job.TerminateJobObject(job, 1)  # The exit code of its processes.
 
 
 def _create_job(max_memory: int | None) -> Any:

@@ -32,7 +32,7 @@ class WindowsWorkerSide(WorkerSide):
 
         from skillrack.platforms.windows.job_object import JobObject
 
-        # It must start nothing before it is in its tree.
+        # Suspended, so that it can start no child before it is in its Job Object.
         child = subprocess.Popen(command, creationflags=_CREATE_SUSPENDED, **popen_options)
         tree = JobObject(child.pid)
         psutil.Process(child.pid).resume()
