@@ -56,10 +56,12 @@ class Rack:
         self.runner = Runner(config, issued_secrets, self.reloader.note_import, data_root)
         self.reloader.listeners.append(lambda old, new: self.runner.follow(new))
         self.index = Index()
+        """What `find_skills` searches."""
         self.log = CallLog(config)
         self.draining = anyio.Event()
         """Set when the server should finish the calls in flight and leave."""
 
+        # A canary is a new version that takes some of a skill's calls. It is rolled back if the log shows it failing.
         self._rollbacks = Rollbacks(self.log)
         self.log.listeners.append(self._rollbacks.judge_batch)
         validator = Validator(self.runner)
@@ -83,14 +85,14 @@ class Rack:
 
         While `serving`, folders are also watched, their problems are logged, and dependencies are installed ahead.
         """
-        _warn_of_sandbox_gaps(None, self.reloader.catalog)
+        _warn_of_sandbox_gaps(old=None, new=self.reloader.catalog)
         self.reloader.listeners.append(_warn_of_sandbox_gaps)
         failure = None
         try:
             async with self.runner.running(), self.reloader.running(), anyio.create_task_group() as tasks:
                 tasks.start_soon(self._rollbacks.read_when_wanted)
                 if serving:
-                    self._begin_serving(None, self.reloader.catalog)
+                    self._begin_serving(old=None, new=self.reloader.catalog)
                     self.reloader.listeners.append(self._begin_serving)
                     tasks.start_soon(watch, self.reloader)
                     tasks.start_soon(self._embed_ahead)
@@ -108,7 +110,7 @@ class Rack:
             raise failure
 
     async def probe(self, skill: Skill, draft: Catalog) -> Problem | None:
-        """For the reloader: have an edit tried by its kind."""
+        """For the reloader: why an edited skill must not be served, or None. It runs with the grants of `draft`."""
         return await self._kinds[skill.kind].probe(skill, draft, self.runner)
 
     async def describe(self, kind: str, code: Code, draft: Catalog) -> None:
@@ -116,7 +118,7 @@ class Rack:
         await self._kinds[kind].describe(code, draft, self.runner)
 
     def _begin_serving(self, old: Catalog | None, new: Catalog) -> None:
-        """Report on a new catalog, store who holds its shared names, and start installing its skills' packages."""
+        """Report on a new catalog, store which folder got each contested name, and start installing packages."""
         is_reconfigured = old is None or old.config != new.config
         log_new_problems(old, new)
         if is_reconfigured:
@@ -141,7 +143,10 @@ class Rack:
 
 
 async def read_catalog(source: ConfigSource) -> Catalog:
-    """The catalog, for a command that only looks. Workers start only to describe files that are not in the cache."""
+    """The catalog, for a command that only looks.
+
+    Workers start only if a NAME.skill.py file must be imported to learn its skills, and the answer is not cached.
+    """
     catalog = Catalog.first(take_snapshot(source, built_in_kinds()))
     if not catalog.has_undescribed:
         return catalog

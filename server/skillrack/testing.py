@@ -91,7 +91,7 @@ def open_source(source: ConfigSource) -> Iterator[Caller]:
 @asynccontextmanager
 async def _running(rack: Rack) -> AsyncIterator[None]:
     async with rack.running(serving=False):
-        await rack.reloader.described()
+        await rack.reloader.described()  # Wait until workers have listed the skills in each NAME.skill.py file.
         yield
 
 

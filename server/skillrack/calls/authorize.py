@@ -1,4 +1,7 @@
-"""The authorize stage of the call path: whether a skill, its caller and its steps hold the grants that they need."""
+"""The authorize stage of the call path: whether a skill, its caller and its steps hold the grants that they need.
+
+A grant is the operator's permission, in the config, for what a manifest asks for: a secret, a path, a host or a call.
+"""
 
 from skillrack.api.errors import SkillError
 from skillrack.catalog.catalog import Catalog
@@ -16,7 +19,10 @@ class Authorizer:
         self._runner = runner
 
     def authorize(self, skill: Skill, chain: Chain | None, catalog: Catalog) -> Plan:
-        """The plan for running the skill with what it holds. Raises `SkillError` if it may not run."""
+        """The skill's `Plan`: its granted access and its worker's program. Raises `SkillError` if it may not run.
+
+        `chain` holds the skills that are calling it, and is None for a client's own call.
+        """
         plan = self._runner.plan(skill, catalog)
         if chain:
             self.check_call_grant(chain.caller, skill, catalog)
@@ -35,7 +41,11 @@ class Authorizer:
             raise denial(caller, access, f"calls {callee.name}, which holds a grant of its own", catalog.config)
 
     def _check_grants(self, plan: Plan, catalog: Catalog, checked: set[str]) -> None:
-        """Refuse a skill that lacks a grant, or whose steps are bound to, rather than have it fail halfway."""
+        """Refuse a skill that lacks a grant, and a workflow that would fail halfway for want of one.
+
+        `planned_calls` are the skills that a workflow's steps call. It must be allowed to call each of them, and
+        those that it cannot succeed without must hold their own grants too. `checked` names the workflows seen so far.
+        """
         skill = plan.skill
         if plan.access.refused:
             raise SkillError(f"{skill.name} is refused: {plan.access.refused}.", code="permission_denied")

@@ -1,6 +1,7 @@
 """The two tools that are always listed: `find_skills` and `run_skill`.
 
 With them, a client reaches every skill, even one that is not listed or that was added after the client started.
+Only their names and schemas are here. `search/tool.py` answers the first, and `resolve.py` unwraps the second.
 """
 
 from collections.abc import Awaitable, Callable
@@ -48,7 +49,7 @@ FIND_SKILLS = BuiltIn(
                 },
             }
         },
-        [],
+        warnings=[],
     ),
 )
 RUN_SKILL = BuiltIn(
@@ -67,7 +68,7 @@ RUN_SKILL = BuiltIn(
             },
             "required": ["name"],
         },
-        [],
+        warnings=[],
     ),
 )
 BUILT_INS = {tool.name: tool for tool in (FIND_SKILLS, RUN_SKILL)}

@@ -21,6 +21,7 @@ class Call:
     """What each stage of the call path is given."""
 
     state: CallState
+    """The part that is plain data: its arguments, its record for the log, and how far it has come."""
     dialogue: Dialogue
     """The way to ask the user. A top-level call shares it with all the calls below it."""
     progress: Progress | None = None
@@ -28,6 +29,7 @@ class Call:
     chain: Chain | None = None
     """The callers of a nested call."""
     span: "Span | None" = None
+    """Its OpenTelemetry span, if tracing is on."""
 
     @property
     def is_top_level(self) -> bool:

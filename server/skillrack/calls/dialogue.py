@@ -1,6 +1,7 @@
 """Asks the user behind a call for a confirmation, or for missing arguments.
 
 The call waits where it is while they answer, so nothing that it has done is done again.
+`chain` is always the skills that wait for the call, or None if a client made it.
 """
 
 from contextlib import nullcontext
@@ -80,7 +81,10 @@ class Dialogue:
     async def _ask(
         self, skill: Skill, message: str, form: Node, chain: Chain | None, settings: Settings
     ) -> dict[str, Any] | None:
-        """Show a form when its turn has come. The callers' timers stand still meanwhile."""
+        """Show a form once no other is open, and return what was entered, or None if there is no answer.
+
+        The callers' timeouts are paused meanwhile.
+        """
         if self._turn is None:
             self._turn = anyio.Lock()
         with chain.paused() if chain else nullcontext():
@@ -88,7 +92,8 @@ class Dialogue:
                 if self._ask_user is None or not self.can_ask(settings):
                     return None
                 self._questions.count += 1
-                # Only a top-level call can start again on another server: a nested one's callers have begun.
+                # The fingerprint, a hash of the skill, lets another replica take the answer and start the call again.
+                # A nested call gives none, since its callers have already done part of their work.
                 fingerprint = None if chain else skill.fingerprint
                 answer = None
                 with anyio.move_on_after(ANSWER_SECONDS):

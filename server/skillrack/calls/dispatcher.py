@@ -46,13 +46,14 @@ class Dispatcher:
     async def _dispatch_nested(self, call: Call, caller: Call) -> Outcome:
         outcome = await self._dispatch(call, caller)
         state = call.state
-        # If the caller passes this error on, the log must blame the caller's code, and not the client's arguments.
+        # Note that the calling skill sent wrong arguments. If it passes the error on, the log must blame its code,
+        # and not the client's arguments.
         if state.record.error_code == "invalid_arguments" and (state.misused_callee or not state.passed_guards):
             caller.state.misused_callee = True
         return outcome
 
     async def _dispatch(self, call: Call, caller: Call | None) -> Outcome:
-        """Run one call and log it, however it ends."""
+        """Run one call and log it, however it ends. `caller` is the call that made it, if it is nested."""
         began = time.perf_counter()
         record = call.state.record
         if self._tracing:
@@ -105,7 +106,7 @@ class Dispatcher:
 def _whose_failure(state: CallState, error: SkillError) -> str:
     """Either "arguments" for the caller's mistake, "refused" for a guard's no, or "execution" for the skill's fault.
 
-    Only the last counts against a canary.
+    A guard is any check before the skill runs. Only "execution" counts towards rolling back a new version.
     """
     code = error.code
     if not state.passed_guards:

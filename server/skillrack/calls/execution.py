@@ -2,6 +2,7 @@
 
 A kind either has the skill's function called in a worker, or works in the server and makes nested calls itself, as a
 workflow does. This module keeps the timeout, the chain of callers and the record of effects for both.
+An effect is a call that may have changed something. Its callers keep a list of them, to know what is safe to repeat.
 """
 
 import contextlib
@@ -40,7 +41,10 @@ _ENDINGS: dict[str, Ending] = {
 
 
 class Execution:
-    """One attempt to run a call that has passed every guard. It is the `RunningCall` that a kind sees."""
+    """One attempt to run a call that has been validated and authorized.
+
+    It implements the `RunningCall` protocol of `kinds/kind.py`, which is all that a kind sees of it.
+    """
 
     def __init__(
         self,
@@ -88,6 +92,7 @@ class Execution:
         except SkillError as error:
             effect.ending = _ENDINGS.get(error.code, "refused")
             state.record.traceback = request.traceback or None
+            # A skill's optional `check` function runs first. If that refused the call, the handler never ran.
             had_no_effect = request.failed_in_check and not state.nested_effects
             state.is_repeatable = self.skill.manifest.read_only or had_no_effect
             raise
@@ -113,6 +118,7 @@ class Execution:
 
     @property
     def nested_depth(self) -> int:
+        """How many callers its own nested calls have above them."""
         return self._depth + 1
 
     @property
@@ -121,6 +127,7 @@ class Execution:
 
     @property
     def was_refused(self) -> bool:
+        """Whether the user has said no, or a skill went unconfirmed, anywhere in the top-level call."""
         return self._call.state.questions.was_refused
 
     async def report_progress(self, done: float, total: float | None, message: str | None) -> None:
@@ -134,9 +141,11 @@ class Execution:
         self.failure_rewriter = rewrite
 
     def count_as_failed(self) -> None:
+        """Log the call as the skill's failure, although the client gets a result."""
         self._call.state.record.failure = "execution"
 
     def sandbox_hint(self, error_text: str) -> str:
+        """A sentence to add to an error that the sandbox may have caused, and otherwise an empty string."""
         return self._plan.explain_failure(error_text)
 
     @property
@@ -162,7 +171,10 @@ class Execution:
         return effect
 
     def _join_chain(self, *effect_lists: list[Effect]) -> anyio.CancelScope:
-        """Put this call on the chain that its nested calls will have. That starts its timer, which is returned."""
+        """Put this call on the chain that its nested calls will have. That starts its timer, which is returned.
+
+        The effects of those calls are added to `effect_lists`, and to the lists that its own callers keep.
+        """
         state = self._call.state
         timer = anyio.CancelScope(deadline=anyio.current_time() + self.skill.manifest.timeout)
         links: tuple[ChainLink, ...] = (ChainLink(self.skill, timer),)

@@ -1,4 +1,7 @@
-"""Words the questions that are put to the user, and makes the forms that go with them."""
+"""Words the questions that are put to the user, and makes the forms that go with them.
+
+A form is a JSON Schema of an object with plain values, as MCP's elicitation takes. A control is one of its fields.
+"""
 
 from skillrack import jsontext
 from skillrack.policy.chain import Chain

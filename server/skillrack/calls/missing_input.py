@@ -1,4 +1,8 @@
-"""Turns a failure that only lacks something from the user into a question, so that the call can be tried again."""
+"""Turns a failure that only lacks something from the user into a question, so that the call can be tried again.
+
+The pipeline calls `question_in` on a failure, then `ask_and_add` if `can_ask_again`, and raises `unanswered` if no
+answer comes. An error's `fields` are the names of the parameters that it is about.
+"""
 
 from skillrack.api.errors import SkillError
 from skillrack.calls.call import Call
@@ -62,7 +66,7 @@ def _question_after_validation(error: InvalidArguments, state: CallState) -> Ski
     """The question, if every fault is a missing argument or a wrong answer from the user."""
     wrong_answers = []
     for path, fault in error.faults:
-        if state.arguments.get(path) is None:
+        if state.arguments.get(path) is None:  # It is missing, so the user can supply it.
             continue
         if path not in state.asked_fields:
             return None  # The model has a mistake of its own to correct.

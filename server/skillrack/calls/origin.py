@@ -13,7 +13,8 @@ Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 AskUser = Callable[[str, Node, str | None], Awaitable[dict[str, Any] | None]]
 """Shows a message and a flat form. Returns what was entered, or None if the user did not accept.
 
-The last argument is the skill's fingerprint if the call has had no effect, so that it could start again elsewhere.
+The last argument is the skill's fingerprint, a hash of its manifest and code, with which another replica of the
+server can take the answer and start the call again. It is None for a nested call, which cannot start again.
 """
 
 
@@ -23,6 +24,7 @@ class Origin:
 
     session_id: str
     principal: Principal = LOCAL
+    """The caller's name, and which skills they may use. By default it is the local user, who may use them all."""
     has_session: bool = True
     """False if the transport has no sessions, so that `session_id` says nothing of who is calling."""
     purpose: Literal["replay", "test"] | None = None

@@ -12,7 +12,11 @@ from skillrack.problems import printable
 from skillrack.workers.result import Result
 
 Part = dict[str, Any]
-"""One item of a result with media: an image, a sound or a file in base64, or plain data that stood beside those."""
+"""One item of a result with media.
+
+An image, a sound or a file has `kind`, `data` in base64, `mime_type` and `name`. Plain data that stood beside those
+has the `kind` "data", and its value under `data`.
+"""
 
 _MAX_NAMES = 200
 _NAME_CHARS = 200

@@ -2,6 +2,8 @@
 
 Every call takes this path, whatever the kind of skill and whoever makes it, so no guard can be walked round.
 `dispatcher.py` is the way in, and logs how each call ended.
+
+During a rollout a skill has two versions: `stable`, which clients are shown, and a canary that takes some of the calls.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
@@ -35,13 +37,16 @@ class Pipeline:
     """Takes a call through the stages. Each of them refuses it by raising `SkillError`."""
 
     reloader: Reloader
+    """Gives the catalog of skills, brought up to date with the disk."""
     kinds: Mapping[str, Kind]
+    """By name, the ways of writing a skill, such as a handler or a workflow. Each runs its own skills."""
     built_in_handlers: Mapping[str, BuiltInHandler]
     choose_version: ChooseVersion
     validator: Validator
     authorizer: Authorizer
     runner: Runner
     issued_secrets: IssuedSecrets
+    """The secrets that skills have been given, which are taken out of whatever leaves them."""
     rate_limiter: RateLimiter = field(default_factory=RateLimiter)
     is_closing: bool = False
     """Once set, new top-level calls to skills are refused."""
@@ -98,7 +103,7 @@ class Pipeline:
             plan = self.authorizer.authorize(skill, call.chain, catalog)  # A grant may have been revoked meanwhile.
 
         if skill.manifest.rate_limit and not state.is_rate_counted:
-            is_live = state.origin.purpose is None
+            is_live = state.origin.purpose is None  # It is neither a replay nor a test.
             await self.rate_limiter.admit(skill.name, skill.manifest.rate_limit, catalog.config, is_live=is_live)
             state.is_rate_counted = True
 
@@ -113,7 +118,10 @@ class Pipeline:
             raise
 
     async def _checked_outcome(self, result: Result, skill: Skill, stable: Skill) -> Outcome:
-        """Redact a result, and hold it to `returns`. A canary is held to stable's too, which is what clients know."""
+        """Redact a result, and check it against the skill's `returns` schema.
+
+        A canary's result must fit the stable version's schema too, since that is the one that clients know.
+        """
         outcome = success(skill.name, skill.version, result, self.issued_secrets.redactor(skill.name))
         schemas = [skill.returns]
         if skill is not stable:

@@ -1,4 +1,8 @@
-"""The resolve stage of the call path: from the name that was called to a skill that the caller may use."""
+"""The resolve stage of the call path: from the name that was called to a skill that the caller may use.
+
+The principal is whoever made the top-level call. A skill that they may not use is reported as if it did not exist,
+unless another skill calls it. `call.chain` holds those calling skills, and is None for a top-level call.
+"""
 
 from skillrack.api.errors import SkillError
 from skillrack.calls.builtin import BUILT_INS, RUN_SKILL, VERSION
@@ -36,7 +40,7 @@ def look_up(call: Call, catalog: Catalog, issued_secrets: IssuedSecrets) -> Skil
         record.version = skill.version
     else:
         # The name can then be any text, and it goes on into messages and the log.
-        record.skill = printable(issued_secrets.redactor(None).text(record.skill))[:_UNKNOWN_NAME_CHARS]
+        record.skill = printable(issued_secrets.redactor(skill=None).text(record.skill))[:_UNKNOWN_NAME_CHARS]
         record.version = VERSION if record.skill in BUILT_INS else None
     record.arguments = encode_arguments(call.state.arguments)
     return skill
@@ -61,9 +65,9 @@ def _advice(name: str, catalog: Catalog, principal: Principal) -> str:
     advice = _suggestion(name, catalog, principal)
     if not principal.knows_name(name):
         return advice
-    if name in catalog.unfit:
+    if name in catalog.unfit:  # A workflow whose steps do not fit the skills that they call.
         advice = f"It failed to load: {catalog.unfit[name]}"
-    for entry in catalog.idle_entries:
+    for entry in catalog.idle_entries:  # Those that are broken, switched off or not yet read.
         if entry.name != name or entry.skill:
             continue
         if entry.problem:
@@ -78,7 +82,7 @@ def _advice(name: str, catalog: Catalog, principal: Principal) -> str:
 def _suggestion(name: str, catalog: Catalog, principal: Principal) -> str:
     known = [skill.name for skill in principal.usable(catalog)]
     known += BUILT_INS.keys() - {name}
-    similar = closest_names(name, known, 3)
+    similar = closest_names(name, known, count=3)
     if similar:
         return f"Did you mean {' or '.join(similar)}?"
     return "Search with find_skills."

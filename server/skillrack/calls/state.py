@@ -33,21 +33,24 @@ class CallState:
     record: CallRecord
     """What the log will say of it: its id, its caller's id, the skill, the version and how it ended."""
     origin: Origin
+    """Who made the top-level call, and on what terms."""
     arguments: Any
     """As they were sent, plus what the user has added."""
     budget: Budget
+    """The count of nested calls, which is shared by everything below one top-level call."""
     questions: Questions
     nested_effects: list[Effect] = field(default_factory=list)
     """The calls that its handler has made to skills that may change something."""
     asked_fields: list[str] = field(default_factory=list)
     """The parameters that the user has been asked for."""
     question_rounds: int = 0
+    """How many times the user has added arguments."""
     is_rate_counted: bool = False
     """Whether it has been counted against the rate limit, which trying again after a question must not repeat."""
     passed_guards: bool = False
     """Whether its latest attempt got as far as being run."""
     is_repeatable: bool = False
-    """Whether that attempt failed before it could have had any effect."""
+    """Whether that attempt failed without having had any effect, so that it is safe to try again."""
     misused_callee: bool = False
     """Whether it sent a callee wrong arguments. An `invalid_arguments` that it passes on is then its own doing."""
 

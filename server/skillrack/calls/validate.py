@@ -16,6 +16,7 @@ from skillrack.schema.normalize import StepBudget, TooMuchWork
 from skillrack.schema.schema import Schema
 from skillrack.workers.runner import Runner
 
+# How much work filling in defaults may take: first on the event loop and then, if that was too little, in a thread.
 _STEPS_ON_THE_LOOP = 10_000
 _STEPS_IN_A_THREAD = 4 * limits.ARGUMENT_VALUES
 _MAX_LISTED_FAULTS = 50
@@ -39,6 +40,7 @@ class InvalidArguments(SkillError):
         fields = dict.fromkeys(path for path, _ in faults if path)
         super().__init__(message, "invalid_arguments", fields)
         self.faults = faults
+        """Each is a field's path, and what is wrong with it."""
 
 
 def encode_arguments(arguments: Any) -> str:

@@ -30,5 +30,6 @@ def log_skill_count(old: Catalog | None, new: Catalog) -> None:
 
 
 def _is_still_served(problem: Problem, catalog: Catalog) -> bool:
+    """Whether the problem lies in the folder of a skill that is served, as it does after a broken edit."""
     skill = catalog.skills.get(problem.skill or "")
     return skill is not None and skill.folder in problem.file

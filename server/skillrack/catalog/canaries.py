@@ -1,4 +1,8 @@
-"""Finds the version that a rollout names as its canary, or says why that can take no calls."""
+"""Finds the version that a rollout names as its canary, or says why that can take no calls.
+
+A rollout is a `[rollout.NAME]` table in the config. Its `stable` version serves the name, and its `canary` is a second
+version that takes a share of the calls.
+"""
 
 from collections.abc import Mapping
 
@@ -39,7 +43,10 @@ def _with_version(version: str, claimants: Claimants) -> list[Skill]:
 
 
 def _broken_promise(stable: Skill, canary: Skill) -> str | None:
-    """How the canary is less safe than clients are told. They see only stable's tags, and may call unasked by them."""
+    """How the canary is less safe than the stable version's tags say, or None if it is not.
+
+    Clients see only those tags, and go by them to decide whether to ask the user before a call.
+    """
     stable_tags = stable.manifest.tags
     canary_tags = canary.manifest.tags
     if "read_only" not in canary_tags:

@@ -1,4 +1,7 @@
-"""The skills that are served, by name. A catalog never changes: a reload builds the next one and swaps it in."""
+"""The skills that are served, by name. A catalog never changes: a reload builds the next one and swaps it in.
+
+It is built from a snapshot of the disk. A location is where one skill is written: a folder, a file, or FILE::FUNCTION.
+"""
 
 from functools import cached_property
 
@@ -34,6 +37,12 @@ class Catalog:
     """By name, why the canary in the config can take no calls."""
     unfit: dict[str, Problem]
     """By name, why a workflow as it is written now does not fit the skills that it calls."""
+    grant_scope: GrantScope
+    """Says which of the config's grants are meant for a skill."""
+    name_holders: set[str]
+    """The locations of the SKILL.md skills that keep a name which other SKILL.md skills claim too."""
+    stepped_aside: set[str]
+    """The locations of the SKILL.md skills that lost their name, and are served under a qualified one: NAME-HASH."""
     problems: list[Problem]
     warnings: list[Problem]
 
@@ -115,7 +124,10 @@ class Catalog:
         return True
 
     def _make_room_for_candidate(self) -> list[str]:
-        """Drop the entries whose names the candidate of `replay --against` claims. Gives the paths with those names."""
+        """Drop the entries whose names the candidate claims. Gives the paths with those names, its own included.
+
+        The candidate is the folder or file that `skillrack replay --against` tries in place of a served skill.
+        """
         candidate = self.config.source.candidate
         if not candidate:
             return []
@@ -175,7 +187,7 @@ class Catalog:
 
     def _fit_problem(self, skill: Skill) -> Problem | None:
         """Why a skill's steps cannot work with the skills that are served, if they cannot."""
-        if not skill.planned_calls:
+        if not skill.planned_calls:  # It has no steps that call other skills.
             return None
         return self.snapshot.readers[skill.kind].check_fit(skill, self.find)
 

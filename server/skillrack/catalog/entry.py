@@ -1,4 +1,4 @@
-"""One location in a catalog."""
+"""What a catalog knows of one location: the folder, file or FILE::FUNCTION where a skill is written."""
 
 from dataclasses import dataclass
 

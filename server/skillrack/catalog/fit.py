@@ -1,4 +1,7 @@
-"""Holds back the skills whose steps do not fit the other skills of a catalog."""
+"""Holds back the skills whose steps do not fit the other skills of a catalog.
+
+A workflow is unfit if a step calls a skill that is not served, or gives it arguments that it cannot take.
+"""
 
 from collections.abc import Callable, Mapping
 
@@ -12,6 +15,7 @@ def hold_back_unfit(
     """Take each skill with a `fit_problem` out of `skills`, and give those problems by name.
 
     An edit that does not fit gives way to the version that served before it, if that still fits.
+    `fit_problem` must look callees up in `skills` itself, so that it sees what has been taken out.
     """
     problems: dict[str, Problem] = {}
     while True:  # Holding one skill back can break another that calls it.

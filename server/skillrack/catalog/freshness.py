@@ -1,7 +1,7 @@
 """Checks, in the time that a call can spare, whether a catalog is out of date.
 
 A call checks its skill's files itself, so that it sees an edit before the watcher does. What lies past the bounds
-here is left to the watcher.
+here is left to the watcher. A stamp is a path's inode, size and times, which are compared with those at the last read.
 """
 
 import itertools
@@ -10,6 +10,7 @@ from skillrack.catalog.catalog import Catalog
 from skillrack.skills.disk import Stamps, stamp
 from skillrack.skills.read_result import ReadResult
 
+# The most that a call checks of one skill's sources, which include its manifest, and of its assets, the other files.
 _CHECKED_SOURCES = 2000
 _CHECKED_ASSETS = 64
 _CHECKED_FOLDERS = 64
@@ -25,7 +26,10 @@ def is_name_fresh(catalog: Catalog, name: str) -> bool:
 
 
 def is_catalog_fresh(catalog: Catalog) -> bool:
-    """Whether the config and the tree are as they were read. Of many skills, only the idle ones are checked."""
+    """Whether the config and the tree are as they were read.
+
+    Past `_CHECKED_SKILLS` skills, only those that are broken or switched off have their files checked.
+    """
     snapshot = catalog.snapshot
     if not snapshot.tree.stamps.are_current() or not snapshot.config_stamps.are_current():
         return False

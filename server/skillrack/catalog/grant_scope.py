@@ -1,7 +1,8 @@
 """Decides which of the config's grants are meant for a skill.
 
 A grant is written under a name, and any folder can claim a name. So a grant holds only if it has the skill's path,
-or if no other folder could have been meant.
+or if no other folder could have been meant. A rollout in the config can name two versions of a skill, stable and
+canary, and the grant then holds for both.
 """
 
 import os
@@ -26,7 +27,10 @@ class GrantScope:
     """Answers for one catalog. What a grant then allows is decided in `policy`."""
 
     def __init__(self, config: Config, claims: Claims, displaced_paths: list[str]) -> None:
-        """`displaced_paths` are those of the skills that the candidate of `replay --against` stands in for."""
+        """`displaced_paths` are those of the skills that the candidate stands in for.
+
+        The candidate is the folder or file that `skillrack replay --against` tries in place of a served skill.
+        """
         self._config = config
         self._claims = claims
         self._displaced_paths = displaced_paths
@@ -37,7 +41,8 @@ class GrantScope:
         applied = []
         if skill.name in grants and not self.void_because(skill):
             applied.append(AppliedGrant(grants[skill.name], is_specific=True))
-        if skill.traits.yields_name:  # It may have been granted while another skill had its name.
+        # Such a skill is served as NAME-HASH while another has its name, and may have been granted under that.
+        if skill.traits.yields_name:
             qualified_name = skill.qualified(self._config.base).name
             if qualified_name in grants:
                 applied.append(AppliedGrant(grants[qualified_name], is_specific=True))
@@ -91,5 +96,6 @@ class GrantScope:
         return any(is_within(os.path.realpath(path), granted_folder) for path in paths)
 
     def _claimants(self, skill: Skill) -> dict[str, Skill | None]:
-        # The skill itself may not be among them: it can be an edit on trial, or have been replaced while it runs.
+        """By location, the skills that claim this one's name, with None for a broken one."""
+        # The skill itself is added, since it can be an edit that is not served yet, or have been replaced as it runs.
         return {**self._claims.get(skill.name, {}), skill.location: skill}

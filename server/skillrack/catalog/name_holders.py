@@ -1,4 +1,8 @@
-"""Stores which SKILL.md folder holds a name that several claim, so that a restart does not hand it to another."""
+"""Stores which SKILL.md folder holds a name that several claim, so that a restart does not hand it to another.
+
+The file lists the locations of those holders. The folders that lost are said to have stepped aside: each is served
+under another name.
+"""
 
 import contextlib
 import json

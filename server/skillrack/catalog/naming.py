@@ -1,7 +1,9 @@
 """Decides which skill gets a name that several folders claim.
 
-The lowest version serves, unless a rollout names another, so that dropping a folder in never displaces a skill.
-A skill that yields its name, as a SKILL.md does, is served under a qualified one instead.
+The lowest version serves, so that dropping a folder in never displaces a skill, unless the config's `[rollout.NAME]`
+names another as `stable`. A SKILL.md skill yields its name: it steps aside, and is served under the qualified name
+NAME-HASH. If all the claimants would yield, one of them, the holder, keeps the name.
+The incumbent is the skill that had the name in the catalog before this one.
 """
 
 from functools import cached_property
@@ -94,10 +96,11 @@ class NameResolver:
 
         def rank(skill: Skill) -> tuple[object, ...]:
             order = version_order(skill.version)
-            # When stable's folder gets a new number, a version that it replaced must not come back.
+            # If no folder has the stable version any more, a version that it replaced must not come back.
             is_below_stable = bool(stable and order < version_order(stable))
             was_serving = bool(incumbent and (incumbent.location, incumbent.version) == (skill.location, skill.version))
             is_granted = self._grant_scope.is_at_granted_path(skill)
+            # The lowest wins, and False is lower than True. Each item only breaks a tie in those before it.
             return skill.version != stable, is_below_stable, order, not was_serving, not is_granted, skill.location
 
         ranked = sorted(skills, key=rank)

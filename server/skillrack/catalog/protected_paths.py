@@ -1,4 +1,8 @@
-"""The real paths of what skills must be kept from: the config, the state, secret files, and each other."""
+"""The real paths of what skills must be kept from: the config, the state, secret files, and each other.
+
+The sandbox is built from them, and the paths that a skill asks for are checked against them. The state is the folder
+of the server's own data, and the workspace is the folder in which skills can be granted files to work on.
+"""
 
 import os
 from collections.abc import Iterable

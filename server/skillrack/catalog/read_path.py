@@ -1,4 +1,7 @@
-"""Has one folder or file read by the kind that claims it. Whatever goes wrong there harms no other skill."""
+"""Has one folder or file read by the kind that claims it. Whatever goes wrong there harms no other skill.
+
+A kind is one way of writing a skill, such as a handler folder or a SKILL.md, and each has one of the `readers`.
+"""
 
 import logging
 import os
@@ -21,7 +24,10 @@ def read_path(
     listings: Listings,
     state_folder: str,
 ) -> dict[str, ReadResult]:
-    """What a path holds, by location. `earlier` is what it held when it was last read."""
+    """What a path holds, by location. `earlier` is what it held when it was last read.
+
+    The one location is the path itself, unless it is a file of several skills. Each of those parts is FILE::FUNCTION.
+    """
     result = ReadResult(printable(os.path.basename(path)), category)
     was_skill = path in earlier and earlier[path].is_skill
     candidate = Candidate(path, listings, result, state_folder, was_skill)
@@ -37,7 +43,7 @@ def read_path(
         result.problem = replace(error.problem, skill=result.name)
     except Exception as error:  # The load boundary: no folder may stop the others from loading.
         logger.exception("%s could not be read", path)
-        result.problem = Problem(path, None, f"could not be read: {error!r}", result.name)
+        result.problem = Problem(path, line=None, reason=f"could not be read: {error!r}", skill=result.name)
 
     # While a file of several skills cannot be read, each keeps its location, and so its last good version.
     kept_parts = {}

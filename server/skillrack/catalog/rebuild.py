@@ -2,6 +2,9 @@
 
 It waits until the files have stopped changing, puts each edit to a serving skill on trial, and keeps the last good
 version wherever an edit fails. Edits that were made together go into one catalog.
+
+A snapshot is one look at the disk. In a trial, a worker imports the edited code, and the verdict is a problem or None.
+In a description, a worker imports a NAME.skill.py file to list its skills. Until then that file is `undescribed`.
 """
 
 import os
@@ -23,6 +26,7 @@ from skillrack.skills.code import syntax_problem
 from skillrack.skills.read_result import ReadResult
 from skillrack.skills.skill import Skill
 
+# The pause between two looks at the disk, and how many are taken before files that keep changing are used as they are.
 _QUIET_SECONDS = 0.025
 _MAX_QUIET_WAITS = 40
 # The longest that edits wait for each other's trials.
@@ -49,7 +53,7 @@ class Rebuilder:
         self._vanished: dict[str, _Vanished] = {}
 
     async def rebuild(self, present: Catalog, suspects: set[str]) -> Catalog | None:
-        """The next catalog, or None if nothing has changed. `suspects` are locations that are known to have."""
+        """The next catalog, or None if nothing has changed. `suspects` are locations where a call saw a change."""
         snapshot = await _first_look(present.snapshot, suspects)
         has_verdicts = any(trial.has_verdict for trial in self._trials.by_location.values())
         if snapshot is present.snapshot and not has_verdicts:
@@ -64,7 +68,8 @@ class Rebuilder:
     async def _try_edits(self, present: Catalog, snapshot: Snapshot) -> Snapshot:
         """Run trials until every edit on disk has had one, or time is up. Gives the snapshot with those edits."""
         deadline = anyio.current_time() + _BATCH_SECONDS
-        # Starting a worker takes as long as making sure that an edit is whole, so for one edit the two overlap.
+        # The trial of a lone edit starts early, while we wait for the files to stop changing, since starting a worker
+        # takes as long as that wait. It is cancelled if they do change again.
         early: dict[str, Trial] = {}
         if _is_one_code_edit(present.snapshot, snapshot):
             early = self._start_trials(present, snapshot, lambda: present)
@@ -137,7 +142,7 @@ class Rebuilder:
         good = self._last_good(present, skill.location)
         if good is None or good.code.digest in self._failed_digests:
             return False  # With no good version to protect, nothing is run: the skill starts at its first call.
-        return good.code.identity != skill.code.identity
+        return good.code.identity != skill.code.identity  # That covers its data files, as well as its code.
 
     def _note_vanished(self, present: Catalog, snapshot: Snapshot) -> None:
         now = anyio.current_time()
@@ -163,9 +168,9 @@ class Rebuilder:
         good = self._last_good(present, location)
         if trial and not trial.has_verdict:
             # A copy of the result, so that the next rebuild does not take this entry for settled.
-            return entry or CatalogEntry(replace(result), good, None)
+            return entry or CatalogEntry(replace(result), skill=good, problem=None)
         if result.undescribed:
-            return CatalogEntry(result, good, None)
+            return CatalogEntry(result, skill=good, problem=None)
 
         problem = result.problem
         if trial:
@@ -173,8 +178,8 @@ class Rebuilder:
         elif result.skill and _has_new_code(result.skill, good):
             problem = syntax_problem(result.skill.code)
         if problem:
-            return CatalogEntry(result, good, replace(problem, skill=result.name))
-        return CatalogEntry(result, result.skill, None)
+            return CatalogEntry(result, skill=good, problem=replace(problem, skill=result.name))
+        return CatalogEntry(result, skill=result.skill, problem=None)
 
 
 def _has_new_code(skill: Skill, good: Skill | None) -> bool:
@@ -217,7 +222,7 @@ def _is_git_writing(roots: tuple[str, ...]) -> bool:
 
 def _is_one_code_edit(before: Snapshot, after: Snapshot) -> bool:
     """Whether only the code of one skill has changed. Then it can be tried under the present grants."""
-    if after.tree.categories is not before.tree.categories:
+    if after.tree.categories is not before.tree.categories:  # The tree was scanned again, so skills may have moved.
         return False
     changed = [location for location, result in after.results.items() if result is not before.results[location]]
     if len(changed) != 1:

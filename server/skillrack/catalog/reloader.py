@@ -1,4 +1,8 @@
-"""Holds the current catalog, and swaps in the next one when a call or the watcher sees a change on disk."""
+"""Holds the current catalog, and swaps in the next one when a call or the watcher sees a change on disk.
+
+Two parts of a reload need a worker, and can outlast it: a trial, which imports an edit before that may serve, and a
+description, which lists the skills in a NAME.skill.py file. The `prober` carries out both.
+"""
 
 import logging
 from collections.abc import AsyncIterator, Callable
@@ -39,9 +43,10 @@ class Reloader:
         """By digest, the serving code that has failed to import."""
         self._suspects: set[str] = set()
         """The locations where a call has seen a change."""
+        # An event cannot be cleared, so each of these is replaced by a new one once it has served.
         self._is_requested = anyio.Event()
         self._next_reload_ended = anyio.Event()
-        self._this_reload_ended: anyio.Event | None = None
+        self._this_reload_ended: anyio.Event | None = None  # None between reloads.
         self._swapped = anyio.Event()
 
     @asynccontextmanager
@@ -101,7 +106,7 @@ class Reloader:
         return problems
 
     def note_import(self, code: Code, problem: Problem | None) -> None:
-        """Record how a worker's attempt to import this code went."""
+        """Record why a worker failed to import this code or, with None, that it succeeded."""
         entry = self.catalog.entries.get(code.location)
         if problem is None:
             self._import_faults.pop(code.digest, None)

@@ -1,4 +1,8 @@
-"""Walks the skills roots, and finds the folders and files that may hold skills. It reads none of them."""
+"""Walks the skills roots, and finds the folders and files that may hold skills. It reads none of them.
+
+The roots are the skills folders that the config names. `listings` lists each folder for the walk, and a stamp is a
+folder's inode and times, by which a later look can tell that it has changed.
+"""
 
 import os
 import re
@@ -32,7 +36,7 @@ class ScanResult:
     """What a scan found."""
 
     categories: dict[str, str | None] = field(default_factory=dict)
-    """Each folder or file that may hold skills, and the category that its place gives it."""
+    """Each folder or file that may hold skills, and its category: its parent's name, or None if that is a root."""
     stamps: Stamps = field(default_factory=Stamps)
     """The stamps of the folders where a new skill could appear, shallowest first."""
     problems: list[Problem] = field(default_factory=list)
@@ -146,7 +150,7 @@ class _Scanner:
             self._found.warnings.append(Problem(path, None, reason))
         elif os.path.isfile(path):
             return  # A link to a file is no folder to be read.
-        elif listing.stamp:
+        elif listing.stamp:  # It exists.
             self._found.problems.append(Problem(path, None, f"skipped: {listing.error}."))
         else:  # A link that leads nowhere.
             self._found.warnings.append(Problem(path, None, f"skipped: {listing.error}."))

@@ -1,4 +1,8 @@
-"""Reads the config and every skill folder at one moment. A later snapshot reads again only what has changed."""
+"""Reads the config and every skill folder at one moment. A later snapshot reads again only what has changed.
+
+A catalog is built from a snapshot. What has changed is told by stamps: each path's inode, size and times when it was
+read. A location is where one skill is written: a folder, a file, or FILE::FUNCTION for one of several in a file.
+"""
 
 import logging
 import os
@@ -34,6 +38,7 @@ class Snapshot:
     listings: Listings
     """The contents of each folder that was looked at."""
     tree: ScanResult
+    """The folders and files that may hold skills. They are the keys of its `categories`."""
     results: dict[str, ReadResult]
     """What was read at each location."""
 
@@ -162,6 +167,7 @@ def _read_all(
 
 
 def _still_stand(results: dict[str, ReadResult], category: str | None, *, is_reconfigured: bool) -> bool:
+    """Whether one path's earlier results can be used again without reading it."""
     if not results:
         return False
     first = next(iter(results.values()))  # The results of one path share their stamps.
@@ -176,7 +182,7 @@ def _add_candidate(path: str, tree: ScanResult, listings: Listings) -> None:
         return
     tree.categories[path] = None
     folder = path if os.path.isdir(path) else os.path.dirname(path)
-    listings[folder]  # Readers expect that folder to have been listed.
+    listings[folder]  # Looking a folder up lists it, and readers expect that to have been done.
 
 
 def _off_limits(config: Config) -> set[str]:
@@ -188,7 +194,7 @@ def _stamp_config_files(source: ConfigSource) -> Stamps:
     """Stamp the config file, and each place that is tried before it, where another could appear."""
     stamps = Stamps()
     for file in source.candidates:
-        if stamps.take(file):
+        if stamps.take(file):  # It exists, so it is the config.
             break
     return stamps
 

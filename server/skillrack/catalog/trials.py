@@ -1,6 +1,8 @@
 """The work that a reload gives to workers: trying edits, and describing files whose skills are not known yet.
 
-An edit is on trial while its kind probes it. Until it has passed, the version before it serves.
+An edit is on trial while it is probed, which for most skills means that a worker imports its code. The verdict is a
+problem, or None for a pass. Until it has passed, the version before it serves.
+`draft` is the catalog whose grants the worker runs with, which may not be served yet.
 """
 
 import logging
@@ -56,7 +58,8 @@ class Trial:
         """Whether its verdict holds for the skill as it is now."""
         if skill is None or skill.code.digest != self.code.digest:
             return False
-        # A pass stands although a data file has changed, or a file that is always changing would hold up every edit.
+        # `digest` covers the code, and `identity` the data files too. A change to those undoes a failure but not a
+        # pass, since a file that is always changing would otherwise hold up every edit.
         return skill.code.identity == self.code.identity or not self.has_failed
 
 
@@ -64,6 +67,7 @@ class Trials:
     """The trials by location, and the descriptions under way. Each runs as a task of its own."""
 
     def __init__(self, prober: Prober, tasks: TaskGroup, on_end: Callable[[], object]) -> None:
+        """`on_end` is called whenever a trial or a description ends."""
         self.by_location: dict[str, Trial] = {}
         self.descriptions: dict[str, TaskHandle[None]] = {}
         """By the digest of the code."""
@@ -100,7 +104,7 @@ class Trials:
 
     async def _probe(self, skill: Skill, draft: Catalog) -> Problem | None:
         try:
-            # This covers helper modules too. One that is imported inside a function would pass a probe, and fail calls.
+            # Compile first: a probe would miss a syntax error in a helper that is imported inside a function.
             problem = await anyio.to_thread.run_sync(syntax_problem, skill.code)
             return problem or await self._prober.probe(skill, draft)
         except Exception as error:  # The reload boundary.

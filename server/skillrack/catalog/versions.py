@@ -3,6 +3,7 @@
 import re
 
 VersionKey = tuple[list[int], bool, list[tuple[int, str]], str]
+"""The release's numbers, whether it is final, the pieces of its suffix, and the whole text to break a tie."""
 
 
 def version_order(version: str) -> VersionKey:
@@ -18,5 +19,5 @@ def version_order(version: str) -> VersionKey:
         if part.isdecimal():
             suffix_parts.append((int(part), ""))
         else:
-            suffix_parts.append((-1, part))
+            suffix_parts.append((-1, part))  # Text comes before any number.
     return numbers, is_final, suffix_parts, version

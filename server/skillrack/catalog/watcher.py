@@ -18,6 +18,7 @@ _LONGEST_POLL_SECONDS = 10.0
 # Polls are spaced out so that they take about this share of a core.
 _POLL_CPU_SHARE = 0.02
 _RECURSIVE = conventions().has_cheap_recursive_watch
+# With more new folders than this, the main watch is started again to cover them all.
 _MAX_ADDED_FOLDERS = 256
 
 Folders = frozenset[tuple[str, tuple[int, ...]]]
@@ -72,8 +73,8 @@ class _Watch:
             async for _ in watchfiles.awatch(
                 *paths,
                 watch_filter=None,
-                debounce=200,
-                step=25,
+                debounce=200,  # The longest that events are gathered, in milliseconds.
+                step=25,  # They are handed over sooner, once none has come for this long.
                 stop_event=stopped,
                 recursive=_RECURSIVE,
                 ignore_permission_denied=True,

@@ -1,4 +1,8 @@
-"""The steps from a manifest's data to a `Skill` that every kind shares."""
+"""The steps from a manifest's data to a `Skill` that every kind shares.
+
+A kind is one way of writing a skill. It parses its own files into the keys of skill.yaml, and then calls these.
+`result` is the catalog's record of the folder or file that is being read, and takes its name and warnings.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +21,7 @@ from skillrack.skills.skill import Skill
 
 _LONGEST_NAME = 64
 _LONGEST_SAFE_NAME = 48
+# What the manifest's model takes for false, as text.
 _WORDS_FOR_OFF = ("false", "no", "off", "0", "0.0", "n", "f")
 
 

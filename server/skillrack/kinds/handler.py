@@ -1,4 +1,7 @@
-"""The usual kind of skill: a folder with a skill.yaml and a Python function in handler.py."""
+"""The usual kind of skill: a folder with a skill.yaml and a Python function in handler.py.
+
+The catalog offers each folder that it finds as a `Candidate`. Reading one gives a skill, or None if it is switched off.
+"""
 
 import os
 import sys
@@ -124,7 +127,7 @@ def _folder_behind_link(candidate: Candidate) -> str | None:
 
 
 def _with_dependencies(code: Code, candidate: Candidate, manifest: Manifest) -> Code:
-    """Add the packages that the manifest, requirements.txt and the handler's script block ask for."""
+    """Add the packages that the manifest, requirements.txt and the handler's `# /// script` block ask for."""
     listing = candidate.listings[code.folder]
     dependencies = listed_dependencies(manifest, candidate.manifest.file)
     dependencies += from_requirements_file(code.folder, listing, candidate.result.stamps, code.origin)

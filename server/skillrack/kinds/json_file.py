@@ -1,4 +1,8 @@
-"""The kind of skill that is a manifest in NAME.json, with its function in NAME.py beside it."""
+"""The kind of skill that is a manifest in NAME.json, with its function in NAME.py beside it.
+
+The catalog offers each .json file that it finds as a `Candidate`. Reading one gives a skill, or None if it is switched
+off or is no skill.
+"""
 
 import os
 from typing import Any
@@ -19,7 +23,10 @@ _SUFFIX = ".json"
 
 
 class JsonFileKind(Kind):
-    """Reads the JSON files that are meant as skills, and passes over all others. Calls run in a worker."""
+    """Reads the JSON files that are meant as skills, and passes over all others.
+
+    It keeps `Kind`'s own `claims`, which goes by `file_suffix`, and its `probe` and `run`, in a worker.
+    """
 
     name = "json"
     traits = Traits(has_separate_schema=True)
@@ -77,7 +84,7 @@ def _read_if_skill(candidate: Candidate, code_file: str) -> Document | None:
     result.is_skill = os.path.isfile(path) and (candidate.was_skill or looks_like_json_skill(path, has_code=has_code))
     if not result.is_skill:
         return None
-    if not has_code and result.stamps.take(f"{code_file}.disabled"):
+    if not has_code and result.stamps.take(f"{code_file}.disabled"):  # A stamp is None if the file is missing.
         return None
 
     try:

@@ -1,5 +1,6 @@
 """What a kind of skill must do, and what it may use while it runs a call.
 
+A kind is one way of writing a skill, such as a handler folder, a workflow or a SKILL.md.
 To add a kind, subclass `Kind` in a module of this package and list it in `registry.py`.
 """
 
@@ -43,7 +44,7 @@ class RunningCall(Protocol):
 
     @property
     def nested_depth(self) -> int:
-        """The `depth` that the effects of its own nested calls have."""
+        """How many callers its own nested calls have above them. It is the `depth` of their effects."""
 
     @property
     def calls_left(self) -> int:
@@ -67,7 +68,7 @@ class RunningCall(Protocol):
 
 
 class Kind(SkillReader):
-    """One way of writing a skill. It reads the files, probes an edit, and runs a call.
+    """Reads a skill's files, probes an edit (tries it before it may serve), and runs a call.
 
     A subclass needs a `name` and `read`, and either a `file_suffix` or its own `claims`: see `SkillReader`.
     The defaults for `probe` and `run` suit a Python function that runs in a worker.
@@ -78,7 +79,10 @@ class Kind(SkillReader):
         return await runner.probe(skill, catalog)
 
     async def describe(self, code: Code, catalog: Catalog, runner: Runner) -> None:
-        """Learn from a worker what `read` could not, after it set `undescribed`. The path is then read again."""
+        """Learn from a worker what `read` could not, and keep that for the next `read` of the path.
+
+        It is called only for a kind whose `read` sets `undescribed` in the candidate's result.
+        """
         raise NotImplementedError(f"the kind {self.name} leaves nothing undescribed")
 
     def reject_early(self, skill: Skill, arguments: Any, catalog: Catalog) -> None:

@@ -11,6 +11,7 @@ from skillrack import limits
 from skillrack.skills.code import Code, imported_words, read_files, read_source
 from skillrack.skills.disk import DECORATED_SUFFIX, Listings, Stamps
 
+# The keys that mark a JSON file as a skill's manifest.
 _TELLING_KEYS = frozenset({"handler", "description", "parameters"})
 _TELLING_KEY_IN_TEXT = re.compile(rb"""["'](handler|description|parameters)["']\s*:""", re.IGNORECASE)
 
@@ -40,7 +41,11 @@ def looks_like_json_skill(path: str, *, has_code: bool) -> bool:
 
 
 def read_file_code(location: str, file: str, function: str, listings: Listings, stamps: Stamps) -> Code:
-    """The code of a Python file, with the modules and packages beside it that it imports."""
+    """The code of a Python file, with the modules and packages beside it that it imports.
+
+    `location` is the file that defines the skill: NAME.json, or `file` itself. Each path that is looked at is
+    recorded in `stamps`, by which a later edit is noticed.
+    """
     folder, entry = os.path.split(file)
     sources = {entry: read_source(file, stamps, limits.CODE_BYTES)}
     tried = set(sys.stdlib_module_names)

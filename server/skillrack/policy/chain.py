@@ -13,6 +13,7 @@ from skillrack.config.settings import Limits
 from skillrack.skills.skill import Skill
 
 Ending = Literal["unknown", "completed", "refused"]
+"""What became of a call's work. It is "unknown" while it runs or if it was cut off, and "refused" if it declined."""
 
 
 @dataclass(slots=True)

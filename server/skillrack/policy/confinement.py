@@ -1,4 +1,9 @@
-"""Decides what one worker may reach: its grants, plus what any Python program needs."""
+"""Decides what one worker may reach: its grants, plus what any Python program needs.
+
+The result is a `Confinement`, the lists of paths and hosts that the platform's sandbox then enforces. `held` is the
+permissions that the skill asked for and was granted. `protected.private` is what is closed to it without a grant: the
+config, the state, secret files, the workspace and other skills.
+"""
 
 import contextlib
 import errno
@@ -17,7 +22,7 @@ from skillrack.skills.code import Code
 from skillrack.skills.disk import DISABLED_MANIFEST_NAMES, is_scanned
 from skillrack.skills.location import path_of_location
 
-# Each call checks that these have not been replaced, so there is a limit to how many.
+# Each call checks that the skill's own paths have not been replaced by other files, so only this many are watched.
 _MAX_WATCHED_OWN_PATHS = 64
 
 
@@ -59,7 +64,7 @@ def _own_paths(code: Code, protected: ProtectedPaths) -> list[str]:
 def without_private(path: str, protected: ProtectedPaths) -> Iterator[str]:
     """The path itself or, if the config, a skill or the like lies below it, all that is beside those.
 
-    Landlock can only allow, so this is how a project in /usr/src/app stays closed while /usr is open.
+    Linux's Landlock can only allow paths, so this is how a project in /usr/src/app stays closed while /usr is open.
     """
     if path not in protected.above_private:
         yield path
@@ -138,6 +143,6 @@ def _may_link_to(target: str, code: Code, held: Permissions, protected: Protecte
 
 
 def _is_shelved(path: str) -> bool:
-    """Whether a path is a skill that is switched off, or something put away. That is still another skill."""
+    """Whether a path is a switched-off skill, or has a name that scans skip. It may still be another skill's code."""
     has_manifest = any(os.path.exists(os.path.join(path, name)) for name in DISABLED_MANIFEST_NAMES)
     return has_manifest or not is_scanned(os.path.basename(path))

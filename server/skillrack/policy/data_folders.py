@@ -1,5 +1,6 @@
 """Which data folder a skill gets. Data goes with the name, but a folder cannot take it by claiming that name.
 
+A data folder is where a skill keeps its own files between calls. ROOT is the folder that holds them all.
 The first skill folder to run under a name owns ROOT/NAME, until that folder is gone or has another name. The file
 ROOT/NAME.owner records which it is. Any other folder with that name gets ROOT/NAME@HASH.
 """
@@ -9,6 +10,7 @@ import hashlib
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from skillrack.catalog.catalog import Catalog
 from skillrack.files import write_private
@@ -16,10 +18,14 @@ from skillrack.skills.location import path_of_location
 from skillrack.skills.skill import Skill
 
 
+class _Choice(NamedTuple):
+    data_dir: str
+    is_unowned: bool
+
+
 def data_dir_of(skill: Skill, catalog: Catalog, root: str) -> str:
     """The data folder that a skill would get if it ran now. Nothing on the disk is changed."""
-    data_dir, _ = _choose(skill, catalog, root)
-    return data_dir
+    return _choose(skill, catalog, root).data_dir
 
 
 def claim_data_dir(skill: Skill, catalog: Catalog, root: str) -> str:
@@ -32,26 +38,26 @@ def claim_data_dir(skill: Skill, catalog: Catalog, root: str) -> str:
     return data_dir
 
 
-def _choose(skill: Skill, catalog: Catalog, root: str) -> tuple[str, bool]:
+def _choose(skill: Skill, catalog: Catalog, root: str) -> _Choice:
     """The skill's data folder, and whether that is still to be claimed."""
     folder = os.path.realpath(skill.path)
     main = os.path.join(root, _folder_name(skill.name))
     digest = hashlib.sha256(os.fsencode(folder)).hexdigest()
     separate = f"{main}@{digest[:12]}"
     if os.path.isdir(separate):
-        return separate, False
+        return _Choice(separate, is_unowned=False)
     owner = _read_owner(main)
     if owner == folder:
-        return main, False
+        return _Choice(main, is_unowned=False)
     if not owner or not os.path.exists(owner):
-        return main, True
+        return _Choice(main, is_unowned=True)
     if _has_name(owner, skill.name, catalog):
         if catalog.grant_scope.in_rollout(skill):  # The versions in a rollout share their data.
-            return main, False
-        return separate, False
+            return _Choice(main, is_unowned=False)
+        return _Choice(separate, is_unowned=False)
     if owner not in catalog.protected_paths.skills:  # It is another project's, in the same state folder.
-        return separate, False
-    return main, True  # The owner has another name now.
+        return _Choice(separate, is_unowned=False)
+    return _Choice(main, is_unowned=True)  # The owner has another name now.
 
 
 def _folder_name(name: str) -> str:

@@ -1,4 +1,8 @@
-"""Works out what a skill may use: its manifest asks, the operator grants, and it gets what is in both."""
+"""Works out what a skill may use: its manifest asks, the operator grants, and it gets what is in both.
+
+There are five kinds of permission, each with a list of items: secrets, network, read, write and calls.
+A skill's own grant is one that is written for it or for its part of the tree, and not for every skill.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,6 +1,6 @@
 """Enforces a manifest's `rate_limit` with a sliding window for each skill name.
 
-The windows are kept in this process, or in Redis if several replicas must share them.
+The windows are kept in this process, or in Redis if several servers (replicas) must share them.
 """
 
 import logging
@@ -36,7 +36,7 @@ class RateLimiter:
     async def admit(self, name: str, rate: Rate, config: Config, *, is_live: bool) -> None:
         """Count one call of a skill, or raise `SkillError` if it is over the limit.
 
-        Replays and tests are not live. They are counted in this process, so as not to spend the replicas' share.
+        Replays and tests are not live. They are counted in this process, so that they leave the count in Redis alone.
         """
         redis = config.settings.replicas.redis
         if is_live and redis:

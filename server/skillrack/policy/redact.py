@@ -18,7 +18,7 @@ class Redactor:
     """Replaces a fixed set of secrets with `MARK`, whether they are plain, escaped or in base64."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        forms = set()
+        forms = set()  # The texts that give a secret away: itself, its longer lines, and its base64.
         for secret in secrets:
             forms.update(forms_of(secret))
         # The longest come first, since a form may contain a shorter one.
@@ -104,8 +104,8 @@ class IssuedSecrets:
                 self._issued.popitem(last=False)
 
     def redactor(self, skill: str | None) -> Redactor:
-        """Return the redactor for what leaves a skill. Skills that own no short secret share one."""
-        owner = skill if skill in self._owners else None
+        """Return the redactor for what leaves a skill. With None, it hides only the long secrets."""
+        owner = skill if skill in self._owners else None  # Skills that own no short secret share one redactor.
         if owner not in self._redactors_by_owner:
             secrets = [secret for its_owner, secret in self._issued if its_owner in (None, owner)]
             self._redactors_by_owner[owner] = Redactor(secrets)

@@ -1,4 +1,8 @@
-"""Reads a skill's Python sources into memory, so that a version can still be started after its files change."""
+"""Reads a skill's Python sources into memory, so that a version can still be started after its files change.
+
+Each path that is read is recorded in `stamps`, with its size and times, so that the catalog notices a later edit.
+`listings[path]` gives the names in a folder.
+"""
 
 import hashlib
 import os
@@ -125,7 +129,7 @@ def walk_files(folder: str, listings: Listings, stamps: Stamps) -> Iterator[tupl
     # By identity, since a symlink can lead back to a folder that has been walked.
     visited = set(listings.off_limits)
     entry_count = 0
-    queue = [("", folder, False)]
+    queue = [("", folder, False)]  # Each has its name below the skill, its path, and whether a symlink leads to it.
     for prefix, path, is_folder_linked in queue:  # Subfolders are appended as they are found.
         listing = listings[path]
         if listing.identity in visited:

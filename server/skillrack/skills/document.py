@@ -87,7 +87,7 @@ def _parse_json(text: str, path: str, text_keys: Collection[str]) -> Document:
         mapping: dict[str, Any] = {}
         for key, value in pairs:
             if key in mapping:
-                second_line = line_of_keys(text, (key, key))
+                second_line = line_of_keys(text, (key, key))  # Each key is looked for after the one before it.
                 raise ProblemError(Problem(path, second_line, f'the key "{key}" is given twice. Keep one.'))
             mapping[key] = value
         return mapping

@@ -1,4 +1,4 @@
-"""Finds and parses the manifest of a skill folder, for the kinds that are written as one."""
+"""Finds and parses the manifest of a skill that is a folder: its skill.yaml, skill.yml or skill.json."""
 
 import os
 from dataclasses import dataclass
@@ -43,7 +43,10 @@ def manifest_names(listing: Listing) -> list[str]:
 
 
 def read_folder_manifest(folder: str, listing: Listing, stamps: Stamps) -> FolderManifest:
-    """The manifest of a folder that has one. Raises `ProblemError` if it cannot be parsed."""
+    """The manifest of a folder that has one. Raises `ProblemError` if it cannot be parsed.
+
+    The file is recorded in `stamps`, so that a later edit is noticed.
+    """
     names = manifest_names(listing)
     if len(names) > 1:
         raise ProblemError(Problem(folder, None, f"the folder has both {' and '.join(names)}. Keep one."))

@@ -1,4 +1,8 @@
-"""What was found at one location when it was read, and how to tell whether it has changed since."""
+"""What was found at one location when it was read, and how to tell whether it has changed since.
+
+A location is a folder, a file, or FILE::FUNCTION. The reader for that kind of skill fills this in, and the catalog is
+built from it.
+"""
 
 from dataclasses import dataclass, field
 
@@ -28,9 +32,9 @@ class ReadResult:
     is_skill: bool = True
     """False for a file that only had the right extension."""
     yields_name: bool = False
-    """Whether it would give up its name to another skill. Unlike the trait, this is known while it is broken."""
+    """Whether it would give up its name to another skill. It is known even while the skill is broken."""
     undescribed: Code | None = None
-    """Code that a worker must describe before the skills in it are known."""
+    """Code that a worker must import before the skills in it are known, as for a NAME.skill.py file."""
 
     @property
     def content(self) -> object:

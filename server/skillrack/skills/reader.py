@@ -1,6 +1,7 @@
 """The half of a kind of skill that the catalog needs: reading it from disk.
 
-`kinds/kind.py` adds the other half, which probes an edit and runs a call.
+A kind is one way of writing a skill, such as a handler folder, a workflow or a SKILL.md.
+`kinds/kind.py` adds the other half, which tries an edit before it may serve, and runs a call.
 """
 
 from abc import ABC, abstractmethod
@@ -26,8 +27,9 @@ class Candidate:
     listings: Listings
     """The contents of every folder that has been looked at. Index it by path."""
     result: ReadResult
-    """Where a reader notes its warnings, and stamps each file before reading it."""
+    """Where a reader notes its warnings and, before reading a file, its stamp, by which a later edit is noticed."""
     state_folder: str
+    """The folder of the server's own data, where a reader may keep a cache."""
     was_skill: bool = False
     """Whether this path held a skill when it was last read."""
     parts: dict[str, ReadResult] = field(default_factory=dict)
@@ -55,6 +57,7 @@ class SkillReader(ABC):
     name: str
     """Shown to users as the skill's form."""
     traits = Traits()
+    """How its skills differ from the usual ones, for the packages that need to know."""
     file_suffix: str | None = None
     """For a kind that is written as one file, the ending of its name in lower case. The scan looks for those."""
 
@@ -75,7 +78,7 @@ class SkillReader(ABC):
         """
 
     def check_fit(self, skill: Skill, find: FindSkill) -> Problem | None:
-        """Why a skill with `planned_calls` cannot work with the skills that it calls, if it cannot."""
+        """Why a skill cannot work with its `planned_calls`, the skills that its steps call. None if it can."""
         return None
 
     def graph(self, skill: Skill) -> dict[str, str] | None:

@@ -1,4 +1,8 @@
-"""One version of one skill, as plain data. It is the same for every kind of skill."""
+"""One version of one skill, as plain data. It is the same for every kind of skill.
+
+A kind is one way of writing a skill, such as a handler folder, a workflow or a SKILL.md. It reads a skill's files into
+a `Skill`, which the catalog then serves.
+"""
 
 import hashlib
 import os
@@ -25,7 +29,7 @@ class Traits:
     """The ways in which kinds of skill differ, so that other packages need not ask for the kind."""
 
     yields_name: bool = False
-    """It takes a qualified name when another skill wants its own."""
+    """It takes a qualified name, NAME-HASH, when another skill wants its own."""
     has_own_parameters: bool = True
     """Its author wrote the parameters, so they say something about it and may change."""
     has_trigger_keys: bool = True

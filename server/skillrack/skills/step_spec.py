@@ -33,10 +33,14 @@ class StepSpec(Model):
 
     id: SkillName | None = None
     skill: str
+    """The name of the skill to call, or an expression that gives it."""
     choices: Annotated[tuple[SkillName, ...], Listed] = ()
+    """The names that such an expression may give."""
     arguments: dict[str, Any] | str | None = Field(None, alias="with")
     after: Annotated[tuple[SkillName, ...], Listed] = ()
+    """The ids of steps to wait for, besides those that its expressions read."""
     when: str | bool = True
     for_each: str | list[Any] | None = None
-    concurrency: int = Field(4, ge=1, le=64)
+    concurrency: int = Field(default=4, ge=1, le=64)
+    """How many items of `for_each` run at a time."""
     on_error: Annotated[Fallback | None, BeforeValidator(_normalize_on_error)] = None

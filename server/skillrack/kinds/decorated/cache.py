@@ -15,7 +15,7 @@ from skillrack.problems import Problem
 from skillrack.skills.code import Code
 
 Description = list[dict[str, Any]]
-"""For each `@skill` function: its name, line, docstring, options, schemas, and a fault if it has one."""
+"""For each `@skill` function: `function`, `line`, `docstring`, `options`, `parameters`, `returns` and `fault`."""
 
 # Long enough for one reload to use a failure. After that, saving the file tries it again.
 _FAILURE_SECONDS = 3
@@ -38,7 +38,7 @@ class DescriptionCache:
         self._skillrack_version = version("skillrack")
 
     def get(self, code: Code, state_folder: str) -> Description | Problem | None:
-        """What is known of exactly this code, if anything."""
+        """The description of exactly this code, or why a worker has just failed to give one. None if neither."""
         remembered = self._by_location.get(code.location)
         if remembered and remembered.digest == code.digest and time.monotonic() < remembered.expires_at:
             return remembered.answer

@@ -30,7 +30,7 @@ from skillrack.workers.runner import Runner
 
 
 class DecoratedKind(Kind):
-    """Makes one skill of each `@skill` function in a file. Calls run in a worker."""
+    """Makes one skill of each `@skill` function in a file. It keeps `Kind`'s own `probe` and `run`, in a worker."""
 
     name = "decorator"
     file_suffix = DECORATED_SUFFIX
@@ -43,6 +43,7 @@ class DecoratedKind(Kind):
         return not candidate.is_skill_folder
 
     def read(self, candidate: Candidate) -> None:
+        """Add a part to the candidate for each function. The skills are in those parts, so none is returned."""
         result = candidate.result
         result.name = result.name[: -len(DECORATED_SUFFIX)]
         code = _read_code(candidate)
@@ -58,6 +59,7 @@ class DecoratedKind(Kind):
 
         for function in description:
             name = function["function"]
+            # With TYPED before the function's name, the worker converts the arguments to its type hints.
             function_code = replace(code, location=f"{candidate.path}::{name}", function=TYPED + name)
             part = candidate.add_part(function_code.location, name)
             try:
@@ -70,6 +72,7 @@ class DecoratedKind(Kind):
         self._descriptions.put(code, catalog.config.state, answer)
 
     def _build(self, function: dict[str, Any], code: Code, result: ReadResult) -> Skill | None:
+        """The skill for one described function, whose `options` are those of `@skill`. None if it is switched off."""
         note_name(function["options"], result)
         if is_switched_off(function["options"]):
             return None
@@ -87,7 +90,7 @@ def _read_code(candidate: Candidate) -> Code:
     stamps.take(path)
     if not os.path.isfile(path):
         raise ProblemError(Problem(path, None, "skipped: the link dangles, loops or leads to no file."))
-    code = read_file_code(path, path, DESCRIBE, candidate.listings, stamps)
+    code = read_file_code(location=path, file=path, function=DESCRIBE, listings=candidate.listings, stamps=stamps)
     fault = syntax_problem(code)
     if fault:
         raise ProblemError(fault)

@@ -13,7 +13,11 @@ _CAUTION = re.compile(r"^(?:Warning|Caution|Note|Important|注意|警告)s?[:：
 
 
 def manifest_data(function: dict[str, Any]) -> dict[str, Any]:
-    """The keys of skill.yaml for a described function. Its options come before what is derived. Raises `BadValue`."""
+    """The keys of skill.yaml for a described function. Its options win over what is derived. Raises `BadValue`.
+
+    `function` has its name under `function`, its `docstring`, the `options` given to `@skill`, the JSON Schemas
+    `parameters` and `returns`, and a `fault` that is empty unless it cannot be a skill.
+    """
     import docstring_parser  # Not at the top: a launch with no decorated skill need not load it.
 
     if function["fault"]:
@@ -57,7 +61,7 @@ def _if_servable(returns: dict[str, Any] | None) -> dict[str, Any] | None:
     if not returns:
         return None
     try:
-        prepare_returns(returns, [])
+        prepare_returns(returns, warnings=[])
     except BadValue:
         return None
     return returns

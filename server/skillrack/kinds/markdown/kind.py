@@ -1,6 +1,7 @@
 """Decides whether a folder is a SKILL.md skill, and makes the skill.
 
 A skill.yaml beside the SKILL.md can add keys such as `permissions`, unless it is another tool's.
+The catalog offers each folder that it finds as a `Candidate`: `claims` decides, and `read` makes the skill.
 """
 
 import os
@@ -40,11 +41,11 @@ class MarkdownKind(Kind):
 
     name = "markdown"
     traits = Traits(
-        yields_name=True,
+        yields_name=True,  # It is served as NAME-HASH if another skill wants its name.
         has_own_parameters=False,
-        has_trigger_keys=False,
+        has_trigger_keys=False,  # It is not expected to have `use_when`, `avoid_when` or `examples`.
         serves_files=True,
-        local_result_keys=("folder",),
+        local_result_keys=("folder",),  # A replay ignores these when it compares two copies of a skill.
     )
 
     def claims(self, candidate: Candidate) -> bool:
@@ -100,6 +101,7 @@ class MarkdownKind(Kind):
 
     def reject_early(self, skill: Skill, arguments: Any, catalog: Catalog) -> None:
         """Say that scripts need a grant. Validation would only call `script` an unknown key."""
+        # Only a skill whose scripts are not granted still has `with_scripts`.
         if skill.with_scripts and isinstance(arguments, dict) and arguments.get("script"):
             message = f"{skill.name} may not run its scripts. Ask the user to review them and run: "
             raise SkillError(message + grant_command(skill.name, catalog.config), code="permission_denied")
@@ -179,7 +181,10 @@ def _usable_requirements(candidate: Candidate, instructions: Instructions) -> li
 
 
 def _with_instructions(skill: Skill, instructions: Instructions) -> Skill:
-    """The skill as it is served with no grant, when it can only be read. It holds what a grant makes of it."""
+    """The skill as it is served with no grant, when it can only be read.
+
+    Its `with_scripts` is the version that can run scripts too, which the catalog serves once they are granted.
+    """
     skill = replace(skill, instructions=instructions, scripts=instructions.scripts, returns=None)
     with_scripts = None
     if instructions.scripts:

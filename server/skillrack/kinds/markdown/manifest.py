@@ -45,7 +45,7 @@ def _name_and_title(front: FrontMatter, folder_name: str) -> dict[str, str]:
     name = given
     if not NAME.fullmatch(name):
         name = _name_from_folder(folder_name)
-    if name in BUILT_IN:
+    if name in BUILT_IN:  # One of the server's own tools has it.
         name += "-skill"
     if not given or given == name:
         return {"name": name}

@@ -1,4 +1,8 @@
-"""Reads a folder's SKILL.md, and lists the files that come with it."""
+"""Reads a folder's SKILL.md, and lists the files that come with it.
+
+`candidate` is the folder that the catalog is reading. Its `result` takes the warnings, and a stamp of each file, by
+which a later edit is noticed.
+"""
 
 import os
 import re

@@ -31,9 +31,10 @@ _SCRIPT = {
         "description": "The script's arguments, one word each. No shell reads them.",
     },
 }
-READ_PARAMETERS = prepare_parameters({"properties": _FILE}, [])
+READ_PARAMETERS = prepare_parameters({"properties": _FILE}, warnings=[])
 """The tool's parameters until its scripts are granted."""
-RUN_PARAMETERS = prepare_parameters({"properties": _FILE | _SCRIPT}, [])
+RUN_PARAMETERS = prepare_parameters({"properties": _FILE | _SCRIPT}, warnings=[])
+"""The tool's parameters once they are."""
 
 # How instructions written for other hosts name the skill's folder.
 _SKILL_DIR = re.compile(r"(?:\$\{?(?:CLAUDE_)?SKILL_DIR\}?|\{baseDir\})(?=/|$)")
@@ -49,7 +50,7 @@ async def run_call(call: RunningCall) -> Result:
 
     code, arguments = await anyio.to_thread.run_sync(_prepare_script, call.skill, call.arguments, call.catalog)
     result = await call.run_in_worker(arguments=arguments, code=code)
-    # The model gets a script's failure as a result, so that it can read the output.
+    # The data has `exit_code`, `stdout` and `stderr`. A failure is a result too, so that the model can read the output.
     if isinstance(result.data, dict) and result.data.get("exit_code") not in _BLAMELESS_EXIT_CODES:
         call.count_as_failed()
         if isinstance(result.data.get("stderr"), str):
@@ -92,7 +93,7 @@ def _as_text_or_media(name: str, content: bytes) -> Result:
 
 def _how_to_use_files(skill: Skill, catalog: Catalog) -> str:
     note = "To read one of the files, call this tool with `file`."
-    if skill.needs_worker:
+    if skill.needs_worker:  # Its scripts are granted.
         return f"{note} To run a script, call it with `script` and `args`; name input files by their full paths."
     if skill.scripts:
         command = grant_command(skill.name, catalog.config)
@@ -108,7 +109,7 @@ def _choose_file(skill: Skill, parameter: str, given: str, choices: list[str]) -
     if name in choices:
         return name
     advice = "Call it with no arguments for the list."
-    similar = closest_names(name, choices, 3)
+    similar = closest_names(name, choices, count=3)
     if similar:
         advice = f"Did you mean {' or '.join(similar)}?"
     message = f"{skill.name} has no {parameter} {show_value(given)}. {advice}"
@@ -144,7 +145,7 @@ def _script_argument(word: str, skill: Skill) -> str:
 
 
 def _with_script_dependencies(skill: Skill, script: str) -> Code:
-    """The skill's code, with any packages that this script lists in its own script block."""
+    """The skill's code, with any packages that this script lists in its own `# /// script` block."""
     dependencies = list(from_script_block(read_bundled(skill, script), skill.code.path(script)))
     if not dependencies:
         return skill.code

@@ -1,11 +1,14 @@
 """Checks that a workflow's steps fit the schemas of the skills that they call, before any call is made.
 
 Only what could never work is refused. Whatever is in doubt is left for the call to judge.
+
+A template is JSON data in which a string may be one `${...}` `Expression`, or a `Text` that mixes words with them.
+An expression has a `path` if it is no more than `a.b.c`. A key path says where a value is written in the manifest.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from skillrack import jsontext
 from skillrack.expressions.expression import Expression
@@ -17,12 +20,16 @@ from skillrack.schema.normalize import Normalizer, StepBudget, TooMuchWork
 from skillrack.schema.schema import Schema
 from skillrack.schema.shape import Node, allows, declared_types
 
-Contract = tuple[Node, Node | None]
-"""The JSON Schemas of a skill's parameters and, if it declares one, of its result."""
-
 # How alike two names must be, from 0 to 1, for one to count as a misspelling of the other.
 _MISSPELLING_CUTOFF = 0.85
 _MAX_CONVERSION_STEPS = 10_000
+
+
+class Contract(NamedTuple):
+    """The JSON Schemas of a skill's parameters and, if it declares one, of its result."""
+
+    parameters: Node
+    returns: Node | None
 
 
 @dataclass(frozen=True)
@@ -61,9 +68,8 @@ def _result_schemas(workflow: Workflow, contract_of: Callable[[str], Contract | 
         contract = contract_of(step.choices[0])
         if contract is None or step.for_each is not None or step.fallback:
             continue
-        _, returns = contract
-        if returns:
-            results[step.id] = returns
+        if contract.returns:
+            results[step.id] = contract.returns
     return results
 
 
@@ -102,9 +108,8 @@ def _check_call(step: Step, call: _PossibleCall, contract: Contract | None, scop
     if contract is None:
         reason = f'step "{step.id}" calls {call.skill}, which is missing, disabled or broken. Add or mend that skill.'
         raise BadValue(call.skill_key_path, reason)
-    parameters, _ = contract
     try:
-        _check_argument(call.arguments, parameters, scope, call.arguments_key_path, field="")
+        _check_argument(call.arguments, contract.parameters, scope, call.arguments_key_path, field="")
     except BadValue as bad:
         raise BadValue(bad.key_path, f'step "{step.id}" does not fit {call.skill}: {bad.reason}') from None
 

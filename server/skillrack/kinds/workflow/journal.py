@@ -1,4 +1,8 @@
-"""The calls that a workflow's run has made, so that a failure can say what must not be done again."""
+"""The calls that a workflow's run has made, so that a failure can say what must not be done again.
+
+An effect is a call to a skill that is not read_only. Its `ending` is "completed", "refused" if the skill declined the
+work, or "unknown" if it was cut off.
+"""
 
 from dataclasses import dataclass, field
 

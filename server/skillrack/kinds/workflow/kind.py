@@ -54,13 +54,15 @@ class WorkflowKind(Kind):
         return skill
 
     def check_fit(self, skill: Skill, find: FindSkill) -> Problem | None:
+        """Why the steps cannot work with the skills that `find` gives for their names, or None if they may."""
+
         def contract_of(name: str) -> Contract | None:
             callee = find(name)
             if callee is None:
                 return None
             if callee.returns is None:
-                return callee.parameters.json, None
-            return callee.parameters.json, callee.returns.json
+                return Contract(callee.parameters.json, returns=None)
+            return Contract(callee.parameters.json, callee.returns.json)
 
         try:
             check_fit(self._workflow_of(skill), skill.parameters.json, contract_of)
@@ -110,6 +112,7 @@ def _with_calls(manifest: Manifest, workflow: Workflow) -> Manifest:
 
 
 def _planned_calls(workflow: Workflow) -> dict[str, bool]:
+    """Each skill that a step may call, and whether the workflow cannot succeed without that call."""
     planned = dict.fromkeys(workflow.callees, False)
     for step in workflow.steps:
         is_named_outright = isinstance(step.skill, str)

@@ -1,6 +1,7 @@
 """Checks the names that a workflow's expressions use, and finds which steps they depend on.
 
 An expression can read `input.PARAMETER` and `steps.ID`. In a step with `for_each` it can also read `item`.
+A `Path` is the first names of such a reference, as in `("steps", "order")`. An empty one reads the whole scope.
 """
 
 from dataclasses import dataclass

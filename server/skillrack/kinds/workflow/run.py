@@ -1,4 +1,7 @@
-"""Runs a workflow's steps, each as soon as those that it needs are done. Every step is a nested call."""
+"""Runs a workflow's steps, each as soon as those that it needs are done. Every step is a nested call.
+
+A step's fields are templates: JSON data with `${...}` expressions in it, which are evaluated when the step is ready.
+"""
 
 from typing import Any
 
@@ -30,6 +33,7 @@ class WorkflowRun:
         self._ended = {step.id: anyio.Event() for step in workflow.steps}
         self._results: dict[str, Any] = {}
         self._media_results: list[Any] = []
+        """The results that are lists of media. If the output is one of them, it is sent as media too."""
         self._failure: SkillError | None = None
         self._all_steps = anyio.CancelScope()
 
@@ -182,7 +186,10 @@ def _is_true(value: Any) -> bool:
 
 
 def _workflow_fields(step: Step, step_fields: list[str]) -> list[str]:
-    """The workflow's parameters that were passed as these arguments of a step. The caller knows only the former."""
+    """The workflow's parameters that were passed as these arguments of a step.
+
+    A step's error names the step's arguments, but the caller knows only the workflow's parameters.
+    """
     if not isinstance(step.arguments, dict):
         return []
     fields = []

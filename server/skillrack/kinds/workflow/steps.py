@@ -1,4 +1,7 @@
-"""Turns the `steps` of a manifest into a `Workflow`: a graph of steps whose expressions are parsed and checked."""
+"""Turns the `steps` of a manifest into a `Workflow`: a graph of steps whose expressions are parsed and checked.
+
+A `Template` is JSON data in which a string may be one `${...}` `Expression`, or a `Text` that mixes words with them.
+"""
 
 import graphlib
 from dataclasses import dataclass, replace
