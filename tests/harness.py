@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import textwrap
+import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -170,7 +171,14 @@ class Home:
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = file.with_name(f".{file.name}.tmp")
         draft.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8", newline="")
-        draft.replace(file)
+        for attempts_left in reversed(range(50)):
+            try:
+                draft.replace(file)
+                break
+            except PermissionError:  # Windows refuses for the moment that a server has the file open.
+                if not attempts_left:
+                    raise
+                time.sleep(0.02)
         return file
 
     def skill(self, folder, code="def run(): return 'ok'", /, **manifest):
