@@ -94,7 +94,8 @@ def timed_call(ask: Ask, name: str = "add_0") -> float:
 def workers_pss(client: Stdio) -> list[float]:
     """In MB, for each of the server's workers."""
     children = psutil.Process(client.server.pid).children()
-    return [each.memory_full_info().pss / 1e6 for each in children if "skillrack.runtime" in " ".join(each.cmdline())]
+    workers = [child for child in children if ".main import main" in " ".join(child.cmdline())]  # Not the reaper.
+    return [worker.memory_full_info().pss / 1e6 for worker in workers]
 
 
 def warm_up(ask: Ask) -> None:

@@ -7,6 +7,7 @@ import sys
 import tomllib
 
 from harness import params, posix_only
+from skillrack.cli.main import cli
 
 
 def test_new_makes_a_skill_that_lists_and_runs(home):
@@ -121,3 +122,7 @@ def test_importing_skillrack_loads_only_the_standard_library():
     loaded = "{name.partition('.')[0] for name in sys.modules}"
     code = f"import sys; had = {loaded} | sys.stdlib_module_names; import skillrack.runtime.main; print({loaded} - had)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "{'skillrack'}"
+
+
+def test_each_command_is_registered_under_its_own_name():
+    assert [command.name for command in cli.commands.values()] == list(cli.commands)

@@ -80,6 +80,7 @@ def become_skillrack(stand_in):
 
 for module in PRELOADED.split():
     importlib.import_module(module)
+list(importlib.import_module("skillrack.cli.main").cli.commands.values())  # Each is imported when it is looked up.
 gc.freeze()  # Collecting would make each fork copy these pages.
 become_skillrack(next_stand_in(sys.argv[1]))
 importlib.import_module("skillrack.cli.main").main()

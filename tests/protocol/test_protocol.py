@@ -237,3 +237,24 @@ async def test_the_oldest_clients_get_the_whole_answer_as_text(home, version):
     async with home.process() as server:
         reply = await (await Wire(server).start(version)).call("one")
     assert reply["result"]["content"] == [{"type": "text", "text": "[skill:one@0.0.0]\nok"}]
+
+
+@pytest.mark.parametrize("interruption", ["cancel", "close stdin"])
+async def test_an_answer_that_is_half_written_is_finished(home, interruption):
+    home.skill("large", "def run(): return 'x' * 3_000_000")
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "large", "arguments": {}}}
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+    async with home.process() as server:
+        await Wire(server).start()
+        server.stdin.write(json.dumps(request).encode() + b"\n")
+        first_byte = await server.stdout.readexactly(1)
+        stdout = server._transport.get_pipe_transport(1)
+        stdout.pause_reading()
+        if interruption == "cancel":
+            server.stdin.write(json.dumps(cancel).encode() + b"\n")
+        else:
+            server.stdin.close()
+        await asyncio.sleep(0.3)  # For the server to act on that while the pipe is full.
+        stdout.resume_reading()
+        answer = json.loads(first_byte + await server.stdout.readline())
+    assert answer["result"]["structuredContent"]["data"] == "x" * 3_000_000

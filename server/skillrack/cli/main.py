@@ -3,6 +3,8 @@
 import io
 import pkgutil
 import sys
+from collections import UserDict
+from typing import Any
 
 import click
 
@@ -10,35 +12,42 @@ from skillrack.platforms.current import conventions
 from skillrack.problems import ProblemError
 
 # A new command is one more line here. The docs' reference lists the commands in this order.
-# Every launch imports all of these modules, so each of them imports what is slow to load only when its command runs.
-_COMMANDS = (
-    "skillrack.cli.serve:serve",
-    "skillrack.cli.listing:list_skills",
-    "skillrack.cli.call:call",
-    "skillrack.cli.new:new",
-    "skillrack.cli.init:init",
-    "skillrack.cli.install:install",
-    "skillrack.cli.bundle:bundle",
-    "skillrack.cli.grant:grant",
-    "skillrack.cli.secret:secret",
-    "skillrack.cli.log:log",
-    "skillrack.cli.doctor:doctor",
-    "skillrack.cli.check:check",
-    "skillrack.cli.schema:schema",
-    "skillrack.cli.test:test",
-    "skillrack.cli.find:find",
-    "skillrack.cli.ask:ask",
-    "skillrack.cli.evaluate:evaluate",
-    "skillrack.cli.feedback:feedback",
-    "skillrack.cli.stats:stats",
-    "skillrack.cli.replay:replay",
-    "skillrack.cli.rollout:rollout",
-    "skillrack.cli.dashboard:dashboard",
-)
+# `--help` imports all of these modules, so each of them imports what is slow to load only when its command runs.
+_COMMANDS = {
+    "serve": "skillrack.cli.serve:serve",
+    "list": "skillrack.cli.listing:list_skills",
+    "call": "skillrack.cli.call:call",
+    "new": "skillrack.cli.new:new",
+    "init": "skillrack.cli.init:init",
+    "install": "skillrack.cli.install:install",
+    "bundle": "skillrack.cli.bundle:bundle",
+    "grant": "skillrack.cli.grant:grant",
+    "secret": "skillrack.cli.secret:secret",
+    "log": "skillrack.cli.log:log",
+    "doctor": "skillrack.cli.doctor:doctor",
+    "check": "skillrack.cli.check:check",
+    "schema": "skillrack.cli.schema:schema",
+    "test": "skillrack.cli.test:test",
+    "find": "skillrack.cli.find:find",
+    "ask": "skillrack.cli.ask:ask",
+    "eval": "skillrack.cli.evaluate:evaluate",
+    "feedback": "skillrack.cli.feedback:feedback",
+    "stats": "skillrack.cli.stats:stats",
+    "replay": "skillrack.cli.replay:replay",
+    "rollout": "skillrack.cli.rollout:rollout",
+    "dashboard": "skillrack.cli.dashboard:dashboard",
+}
+
+
+class _LazyCommands(UserDict[str, Any]):
+    """The commands by name. Each is imported when it is looked up, so that a launch loads only the one that runs."""
+
+    def __getitem__(self, name: str) -> Any:
+        return pkgutil.resolve_name(self.data[name])
 
 
 @click.group(
-    commands=[pkgutil.resolve_name(command) for command in _COMMANDS],
+    commands=_LazyCommands(_COMMANDS),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="skillrack", prog_name="skillrack")

@@ -6,9 +6,11 @@ descriptor that cannot be polled.
 """
 
 import asyncio
+import contextlib
 import os
 import stat
 import threading
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -22,51 +24,73 @@ _END_BYTES = 512
 
 
 class Output:
-    """Writes whole messages to a descriptor, one at a time. The SDK uses it as a file."""
+    """Writes messages to a descriptor in order. Each is written whole, even if the task that sent it is cancelled."""
 
     def __init__(self, descriptor: int, on_closed: Callable[[], None]) -> None:
         """`on_closed` is called when a write fails because the other end has gone."""
         self._descriptor = descriptor
         self._on_closed = on_closed
-        self._lock = asyncio.Lock()
+        self._loop = asyncio.get_running_loop()
+        self._unwritten: deque[memoryview] = deque()
+        self._all_written = asyncio.Event()
         self._thread: ThreadPoolExecutor | None = None
         if _can_poll(descriptor):
             conventions().set_non_blocking(descriptor)
         else:
             self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="stdout")
+        self._backlog_writer: asyncio.Task[None] | None = None
 
     @property
     def is_writing(self) -> bool:
-        return self._lock.locked()
+        return bool(self._unwritten)
 
     async def write(self, text: str) -> None:
-        unwritten = memoryview(text.encode())
-        async with self._lock:
-            while unwritten:
-                try:
-                    if self._thread:
-                        loop = asyncio.get_running_loop()
-                        written = await loop.run_in_executor(self._thread, os.write, self._descriptor, unwritten)
-                    else:
-                        written = os.write(self._descriptor, unwritten)
-                    unwritten = unwritten[written:]
-                except BlockingIOError:
-                    await self._wait_until_writable()
-                except OSError:
-                    self._on_closed()
-                    return
+        """Write a message. If the descriptor cannot take it at once, wait until it and those before it are out."""
+        message = memoryview(text.encode())
+        if not self._unwritten and not self._thread:
+            with contextlib.suppress(OSError):  # The backlog's writer meets the error again, and deals with it.
+                message = message[os.write(self._descriptor, message) :]
+            if not message:
+                return
+        self._unwritten.append(message)
+        if len(self._unwritten) == 1:
+            self._all_written.clear()
+            self._backlog_writer = self._loop.create_task(self._write_backlog())
+        await self.flush()
 
     async def flush(self) -> None:
-        """Do nothing, since nothing is buffered."""
+        """Wait until every message is out, those of cancelled tasks too."""
+        if self._unwritten:
+            await self._all_written.wait()
+
+    async def _write_backlog(self) -> None:
+        try:
+            while self._unwritten:
+                await self._write_whole(self._unwritten[0])
+                self._unwritten.popleft()
+        except OSError:
+            self._unwritten.clear()
+            self._on_closed()
+        self._all_written.set()
+
+    async def _write_whole(self, message: memoryview) -> None:
+        while message:
+            try:
+                if self._thread:
+                    written = await self._loop.run_in_executor(self._thread, os.write, self._descriptor, message)
+                else:
+                    written = os.write(self._descriptor, message)
+                message = message[written:]
+            except BlockingIOError:
+                await self._wait_until_writable()
 
     async def _wait_until_writable(self) -> None:
-        loop = asyncio.get_running_loop()
         writable = asyncio.Event()
-        loop.add_writer(self._descriptor, writable.set)
+        self._loop.add_writer(self._descriptor, writable.set)
         try:
             await writable.wait()
         finally:
-            loop.remove_writer(self._descriptor)
+            self._loop.remove_writer(self._descriptor)
 
 
 async def read_lines(descriptor: int, on_too_long: Callable[[bytes, bytes], Awaitable[None]]) -> AsyncIterator[str]:

@@ -4,11 +4,13 @@ import json
 import os
 import re
 from functools import partial
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import anyio
+import anyio.lowlevel
 import mcp_types as types
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from skillrack import limits
 from skillrack.protocol.pipes import Output, read_lines
@@ -22,6 +24,32 @@ _REQUEST_ID = rb'"id"\s*:\s*(-?[0-9]{1,20}|"[\w.:-]{0,100}")'
 _POLL_SECONDS = 0.02
 # Between a call's end and the writing of its answer, the server looks idle for a moment.
 _IDLE_POLLS_BEFORE_EXIT = 3
+
+
+class _WriteStream:
+    """The stream that the server sends its messages to. Each is written out by the task that sends it.
+
+    The SDK's own stream hands each message to another task, which adds turns of the event loop to every call.
+    """
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+        self._is_closed = False
+
+    async def send(self, item: SessionMessage, /) -> None:
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        if self._is_closed:
+            raise anyio.ClosedResourceError
+        await self._output.write(item.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n")
+
+    async def aclose(self) -> None:
+        self._is_closed = True
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
 
 
 async def serve_stdio(server: RackServer, rack: Rack) -> None:
@@ -41,8 +69,11 @@ async def serve_stdio(server: RackServer, rack: Rack) -> None:
 
         tasks.start_soon(stop_when_drained)
         # The SDK asks for files, but only iterates over the one, and calls `write` and `flush` on the other.
-        async with stdio_server(cast(Any, lines), cast(Any, output)) as (read_stream, write_stream):
-            await server.serve_connection(read_stream, write_stream)
+        sdk_streams = stdio_server(cast(Any, lines), cast(Any, output))
+        # It answers a malformed line through its own write stream, and does not end until that is closed.
+        async with sdk_streams as (read_stream, sdk_write_stream), sdk_write_stream:
+            await server.serve_connection(read_stream, _WriteStream(output))
+        await output.flush()
         stop()
 
 
