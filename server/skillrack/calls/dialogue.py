@@ -40,8 +40,9 @@ class Dialogue:
 
     def must_confirm(self, skill: Skill, chain: Chain | None, settings: Settings) -> bool:
         """Whether the skill may run only after the user has said yes."""
-        if self._origin.confirms_all:
+        if self._origin.confirms_all:  # They have said yes in advance, as with --yes.
             return False
+        # Where the skill was chosen for the user, as by `skillrack ask`, any change needs their yes.
         if self._origin.confirms_changes and chain is None and not skill.manifest.read_only:
             return True
         if "destructive" not in skill.manifest.tags:
@@ -55,7 +56,7 @@ class Dialogue:
         message = confirmation_message(skill, arguments_json, chain, redactor)
         answer = await self._ask(skill, message, CONFIRM_FORM, chain, settings)
         if answer is not None:
-            if answer.get("confirm", True) is True:
+            if answer.get("confirm", True) is True:  # Accepting the form without touching its box is a yes.
                 return
             self._questions.was_declined = True
 
@@ -71,7 +72,10 @@ class Dialogue:
     async def ask_for_fields(
         self, skill: Skill, error: SkillError, chain: Chain | None, settings: Settings
     ) -> dict[str, Any] | None:
-        """The user's values for a redacted error's fields, and for no others. None if they give no answer."""
+        """Ask for the arguments that `error.fields` names. None if the user gives no answer.
+
+        The error's message is shown to them, so it must be redacted already.
+        """
         message = missing_input_message(skill, error.message, chain)
         answer = await self._ask(skill, message, form_for(skill, list(error.fields)), chain, settings)
         if answer is None:
@@ -92,11 +96,11 @@ class Dialogue:
                 if self._ask_user is None or not self.can_ask(settings):
                     return None
                 self._questions.count += 1
-                # The fingerprint, a hash of the skill, lets another replica take the answer and start the call again.
+                # The fingerprint, a hash of the skill, lets another server take the answer and start the call again.
                 # A nested call gives none, since its callers have already done part of their work.
                 fingerprint = None if chain else skill.fingerprint
                 answer = None
                 with anyio.move_on_after(ANSWER_SECONDS):
                     answer = await self._ask_user(printable(message), form, fingerprint)
-                self._questions.was_declined = answer is None
+                self._questions.was_declined = answer is None  # No answer in time counts as a no.
                 return answer

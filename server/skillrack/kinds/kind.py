@@ -39,12 +39,13 @@ class RunningCall(Protocol):
     async def call_skill(self, name: str, arguments: Any, *, step: str, effects: list[Effect]) -> Result:
         """Make a nested call, inside `time_limit`. Raises `SkillError` if it fails.
 
-        `step` labels it in the log. Each call in it that may change something is added to `effects`.
+        `step` labels it in the log. It, and each call below it, is added to `effects` if it may change something, so
+        that a later failure can say what must not be done again.
         """
 
     @property
     def nested_depth(self) -> int:
-        """How many callers its own nested calls have above them. It is the `depth` of their effects."""
+        """The depth of the calls that this one makes: 1 if this is a top-level call."""
 
     @property
     def calls_left(self) -> int:
@@ -70,7 +71,8 @@ class RunningCall(Protocol):
 class Kind(SkillReader):
     """Reads a skill's files, probes an edit (tries it before it may serve), and runs a call.
 
-    A subclass needs a `name` and `read`, and either a `file_suffix` or its own `claims`: see `SkillReader`.
+    A subclass needs a `name`, and a `read` that makes a `Skill` of a folder or file. It says which of those are its
+    own with a `file_suffix`, or with a `claims` method. All four are declared in `SkillReader`.
     The defaults for `probe` and `run` suit a Python function that runs in a worker.
     """
 

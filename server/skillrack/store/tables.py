@@ -13,7 +13,7 @@ PAYLOAD = ("arguments", "result", "error_message", "traceback")
 _HAS_PARENT = sa.text("parent_id IS NOT NULL")
 _metadata = sa.MetaData()
 
-# One row for each call. `CallRecord` explains the columns that are not explained here.
+# One row for each call. `CallRecord`, in record.py, says more about each column.
 calls = sa.Table(
     "calls",
     _metadata,
@@ -29,7 +29,7 @@ calls = sa.Table(
     sa.Column("duration_ms", sa.Double, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("error_code", sa.Text),
-    # How much of the next four columns is kept: "whole", "partial", "none" or "pruned".
+    # How much of the next four columns is kept: "whole", "partial" (one was too long), "none" or "pruned".
     sa.Column("payload", sa.Text, nullable=False),
     sa.Column("arguments", sa.Text),
     sa.Column("result", sa.Text),
@@ -37,8 +37,11 @@ calls = sa.Table(
     sa.Column("traceback", sa.Text),
     # NULL for real use, and otherwise "replay" or "test".
     sa.Column("origin", sa.Text),
+    # "asked" if the user had to add an argument, and "no_fit" or "unsure" for a search with no clear answer.
     sa.Column("fallback", sa.Text),
+    # Whose fault an error is: "arguments" (the caller's), "refused" (a guard said no) or "execution" (the skill's).
     sa.Column("failure", sa.Text),
+    # The workflow step that made this call.
     sa.Column("step", sa.Text),
     sa.Column("trace_id", sa.Text),
     sa.Index("ix_calls_skill", "skill", "version", "started_at"),

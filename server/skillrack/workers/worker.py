@@ -55,7 +55,7 @@ class Worker:
         self._on_change = on_change
         self._job_ids = itertools.count()
         self._is_spawned = False
-        self._has_started = False
+        self._reached_skill_code = False
         """Whether it got as far as the skill's code. Until then, a failure is not the skill's."""
         self._stopping: set[int] = set()
         """The cancelled jobs that still have time to clean up."""
@@ -110,7 +110,7 @@ class Worker:
     # Starting
 
     async def _run(self) -> None:
-        """Start the process, then serve its sandbox until it is killed."""
+        """Start the process, then answer its sandbox's requests, such as for connections, until it is killed."""
         if self.is_dead:
             return
         self._is_spawned = True
@@ -125,7 +125,7 @@ class Worker:
 
     def process_started(self, pid: int) -> None:
         try:
-            self.process.adopt(pid)
+            self.process.adopt(pid)  # From here on, it and its children are sure to end with the server.
         except OSError as error:
             self._fail_to_spawn(error)
         if self.is_dead:  # `kill` may have been called before there was a process to kill.
@@ -134,12 +134,12 @@ class Worker:
             self.process.send_start()
 
     def _on_started(self, message: messages.Started | messages.CannotStart) -> None:
-        if self._has_started:
+        if self._reached_skill_code:
             raise ValueError("a worker starts once")
         if message["type"] == "cannot_start":
             self._fail_to_start(message["reason"])
         else:
-            self._has_started = True
+            self._reached_skill_code = True
 
     def _on_imported(self, message: messages.Ready | messages.ImportFailed) -> None:
         if self.is_ready:
@@ -149,7 +149,7 @@ class Worker:
             self._fail_to_import(message["file"], message["line"], reason)
             return
         self.is_ready = True
-        self.program.on_import(None)
+        self.program.on_import(None)  # There was no problem.
         for job_id, job in self.jobs.items():
             self._begin(job_id, job)
 
@@ -264,7 +264,7 @@ class Worker:
         if self.is_ready:
             advice = "It may have done part of its work. The next call starts it afresh."
             self.kill(SkillError(f"The process of {self.program.name} {how}. {advice}", code="crashed"))
-        elif self._has_started:
+        elif self._reached_skill_code:
             self._fail_to_import(self.program.entry_file, 1, f"the process {how} while importing this", crashed=True)
         else:
             self._fail_to_start(f"its process {how}")

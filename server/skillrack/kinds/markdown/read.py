@@ -51,7 +51,7 @@ def read_skill_md(candidate: Candidate, *, hides_code: bool = False) -> SkillMd:
         _check_link(path, front)
 
     keys = manifest_keys(front, printable(os.path.basename(candidate.path)))
-    if "description" not in keys:
+    if "description" not in keys:  # The start of the body would have stood in for a missing one.
         raise ProblemError(Problem(path, 1, "the file is empty. It needs a description or instructions."))
     for line, reason in front.warnings:
         candidate.result.warnings.append(Problem(path, line, reason, keys["name"]))
@@ -73,7 +73,10 @@ def _read_text(path: str, *, is_link: bool) -> str:
 
 
 def _check_link(path: str, front: FrontMatter) -> None:
-    """Refuse a linked SKILL.md that leads out of its folder to just any file, since its text goes to clients."""
+    """Refuse a linked SKILL.md unless it leads into its own folder, to a SKILL.md, or to Markdown with a description.
+
+    Its text goes to clients, so a link to just any file would let a folder publish that file.
+    """
     if is_bundled(path, os.path.dirname(path)):
         return
     target_name = os.path.basename(os.path.realpath(path)).lower()
@@ -89,7 +92,7 @@ def _bundled_files(candidate: Candidate, *, hides_code: bool) -> tuple[str, ...]
     """The files that a client may ask for, by their paths below the folder."""
     files = []
     for name, path, is_linked in walk_files(candidate.path, candidate.listings, candidate.result.stamps):
-        candidate.result.asset_stamps.take(path)
+        candidate.result.asset_stamps.take(path)  # So that a change to a bundled file is noticed too.
         if name.lower() in _UNLISTED_FILES:
             continue
         if hides_code and name.lower().endswith(".py"):

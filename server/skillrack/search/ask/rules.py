@@ -18,9 +18,10 @@ from skillrack.search.ask.parameter import Parameter
 
 # Chinese keyboards type full-width letters, digits and spaces. Each becomes one ASCII character, so positions hold.
 _TO_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20}
+# The formats whose values are one word with no spaces. Here such a word is called a code.
 _CODE_FORMATS = ("date-time", "time", "email", "uri", "uuid", "ipv4", "ipv6")
 # What shows that unquoted text has ended: the message's end, a break, the next `name=`, or a value already taken.
-_END_OF_TEXT = re.compile(r"[\s,;]*($|[;。]|[^\s,]+ ?[=:]|\0)")
+_END_OF_TEXT = re.compile(rf"[\s,;]*($|[;。]|[^\s,]+ ?[=:]|{MASK})")
 # A leftover code counts as a value only if it has one of these, so A-1001 does and USD does not.
 _SIGN_OF_VALUE = re.compile(r"[\d*@/]")
 
@@ -121,7 +122,8 @@ class _Extraction:
     def _fill(self, takes: Callable[[Parameter], bool], found: Iterable[Mention], *, is_loose: bool = False) -> None:
         """Share mentions of one kind among the unfilled parameters that take that kind.
 
-        `is_loose` says that nearly any mention fits these parameters, so fitting one is no sign of being meant for it.
+        A mention goes to the parameter whose name stands beside it or, failing that, to the one that it fits.
+        With `is_loose`, nearly any mention fits, so only the name counts, unless there is no other choice.
         """
         parameters = [parameter for parameter in self._unfilled if takes(parameter)]
         for pair in pair_up(self._text, parameters, list(found), is_loose=is_loose):
