@@ -38,6 +38,7 @@ class Output:
             conventions().set_non_blocking(descriptor)
         else:
             self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="stdout")
+        # Held here because the loop keeps only a weak reference to a task.
         self._backlog_writer: asyncio.Task[None] | None = None
 
     @property
