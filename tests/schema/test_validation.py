@@ -148,3 +148,12 @@ async def test_unions_of_objects_and_odd_keys_are_mended_and_explained(home):
         error = await session.error("a", pet={"kind": "dog", "agee": 5}, months={"01": "x"}, tags={"b": 1})
         assert sorted(error["fields"]) == ["months.01", "pet.age", "pet.agee", "tags.b"]
         assert 'kind = "cat"' in (await session.error("a", pet={"kind": "fish"}))["message"]
+
+
+async def test_keys_that_read_as_the_same_number_are_refused_and_not_mixed_up(home):
+    codes = {"properties": {"01": {"type": "integer"}, "1": {"enum": ["a"]}}}
+    home.skill("a", ECHO, parameters={"properties": {"codes": codes}})
+    async with home.connect() as session:
+        assert await session.data("a", codes={"01": 1, "1": "a"}) == {"codes": {"01": 1, "1": "a"}}
+        error = await session.error("a", codes={"01": 1, "1": "b"})
+        assert (error["code"], error["fields"]) == ("invalid_arguments", ["codes[1]"])

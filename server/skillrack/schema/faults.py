@@ -172,12 +172,15 @@ def _follow(reported_path: Iterable[str | int], document: Any) -> tuple[KeyPath,
 
 
 def _key_reported_as(number: int, mapping: dict[str, Any]) -> str:
-    """Find a key of digits, such as "01", which the validator reports as a number."""
+    """Find a key of digits, such as "01", which the validator reports as a number.
+
+    Raises `KeyError` unless exactly one key fits: given both "01" and "1", there is no telling which was meant.
+    """
     digits = str(number).lstrip("0")
-    for key in mapping:
-        if key.lstrip("+").isdecimal() and key.lstrip("+0") == digits:
-            return key
-    raise KeyError(number)
+    keys = [key for key in mapping if key.lstrip("+").isdecimal() and key.lstrip("+0") == digits]
+    if len(keys) != 1:
+        raise KeyError(number)
+    return keys[0]
 
 
 def _intended_branch(branches: list[Node], value: Any) -> int | None:
