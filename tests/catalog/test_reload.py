@@ -228,6 +228,14 @@ async def test_the_serving_duplicate_stays_and_the_lower_version_serves(home):
         assert await session.data("a") == "stable"
 
 
+async def test_a_duplicate_is_not_logged_as_a_broken_edit_when_its_folder_name_starts_alike(home):
+    home.skill("notes")
+    async with home.connect():
+        home.skill("notes2", name="notes")
+        await eventually(lambda: "notes2" in home.stderr)
+    assert "still served" not in home.stderr
+
+
 async def test_the_config_reloads_and_a_broken_one_keeps_the_last_good(home):
     home.skill("a")
     home.skill("../more/b")

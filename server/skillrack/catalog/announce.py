@@ -3,6 +3,7 @@
 import logging
 
 from skillrack.catalog.catalog import Catalog
+from skillrack.paths import is_within
 from skillrack.problems import Problem
 
 logger = logging.getLogger(__name__)
@@ -32,4 +33,4 @@ def log_skill_count(old: Catalog | None, new: Catalog) -> None:
 def _is_still_served(problem: Problem, catalog: Catalog) -> bool:
     """Whether the problem lies in the folder of a skill that is served, as it does after a broken edit."""
     skill = catalog.skills.get(problem.skill or "")
-    return skill is not None and skill.folder in problem.file
+    return skill is not None and is_within(problem.file, skill.folder)
