@@ -126,3 +126,27 @@ def test_importing_skillrack_loads_only_the_standard_library():
 
 def test_each_command_is_registered_under_its_own_name():
     assert [command.name for command in cli.commands.values()] == list(cli.commands)
+
+
+def test_an_error_raised_while_skills_run_reaches_the_user_without_a_traceback(home):
+    script = """
+        import os
+
+        import click
+
+        from skillrack.cli.session import run_with_rack
+        from skillrack.config.source import ConfigSource
+
+        async def work(rack):
+            raise click.ClickException("It went wrong.")
+
+        @click.command()
+        def command():
+            run_with_rack(ConfigSource(os.getcwd()), work, serving=False)
+
+        command()
+    """
+    home.command = [sys.executable, str(home.write("command.py", script))]
+    stderr = home.cli(status=1).stderr
+    assert stderr.endswith("Error: It went wrong.\n")
+    assert "Traceback" not in stderr
