@@ -91,6 +91,11 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f"Known: {', '.join(shown)}."
 
 
+def how_to_install(extra: str) -> str:
+    """Return a sentence on adding one of skillrack's optional sets of libraries, such as "semantic"."""
+    return f"In your clone of skillrack, run: uv tool install '.[{extra}]' (with pip: pip install -e '.[{extra}]')"
+
+
 def format_key_path(key_path: Iterable[str | int]) -> str:
     """Write a key path as users read it, such as `steps[0].skill`."""
     text = ""

@@ -167,3 +167,11 @@ def test_a_damaged_cache_is_named(semantic):
     done = semantic.cli("find", "forecast")
     assert "vectors.sqlite" in done.stderr and "safe to delete" in done.stderr
     assert done.stdout.startswith("1. weather")
+
+
+def test_a_missing_library_is_named_with_a_command_that_installs_it(semantic):
+    semantic.write("hidden/numpy.py", "raise ImportError(name='numpy')")
+    semantic.env["PYTHONPATH"] = str(semantic.path / "hidden")
+    stderr = semantic.cli("find", "tides").stderr
+    assert "it needs numpy" in stderr
+    assert "uv tool install '.[semantic]'" in stderr

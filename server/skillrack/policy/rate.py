@@ -14,6 +14,7 @@ import anyio.to_thread
 from skillrack.api.errors import SkillError
 from skillrack.config.secrets import SecretError, read_url
 from skillrack.config.source import Config
+from skillrack.problems import how_to_install
 from skillrack.skills.manifest import Rate
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ class _RedisWindows:
         try:
             wait_seconds = self._ask_redis(name, rate, config, redis)
         except ImportError:
-            failure = "it needs the library `limits`. Run: pip install 'skillrack[replicas]'"
+            failure = f"it needs the library `limits`. {how_to_install('replicas')}"
         except SecretError as error:
             failure = str(error)
         except Exception as error:

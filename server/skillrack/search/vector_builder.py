@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from skillrack.config.source import Config
+from skillrack.problems import how_to_install
 from skillrack.skills.skill import Skill
 
 if TYPE_CHECKING:
@@ -112,7 +113,7 @@ class VectorBuilder:
     def _explain(self, error: Exception) -> str:
         """Say why a build failed, and what the operator can do about it."""
         if isinstance(error, ImportError):
-            return f"it needs {error.name}. Run: pip install 'skillrack[semantic]'"
+            return f"it needs {error.name}. {how_to_install('semantic')}"
         first_line = str(error).strip().partition("\n")[0]
         reason = first_line.rstrip(".")
         if type(error).__module__ == "sqlite3":

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from skillrack.config.secrets import SecretError, read_url
 from skillrack.config.source import Config
 from skillrack.files import make_private_folder
+from skillrack.problems import how_to_install
 
 _WAIT_SECONDS = 5
 _SQLITE_MAX_VARIABLES = 999
@@ -104,7 +105,7 @@ class Postgres:
         try:
             self.engine = sa.create_engine("postgresql+psycopg://", creator=self._connect, pool_pre_ping=True)
         except ImportError:
-            raise StoreError("it needs psycopg. Run: pip install 'skillrack[replicas]'") from None
+            raise StoreError(f"it needs psycopg. {how_to_install('replicas')}") from None
 
     def identity(self) -> int:
         """Return a constant, since there is no file that could be replaced."""
