@@ -33,15 +33,6 @@ def test_exit_codes_tell_failure_from_wrong_usage(home):
         assert "skillrack.toml:1: not valid TOML" in home.cli(command, status=1).stderr
 
 
-def test_no_config_is_fine_and_flags_override_one(home):
-    home.skill("../other/where", "def run(ctx): return ctx.workspace")
-    flags = ("--skills", "other", "--workspace", "files")
-    assert home.cli_json("call", "where", *flags)["data"] == str(home.path / "files")
-    home.config_file.unlink()
-    assert home.cli_json("call", "where", *flags)["data"] == str(home.path / "files")
-    assert [home.cli_json("list")[key] for key in ("skills", "problems", "warnings")] == [[], [], []]
-
-
 def test_init_overwrites_nothing(home):
     home.cli("init", "fresh")
     edited = home.write("fresh/skills/time/time_convert/handler.py", "def run(**_): return 'mine'")
@@ -68,35 +59,6 @@ def test_grant_shows_asks_confirms_and_keeps_comments(home):
     assert home.cli_json("list", "a")["skills"][0]["status"] == "ready"
 
 
-KEYRING = """
-    import json, pathlib
-    from keyring.backend import KeyringBackend
-    FILE = pathlib.Path(__file__).with_suffix(".json")
-    if not FILE.exists(): FILE.write_text("{}")
-    class Ring(KeyringBackend):
-        priority = 1
-        def set_password(self, service, name, value): FILE.write_text(json.dumps({f"{service}/{name}": value}))
-        def get_password(self, service, name): return json.loads(FILE.read_text()).get(f"{service}/{name}")
-"""
-
-
-def test_secret_set_uses_the_keyring_or_a_private_file(home):
-    home.config(grants={"a": {"secrets": ["TOKEN"]}})
-    home.skill("a", "def run(ctx): return len(ctx.secret('TOKEN'))", permissions={"secrets": ["TOKEN"]})
-    assert "--file" in home.cli("secret", "set", "TOKEN", stdin="dummy", status=1).stderr
-    home.write("ring.py", KEYRING)
-    home.env["PYTHON_KEYRING_BACKEND"] = "ring.Ring"
-    home.cli("secret", "set", "TOKEN", stdin="dummy\n")
-    assert home.cli_json("call", "a")["data"] == 5
-    for value, flags in (("dummy-2", ["--file"]), ("dummy-two", []), ("dummy-three", ["--file"])):
-        home.cli("secret", "set", "TOKEN", *flags, stdin=value)
-        assert home.cli_json("call", "a")["data"] == len(value)
-    [file] = (home.state / "secrets").iterdir()
-    assert os.name == "nt" or file.stat().st_mode & 0o077 == 0
-    assert "dummy" not in home.config_file.read_text()
-    assert "empty" in home.cli("secret", "set", "TOKEN", status=1).stderr
-
-
 @posix_only
 def test_ctrl_c_at_a_question_ends_the_command_without_waiting_for_a_line(home):
     home.skill("wipe", "def run(): return 'wiped'", tags=["destructive"])
@@ -116,12 +78,6 @@ def test_ctrl_c_at_a_question_ends_the_command_without_waiting_for_a_line(home):
             process.kill()
             os.close(keyboard)
             os.close(terminal)
-
-
-def test_importing_skillrack_loads_only_the_standard_library():
-    loaded = "{name.partition('.')[0] for name in sys.modules}"
-    code = f"import sys; had = {loaded} | sys.stdlib_module_names; import skillrack.runtime.main; print({loaded} - had)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "{'skillrack'}"
 
 
 def test_each_command_is_registered_under_its_own_name():

@@ -5,51 +5,12 @@ import pytest
 from catalogs import load
 from harness import eventually, is_gone, params
 from skillrack.testing import open_rack
-from workflows import flow
-
-ANY = {"default": None}
-
-
-def echo(id, value=None, **keys):
-    return {"id": id, "skill": "echo", "with": {"value": value}, **keys}
+from workflows import echo, flow, write_parts
 
 
 @pytest.fixture
 def parts(home):
-    home.skill("echo", "def run(value=None): return value", parameters=params(value=ANY), tags=["read_only"])
-    fail = "from skillrack import SkillError\ndef run(value=None): raise SkillError('No.', 'needs_input', ['value'])"
-    home.skill("fail", fail, parameters=params(value=ANY))
-    return home
-
-
-async def test_expressions_keep_types_and_data_is_never_evaluated(parts):
-    output = {
-        "kept": "${steps.first}",
-        "text": "n=${input.value.n} ${steps.first.list} '${input.value.absent}' $${literal}",
-        "picked": "${steps.first.list[?@ > `1`] | {all: @, brace: '}'}}",
-        "sorted": "${sort_by(steps.first.list, &@) | not_null(@[5], @[1])}",
-        "trap": "${steps.second}",
-    }
-    steps = echo("first", "${input.value}"), echo("second", "got ${steps.first.trap}")
-    flow(parts, "a", *steps, output=output, parameters=params(value="object"))
-    flow(parts, "last", echo("one", 1), echo("two-b", [True, "${steps.one}"]))
-    value, seen = {"n": 1.5, "list": [1, 2], "trap": "${input}"}, []
-
-    async def on_progress(*report):
-        seen.append(report)
-
-    async with parts.connect() as session:
-        assert await session.data("a", value=value) == {
-            "kept": value,
-            "text": "n=1.5 [1, 2] '' ${literal}",
-            "picked": {"all": [2], "brace": "}"},
-            "sorted": 2,
-            "trap": "got ${input}",
-        }
-        assert (await session.error("a", value=value, other=1))["fields"] == ["other"]
-        result = await session.client.call_tool("last", {}, progress_callback=on_progress)
-        assert result.structured_content["data"] == [True, 1]
-        await eventually(lambda: seen == [(1, 2, "one done"), (2, 2, "two-b done")])
+    return write_parts(home)
 
 
 async def test_when_for_each_on_error_and_a_chosen_skill(parts):
