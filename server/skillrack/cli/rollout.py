@@ -106,7 +106,7 @@ def set_rollout(
         canary = _only_other_version(name, stable, catalog)
     percent = _choose_percent(percent, present, canary)
 
-    # The version that this change sends more calls to. If it was once rolled back for failing, --force is needed.
+    # The canary, if it is to get any calls. If it was once rolled back for failing, --force is needed.
     favored_version = canary
     if only_pins_stable or percent == 0:
         favored_version = None

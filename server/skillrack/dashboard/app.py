@@ -26,7 +26,7 @@ _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript",
 def serve(folders: Folders, listener: socket.socket, token: str, on_ready: Callable[[], None]) -> None:
     """Serve the dashboard at /TOKEN/ until Ctrl-C or SIGTERM. `folders` gives the config and the skills on disk."""
     routes = _api_routes(folders) + _static_routes()
-    app = Guard(Starlette(routes=routes), token)
+    app = Guard(Starlette(routes=routes), token)  # It checks the token, and takes it off the path.
     server = uvicorn.Server(
         uvicorn.Config(app, log_config=None, access_log=False, ws="none", lifespan="off", proxy_headers=False)
     )

@@ -1,7 +1,11 @@
 """The server's side of one worker's sandbox.
 
 A worker confines itself. The server prepares the rules for that from a `Confinement`, which lists the paths and hosts
-that the skill may reach. It also opens the worker's connections for it, as far as a `NetworkFilter` allows.
+that the skill may reach.
+
+A worker cannot connect by itself, so the server opens each connection for it. A `NetworkFilter`, made from the same
+hosts, says yes or no to each. Each platform's subclass chooses how the worker asks: macOS calls `_use_proxy`, and Linux
+intercepts the system call, or calls `_use_proxy` where the kernel cannot do that.
 """
 
 import os
@@ -28,6 +32,7 @@ class Sandbox:
         self.environment: dict[str, str] = {}
         """Variables to add to the worker's environment."""
         self.inherited_descriptors: tuple[int, ...] = ()
+        """Open files to pass to the worker, such as a socket that leads back to the server."""
         self._proxy: Proxy | None = None
         self._serving = anyio.CancelScope()
 
@@ -39,7 +44,7 @@ class Sandbox:
         return rules
 
     def worker_started(self, pid: int) -> None:
-        """Take note of the worker's process id. This comes before it is sent its rules."""
+        """Take note of the worker's process id, if the subclass needs it. This comes before it is sent its rules."""
 
     async def serve(self) -> None:
         """Handle the worker's connections until `close` is called, then release the sockets."""

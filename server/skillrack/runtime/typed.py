@@ -1,4 +1,8 @@
-"""Reads `@skill` functions' type hints, and gives arguments those types. pydantic is loaded only if need be."""
+"""Reads `@skill` functions' type hints, and gives arguments those types.
+
+This runs in a worker, and loads pydantic only if need be. The server's first message to a worker names the function to
+run, and two marks in that name bring the worker here.
+"""
 
 import inspect
 import math
@@ -15,9 +19,9 @@ from skillrack.runtime.convert import encode
 from skillrack.runtime.messages import FunctionDescription, ModuleDescription
 
 DESCRIBE = "?"
-"""In place of a function's name, this tells a worker to list the skills in a file."""
+"""In place of a function's name, this tells a worker to list the skills in a file, with `describe_module`."""
 TYPED = "@"
-"""Before a function's name, this tells a worker to convert the arguments to the function's type hints."""
+"""Before a function's name, this tells a worker to pass each call's arguments through `converter`."""
 
 Converter = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -131,7 +135,7 @@ def _descriptions(hint: Any) -> list[str]:
 
 def describe_module(module: types.ModuleType) -> ModuleDescription:
     """Describe each function in a module that `@skill` has marked."""
-    # `@skill` leaves its options on the function (OPTIONS), and lists both in a global of the module (MARKED).
+    # `@skill` leaves its options on the function (OPTIONS), and adds the pair to a list in the module (MARKED).
     # A wrapper carries the same options object as the function that it wraps, so that object's id identifies a skill.
     names: dict[int, str] = {}
     for name, member in list(vars(module).items()):
@@ -143,6 +147,7 @@ def describe_module(module: types.ModuleType) -> ModuleDescription:
             name = names[id(options)]
             description = _describe_function(name, getattr(module, name))
         else:
+            # The function has no name in the module, so one is made up to report the fault under.
             name = f"{function.__name__.strip('<>')}_{number}"
             description = _describe_function(name, function)
             description["options"] = {}
@@ -153,7 +158,7 @@ def describe_module(module: types.ModuleType) -> ModuleDescription:
 
 def _describe_function(name: str, function: Callable[..., Any]) -> FunctionDescription:
     options = dict(getattr(function, OPTIONS, {}))
-    options.pop("check", None)
+    options.pop("check", None)  # It is a function, which only the worker calls, and JSON cannot hold it.
     description = FunctionDescription(
         function=name,
         line=inspect.unwrap(function).__code__.co_firstlineno,
@@ -183,7 +188,7 @@ def _returns_schema(function: Callable[..., Any]) -> Any:
     try:
         adapter = TypeAdapter(_hints(function).get("return", Any))
         schema = adapter.json_schema(mode="serialization", by_alias=False)
-    except PydanticUserError:  # Media, for one.
+    except PydanticUserError:  # A type that pydantic does not know, such as skillrack's `Image`.
         return None
     return _tidy(schema, keeps_formats=False)
 
@@ -195,7 +200,8 @@ def _tidy(node: Any, *, keeps_formats: bool = True) -> Any:
     if not isinstance(node, dict):
         return node
     if not keeps_formats and "format" in node:
-        return {}  # Results are converted by our rules and not pydantic's: a time may lack its offset.
+        # skillrack, not pydantic, turns results into JSON, and a time may then lack its offset. So allow any value.
+        return {}
     tidy = {}
     for keyword, value in node.items():
         if _is_left_out(keyword, value):

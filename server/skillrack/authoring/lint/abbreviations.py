@@ -77,5 +77,5 @@ def _is_abbreviation(word: str, *, is_whole_name: bool) -> bool:
         return True
     if len(word) == 1:
         return is_whole_name
-    # A word with no vowel is most often the initials of others, as ddh is of 订单号.
+    # A word with no vowel is most often the initials of others, as ddh is of ding dan hao (订单号).
     return not re.search("[aeiouy]", word)
