@@ -1,7 +1,7 @@
 """Reads `@skill` functions' type hints, and gives arguments those types.
 
 This runs in a worker, and loads pydantic only if need be. The server's first message to a worker names the function to
-run, and two marks in that name bring the worker here.
+run. If that name is `DESCRIBE` or starts with `TYPED`, the worker uses this module.
 """
 
 import inspect
