@@ -27,6 +27,8 @@ from skillrack.platforms.support import support
 
 PROJECT = Path(__file__).parents[1]
 SKILLRACK = [sys.executable, "-m", "skillrack"]
+PID = "import os\ndef run(): return os.getpid()"
+"""A handler that returns its worker's process id."""
 posix_only = pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals or links")
 windows_only = pytest.mark.skipif(os.name != "nt", reason="is about Windows")
 

@@ -17,8 +17,8 @@ def echo(id, value=None, **keys):
     return {"id": id, "skill": "echo", "with": {"value": value}, **keys}
 
 
-def write_parts(home):
-    """Write `echo`, which returns its value, and `fail`."""
+def write_echo_and_fail(home):
+    """Write two skills: `echo` returns its value, and `fail` raises a `SkillError`."""
     home.skill("echo", "def run(value=None): return value", parameters=params(value=ANY), tags=["read_only"])
     fail = "from skillrack import SkillError\ndef run(value=None): raise SkillError('No.', 'needs_input', ['value'])"
     home.skill("fail", fail, parameters=params(value=ANY))

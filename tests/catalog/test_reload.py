@@ -6,10 +6,8 @@ import anyio
 import pytest
 from mcp.shared.exceptions import MCPError
 
-from harness import eventually, is_gone, needs, params, posix_only
+from harness import PID, eventually, is_gone, needs, params, posix_only
 from workflows import flow
-
-PID = "import os\ndef run(): return os.getpid()"
 
 
 def returning(value):

@@ -1,11 +1,11 @@
 """`${...}` in a workflow. Its limits and its fuzzing are in `project/`."""
 
 from harness import eventually, params
-from workflows import echo, flow, write_parts
+from workflows import echo, flow, write_echo_and_fail
 
 
 async def test_expressions_keep_types_and_data_is_never_evaluated(home):
-    write_parts(home)
+    write_echo_and_fail(home)
     output = {
         "kept": "${steps.first}",
         "text": "n=${input.value.n} ${steps.first.list} '${input.value.absent}' $${literal}",

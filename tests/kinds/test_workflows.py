@@ -5,12 +5,12 @@ import pytest
 from catalogs import load
 from harness import eventually, is_gone, params
 from skillrack.testing import open_rack
-from workflows import echo, flow, write_parts
+from workflows import echo, flow, write_echo_and_fail
 
 
 @pytest.fixture
 def parts(home):
-    return write_parts(home)
+    return write_echo_and_fail(home)
 
 
 async def test_when_for_each_on_error_and_a_chosen_skill(parts):

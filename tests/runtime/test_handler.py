@@ -2,9 +2,7 @@
 
 import os
 
-from harness import params
-
-PID = "import os\ndef run(): return os.getpid()"
+from harness import PID, params
 
 MISBEHAVE = """
     import ctypes, os, sys, time

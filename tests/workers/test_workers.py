@@ -8,9 +8,7 @@ import sys
 import psutil
 import pytest
 
-from harness import Wire, eventually, interpreter_of, is_gone, params, posix_only
-
-PID = "import os\ndef run(): return os.getpid()"
+from harness import PID, Wire, eventually, interpreter_of, is_gone, params, posix_only
 
 
 async def test_workers_are_lazy_warm_separate_and_scrubbed(home):
