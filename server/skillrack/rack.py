@@ -32,6 +32,7 @@ from skillrack.search.tool import FindSkillsTool
 from skillrack.skills.code import Code
 from skillrack.skills.skill import Skill
 from skillrack.store.writer import CallLog
+from skillrack.tasks import side_tasks
 from skillrack.workers.runner import Runner
 
 logger = logging.getLogger(__name__)
@@ -87,27 +88,20 @@ class Rack:
         """
         _warn_of_sandbox_gaps(old=None, new=self.reloader.catalog)
         self.reloader.listeners.append(_warn_of_sandbox_gaps)
-        failure = None
         try:
-            async with self.runner.running(), self.reloader.running(), anyio.create_task_group() as tasks:
+            async with self.runner.running(), self.reloader.running(), side_tasks() as tasks:
                 tasks.start_soon(self._rollbacks.read_when_wanted)
                 if serving:
                     self._begin_serving(old=None, new=self.reloader.catalog)
                     self.reloader.listeners.append(self._begin_serving)
                     tasks.start_soon(watch, self.reloader)
                     tasks.start_soon(self._embed_ahead)
-                try:
-                    yield
-                except Exception as error:  # Raised below, where the task groups cannot wrap it.
-                    failure = error
-                tasks.cancel_scope.cancel()
+                yield
         finally:
             self.index.close()
             self.log.close()
             if self._tracing:
                 self._tracing.close()
-        if failure:
-            raise failure
 
     async def probe(self, skill: Skill, draft: Catalog) -> Problem | None:
         """For the reloader: why an edited skill must not be served, or None. It runs with the grants of `draft`."""

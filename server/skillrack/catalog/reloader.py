@@ -20,6 +20,7 @@ from skillrack.config.source import Config, ConfigSource
 from skillrack.problems import Problem
 from skillrack.skills.code import Code
 from skillrack.skills.reader import Readers
+from skillrack.tasks import side_tasks
 
 logger = logging.getLogger(__name__)
 
@@ -52,13 +53,12 @@ class Reloader:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Carry out requested reloads while the block runs."""
-        async with anyio.create_task_group() as tasks:
+        async with side_tasks() as tasks:
             self._trials = Trials(self._prober, tasks, on_end=self.request)
             tasks.start_soon(self._serve_requests, Rebuilder(self._trials, self._import_faults))
             if self._awaits_first_descriptions:
                 self.request()
             yield
-            tasks.cancel_scope.cancel()
 
     def request(self) -> anyio.Event:
         """Ask for a reload. The event is set when one that began after this request has ended."""

@@ -14,6 +14,7 @@ import anyio
 from skillrack.cli.stderr_log import logging_to_stderr
 from skillrack.config.source import ConfigSource
 from skillrack.platforms.current import conventions
+from skillrack.tasks import side_tasks
 
 if TYPE_CHECKING:
     from skillrack.rack import Rack
@@ -51,19 +52,12 @@ def new_session_id() -> str:
 async def _run_until_signal(rack: "Rack", work: Callable[["Rack"], Awaitable[T]], serving: bool) -> T | None:
     """Run the rack and the work. A signal cancels only the work, so the rack always shuts down in full."""
     result = None
-    failure = None
-    async with anyio.create_task_group() as signal_tasks:
+    async with side_tasks() as signal_tasks:
         work_scope = anyio.CancelScope()
         signal_tasks.start_soon(_handle_signals, rack, work_scope, serving)
-        try:
-            async with rack.running(serving=serving):
-                with work_scope:
-                    result = await work(rack)
-        except Exception as error:  # Raised below, where the task group cannot wrap it.
-            failure = error
-        signal_tasks.cancel_scope.cancel()
-    if failure:
-        raise failure
+        async with rack.running(serving=serving):
+            with work_scope:
+                result = await work(rack)
     return result
 
 

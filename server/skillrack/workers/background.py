@@ -9,6 +9,8 @@ from functools import partial
 import anyio
 from anyio.abc import TaskGroup
 
+from skillrack.tasks import side_tasks
+
 logger = logging.getLogger(__name__)
 
 Work = Callable[[], Awaitable[None]]
@@ -26,17 +28,10 @@ class Background:
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Run the tasks while the block does, then cancel them."""
-        failure = None
         with self._to_start, self._queued:
-            async with anyio.create_task_group() as tasks:
+            async with side_tasks() as tasks:
                 tasks.start_soon(self._start_queued, tasks)
-                try:
-                    yield
-                except Exception as error:  # Raised below, where the task group cannot wrap it.
-                    failure = error
-                tasks.cancel_scope.cancel()
-        if failure is not None:
-            raise failure
+                yield
 
     def start(self, work: Work) -> None:
         """Start a task soon. Once `running` has ended, this does nothing."""
