@@ -333,3 +333,20 @@ async def test_a_file_that_comes_or_goes_is_seen_in_a_folder_whose_files_are_not
         assert await session.names() == ["off", "outer", "plain", "twice"]
         home.skill("outer/inner")
         assert await session.names() == ["inner", "off", "outer", "plain", "twice"]
+
+
+async def test_a_skill_is_found_in_a_subfolder_of_another_that_was_seen_empty(home):
+    home.skill("handler")
+    flow(home, "workflow", {"skill": "handler"})
+    home.write("skills/markdown/SKILL.md", "Instructions.")
+    home.write("skills/broken/skill.yaml", "description: [")
+    outer_names = ["broken", "handler", "markdown", "workflow"]
+    for outer in outer_names:
+        (home.skills / outer / "more" / f"in_{outer}").mkdir(parents=True)
+    await anyio.sleep(0.1)  # A stamp that has just been made counts as changed, which would hide a missing one.
+
+    async with home.connect() as session:
+        for outer in outer_names:
+            await session.names()
+            home.skill(f"{outer}/more/in_{outer}")
+            assert f"in_{outer}" in await session.names()

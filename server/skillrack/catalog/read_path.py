@@ -8,7 +8,7 @@ import os
 from dataclasses import replace
 
 from skillrack.problems import Problem, ProblemError, printable
-from skillrack.skills.disk import Listings
+from skillrack.skills.disk import Listings, Stamps
 from skillrack.skills.read_result import ReadResult
 from skillrack.skills.reader import Candidate, Readers
 
@@ -32,7 +32,7 @@ def read_path(
     was_skill = path in earlier and earlier[path].is_skill
     candidate = Candidate(path, listings, result, state_folder, was_skill)
     if candidate.is_skill_folder:
-        result.stamps[path] = listings[path].stamp  # So that it is read again when a file in it comes or goes.
+        _stamp_folders(path, listings, result.stamps)
     try:
         reader = next(reader for reader in readers.values() if reader.claims(candidate))
         result.kind = reader.name
@@ -51,3 +51,18 @@ def read_path(
         if location != path:
             kept_parts[location] = replace(result, name=earlier_result.name)
     return kept_parts or {path: result}
+
+
+def _stamp_folders(folder: str, listings: Listings, stamps: Stamps) -> None:
+    """Record a skill's folder, and the subfolders in which the scan looked for other skills and found none.
+
+    A file that comes or goes in one of them is then noticed, even if this skill's kind never looks there.
+    """
+    stamps[folder] = listings[folder].stamp
+    for name in listings[folder].folders:
+        path = os.path.join(folder, name)
+        if not listings.has(path):
+            continue
+        subfolder = listings[path]
+        if not subfolder.is_skill and subfolder.identity not in listings.off_limits:
+            _stamp_folders(path, listings, stamps)
