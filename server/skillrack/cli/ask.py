@@ -110,7 +110,7 @@ def _why_no_skill(candidates: list["Skill"]) -> str:
 
 async def _answer_in_words(message: str, outcome: "Outcome", model: "Model | None") -> str:
     """Describe a call's outcome: in the model's words if there is a model, and otherwise a line for each key."""
-    from skillrack.search.ask.model import Unusable
+    from skillrack.search.ask.endpoint import Unusable
 
     if outcome.error:
         return f"{outcome.error.code}: {outcome.error.message}"

@@ -44,6 +44,15 @@ def _web_url(text: str) -> str:
     return text
 
 
+def _api_url(text: str) -> str:
+    """Check the URL of an API. It may have a query, as Azure's `?api-version=` is."""
+    address, _, query = text.partition("?")
+    _web_url(address)
+    if re.search(r"[\s#]", query):
+        raise ValueError("must have no space or # in its query")
+    return text
+
+
 def _signing_keys_url(text: str) -> str:
     """Check a URL that signing keys are fetched from. Plain HTTP is allowed only on this machine."""
     parts = urlsplit(_web_url(text))
@@ -161,7 +170,7 @@ class Tiered(Model):
 class Endpoint(Model):
     """The language model that `skillrack ask` uses."""
 
-    url: _WebUrl
+    url: Annotated[str, AfterValidator(_api_url)]
     """An OpenAI-compatible endpoint."""
     model: str
     """The model's name there."""

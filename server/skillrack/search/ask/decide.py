@@ -13,7 +13,8 @@ from typing import Any, Literal
 
 from skillrack.schema.shape import Node
 from skillrack.search.ask import rules
-from skillrack.search.ask.model import Model, Unusable
+from skillrack.search.ask.endpoint import Unusable
+from skillrack.search.ask.model import Model
 from skillrack.search.terms import name_words
 from skillrack.skills.skill import Skill
 
