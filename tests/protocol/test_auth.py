@@ -142,6 +142,29 @@ async def test_oauth_checks_signature_issuer_audience_expiry_and_scope(home):
     assert home.cli_json("log")[0]["principal"] == "oauth:ada"
 
 
+@pytest.mark.parametrize(
+    ("key_set", "status"),
+    [([{}], 200), ([{"kid": "one"}, {"kid": "two", "use": "enc"}], 200), ([{"kid": "one"}, {}], 401)],
+    ids=["one key", "one for signing", "two keys"],
+)
+async def test_a_token_with_no_key_id_is_checked_against_the_only_signing_key(home, key_set, status):
+    key, other, stranger = (ec.generate_private_key(ec.SECP256R1()) for _ in range(3))
+    issuer, resource = "https://login.example", "https://rack.example/mcp"
+    claims = {"iss": issuer, "aud": resource, "sub": "ada", "exp": time.time() + 600}
+    published = []
+    for private, members in zip((key, other), key_set, strict=False):
+        published.append(jwt.algorithms.ECAlgorithm.to_jwk(private.public_key(), as_dict=True) | members)
+    with web() as provider:
+        provider.pages["/keys"] = json.dumps({"keys": published}).encode()
+        home.config(auth={"url": resource, "oauth": {"issuer": issuer, "jwks_url": f"http://{provider.address}/keys"}})
+        async with home.http() as (_, url):
+            assert send(url, jwt.encode(claims, key, "ES256")).status_code == status
+            bad = [jwt.encode(claims, signer, "ES256") for signer in (other, stranger)]
+            bad += [jwt.encode(claims, None, "none"), jwt.encode(claims, "dummy" * 8, "HS256")]
+            assert [send(url, each).status_code for each in bad] == [401] * 4
+        assert provider.requests == ["/keys"]
+
+
 async def test_a_provider_that_is_down_is_asked_once_and_logs_nobody_out(home):
     with web() as provider:
         oauth = {"issuer": "https://login.example", "jwks_url": f"http://{provider.address}/missing"}

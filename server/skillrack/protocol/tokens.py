@@ -5,6 +5,7 @@ A principal is a caller's name, with a filter that says which skills they may us
 
 import hmac
 import logging
+import threading
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -36,15 +37,36 @@ class VerifiedToken(AccessToken):
     principal: Any
 
 
+class MissingKeyIdError(jwt.InvalidTokenError):
+    """A token has no `kid`, and the provider does not have exactly one signing key."""
+
+
 class _SigningKeys(jwt.PyJWKClient):
-    """PyJWT's client for the identity provider's public keys, changed so that it does not ask right after a failure.
+    """PyJWT's client for the identity provider's public keys."""
 
-    Otherwise strangers' tokens would queue up behind a provider that is down.
-    """
+    def __init__(self, url: str) -> None:
+        super().__init__(url, timeout=5)
+        self._retry_at = 0.0
+        self._lookup_lock = threading.Lock()  # So that two lookups at once cause one fetch.
 
-    _retry_at = 0.0
+    def key_for(self, token: str) -> jwt.PyJWK:
+        """The key that a token names or, if it names none, the provider's only signing key.
+
+        A token that names none never has the keys fetched early, since there is no telling that its key is new.
+        """
+        key_id = jwt.get_unverified_header(token).get("kid")
+        with self._lookup_lock:
+            if key_id is not None:
+                return self.get_signing_key(key_id)
+            key_set = self.get_jwk_set()
+        # PyJWT's own list of signing keys leaves out those with no id.
+        signing_keys = [key for key in key_set.keys if key.public_key_use in ("sig", None)]
+        if len(signing_keys) != 1:
+            raise MissingKeyIdError
+        return signing_keys[0]
 
     def fetch_data(self) -> Any:
+        """Fetch the keys, but not right after a failure: strangers' tokens would queue up behind a dead provider."""
         if time.monotonic() < self._retry_at:
             raise jwt.PyJWKClientConnectionError("it failed a moment ago")
         try:
@@ -68,7 +90,7 @@ class TokenVerifier:
         self._key_lookups = anyio.CapacityLimiter(2)
         self._signing_keys: _SigningKeys | None = None
         if self._auth.oauth:
-            self._signing_keys = _SigningKeys(self._auth.oauth.jwks_url, timeout=5)
+            self._signing_keys = _SigningKeys(self._auth.oauth.jwks_url)
 
     async def verify_token(self, token: str) -> AccessToken | None:
         """Return None for a bad token. Raises `AuthenticationError` if the provider's keys cannot be fetched."""
@@ -119,7 +141,7 @@ class TokenVerifier:
     async def _checked_claims(self, token: str, oauth: OAuth) -> dict[str, Any]:
         """Decode a JWT, and raise unless its signature, issuer, audience and times are right."""
         assert self._signing_keys
-        find_key = self._signing_keys.get_signing_key_from_jwt
+        find_key = self._signing_keys.key_for
         signing_key = await anyio.to_thread.run_sync(find_key, token, limiter=self._key_lookups)
         return jwt.decode(
             token,
