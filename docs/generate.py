@@ -124,7 +124,7 @@ def default_of(field: FieldInfo) -> str:
 def choices_of(field: FieldInfo) -> str:
     if get_origin(field.annotation) is not Literal:
         return ""
-    choices = [f'`"{choice}"`' for choice in get_args(field.annotation)]
+    choices = [f"`{json.dumps(choice)}`" for choice in get_args(field.annotation)]
     return f" One of {', '.join(choices)}."
 
 

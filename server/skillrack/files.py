@@ -1,4 +1,4 @@
-"""Writes files atomically: a reader sees the old content or the new, never a part."""
+"""Makes and removes private folders, and writes files atomically: a reader never sees a part of the content."""
 
 import os
 import time
@@ -16,6 +16,23 @@ def make_private_folder(path: str) -> None:
     if parent != path:
         make_private_folder(parent)
     os.makedirs(path, mode=0o700, exist_ok=True)
+
+
+def remove_folder(path: str) -> None:
+    """Remove a folder and all in it, as far as that is possible, even if parts of it were made read-only."""
+    import contextlib  # Not at the top: every worker imports this module.
+    import shutil
+
+    shutil.rmtree(path, ignore_errors=True)
+    if os.path.islink(path):
+        return
+    for parent, folders, _ in os.walk(path):
+        for name in (".", *folders):
+            folder = os.path.join(parent, name)
+            if not os.path.islink(folder):
+                with contextlib.suppress(OSError):
+                    os.chmod(folder, 0o700)
+    shutil.rmtree(path, ignore_errors=True)
 
 
 def replace_text(path: str, text: str) -> None:

@@ -42,6 +42,8 @@ CONFIG_BYTES = 4 * MIB
 
 REQUEST_BYTES = 16 * MIB  # Well above ARGUMENT_BYTES, because escaping can triple the size of text on the wire.
 """A request. A larger one gets JSON-RPC error -32600 or HTTP 413."""
+STALLED_REQUEST_SECONDS = 30.0
+"""The wait for an HTTP request (408). A body that keeps coming at 1 KiB/s gets longer."""
 ARGUMENT_BYTES = 4 * MIB
 """Arguments as JSON, also once defaults are filled in (`too_large`)."""
 ARGUMENT_VALUES = 250_000
@@ -58,6 +60,14 @@ SECRET_BYTES = 64 * KIB
 """A secret's file (`unavailable`)."""
 MESSAGE_CHARS = 8_000
 """An error message. A longer one is cut."""
+BACKLOG_BYTES = 16 * MIB
+"""Output in memory that a stdio or SSE client has not read. More waits on disk, and no new request is started."""
+HELD_REQUESTS_BYTES = 32 * MIB
+"""Requests that wait for such a client to catch up, each counted as 1 KiB more than its size. No more are read."""
+STALLED_OUTPUT_SECONDS = 60.0
+"""The wait for a client that reads nothing, over HTTP or with that many requests waiting. It is disconnected."""
+LAST_OUTPUT_SECONDS = 5.0
+"""The wait for a client that has closed stdin and reads nothing. The server then exits."""
 
 # Workers
 

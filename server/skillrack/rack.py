@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager
 
 import anyio
+import anyio.to_thread
 
 from skillrack.calls import tracing
 from skillrack.calls.authorize import Authorizer
@@ -17,10 +18,11 @@ from skillrack.catalog.catalog import Catalog
 from skillrack.catalog.name_holders import store_name_holders
 from skillrack.catalog.reloader import Reloader
 from skillrack.catalog.snapshot import take_snapshot
-from skillrack.catalog.watcher import watch
+from skillrack.catalog.watcher import watch, watch_config
 from skillrack.config.source import ConfigSource
 from skillrack.kinds.kind import Kind
 from skillrack.kinds.registry import built_in_kinds
+from skillrack.platforms.current import conventions
 from skillrack.platforms.support import support
 from skillrack.policy.exposure import workspace_problem
 from skillrack.policy.redact import IssuedSecrets
@@ -33,9 +35,12 @@ from skillrack.skills.code import Code
 from skillrack.skills.skill import Skill
 from skillrack.store.writer import CallLog
 from skillrack.tasks import side_tasks
+from skillrack.workers.homes import clear_leftovers
 from skillrack.workers.runner import Runner
 
 logger = logging.getLogger(__name__)
+
+_RELEASE_MEMORY_SECONDS = 5.0
 
 
 class Rack:
@@ -44,17 +49,25 @@ class Rack:
     Inside `running`, call a skill with `rack.dispatcher.call`.
     """
 
-    def __init__(self, source: ConfigSource, *, data_root: str | None = None, extra_kinds: Sequence[Kind] = ()) -> None:
+    def __init__(
+        self,
+        source: ConfigSource,
+        *,
+        data_root: str | None = None,
+        extra_kinds: Sequence[Kind] = (),
+        keeps_good_versions: bool = False,
+    ) -> None:
         """Read the config and the skills, and start no worker. Raises `ProblemError` if the config is broken.
 
         `data_root` keeps the skills' data folders apart from the real ones.
         `extra_kinds` are asked before the built-in kinds whether a folder or file is theirs.
+        With `keeps_good_versions`, a broken skill is served as an earlier run knew it, and not judged by the disk.
         """
         self._kinds = {kind.name: kind for kind in extra_kinds} | built_in_kinds()
-        self.reloader = Reloader(source, self._kinds, prober=self)
+        self.reloader = Reloader(source, self._kinds, prober=self, keeps_good_versions=keeps_good_versions)
         config = self.reloader.catalog.config
         issued_secrets = IssuedSecrets()
-        self.runner = Runner(config, issued_secrets, self.reloader.note_import, data_root)
+        self.runner = Runner(self.reloader.catalog, issued_secrets, self.reloader.note_import, data_root)
         self.reloader.listeners.append(lambda old, new: self.runner.follow(new))
         self.index = Index()
         """What `find_skills` searches."""
@@ -91,11 +104,14 @@ class Rack:
         try:
             async with self.runner.running(), self.reloader.running(), side_tasks() as tasks:
                 tasks.start_soon(self._rollbacks.read_when_wanted)
+                tasks.start_soon(watch_config, self.reloader)
                 if serving:
                     self._begin_serving(old=None, new=self.reloader.catalog)
                     self.reloader.listeners.append(self._begin_serving)
                     tasks.start_soon(watch, self.reloader)
                     tasks.start_soon(self._embed_ahead)
+                    tasks.start_soon(_release_free_memory)
+                    tasks.start_soon(anyio.to_thread.run_sync, clear_leftovers, self.reloader.catalog.config.state)
                 yield
         finally:
             self.index.close()
@@ -110,6 +126,10 @@ class Rack:
     async def describe(self, kind: str, code: Code, draft: Catalog) -> None:
         """For the reloader: have a kind find out which skills some code holds."""
         await self._kinds[kind].describe(code, draft, self.runner)
+
+    def hurry(self, location: str) -> AbstractContextManager[None]:
+        """For the reloader: while the block runs, the work on this location goes ahead of the rest."""
+        return self.runner.hurry(location)
 
     def _begin_serving(self, old: Catalog | None, new: Catalog) -> None:
         """Report on a new catalog, store which folder got each contested name, and start installing packages."""
@@ -147,6 +167,12 @@ async def read_catalog(source: ConfigSource) -> Catalog:
     rack = Rack(source)
     async with rack.running(serving=False):
         return await rack.reloader.described()
+
+
+async def _release_free_memory() -> None:
+    while True:
+        await anyio.sleep(_RELEASE_MEMORY_SECONDS)
+        conventions().release_free_memory()
 
 
 def _report_workspace(catalog: Catalog) -> None:

@@ -246,3 +246,38 @@ async def test_a_handler_can_become_a_workflow_while_it_serves(parts):
         assert await session.data("a") == "ok"
         parts.write(folder / "skill.yaml", "description: x\nsteps: [{skill: echo, with: {value: flow}}]")
         assert (await session.data("a"), await session.problems()) == ("flow", [])
+
+
+PAY = """
+    from skillrack import SkillError
+    def check(how):
+        if how == "in check":
+            raise KeyError(how)
+    def run(how):
+        if how == "declined":
+            raise SkillError("The card was declined.")
+        if how == "refused":
+            raise PermissionError(13, "Permission denied", "/etc/shadow")
+        if how == "exited":
+            raise SystemExit(1)
+        raise TimeoutError("No answer to the POST.")
+"""
+
+
+async def test_an_unexpected_exception_in_a_destructive_step_rules_its_fallback_out(home):
+    home.skill("pay", PAY, parameters=params(how="string"), tags=["destructive"])
+    home.skill("plain", PAY, parameters=params(how="string"))
+    home.skill("pay_again", "def run(): return 'paid again'")
+    for callee in ("pay", "plain"):
+        step = {"skill": callee, "with": {"how": "${input.how}"}, "on_error": {"skill": "pay_again", "with": {}}}
+        flow(home, f"via_{callee}", step, parameters=params(how="string"))
+    async with home.connect() as session:
+        for how in ("timed out", "refused", "exited"):
+            assert "pay may have had its effect" in (await session.error("pay", how=how))["message"]
+            message = (await session.error("via_pay", how=how))["message"]
+            assert "Stopped midway, perhaps with part of their work done: pay (pay)." in message
+            assert "fallback was not run" in message
+        for how in ("declined", "in check"):
+            assert await session.data("via_pay", how=how) == "paid again"
+        assert await session.data("via_plain", how="timed out") == "paid again"
+    assert len(home.cli_json("log", "--skill", "pay_again")) == 3

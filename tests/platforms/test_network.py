@@ -148,3 +148,40 @@ async def test_a_client_that_polls_connect_sees_it_finish_and_ipv6_is_found(home
         home.config(grants={"a": asks})
         async with home.connect() as session:
             assert await session.data("a", port=listener.getsockname()[1]) == ["EISCONN", True]
+
+
+SHARED = """
+    import socket, subprocess, threading, urllib.request
+    from skillrack import SkillError
+    refused = threading.Event()
+    def run(job, url, ctx):
+        if job == "bystander":
+            ctx.progress(0)
+            refused.wait()
+            raise SkillError("There is no such order.")
+        try:
+            urllib.request.urlopen(url) if job != "curl" else subprocess.run(["curl", "-fsS", url], check=True)
+        except OSError:
+            if job == "cope":
+                return refused.set()
+            raise
+"""
+
+
+@pytest.mark.parametrize("way", ["broker", "proxy"])
+async def test_a_refused_connection_is_blamed_on_no_other_call_in_the_worker(home, way):
+    needs(shutil.which("curl"), "curl")
+    if way == "proxy":
+        home.command = [sys.executable, "-c", LISTENER_TAKEN]
+    with web() as granted, web() as other:
+        asks = {"network": [granted.address]}
+        home.skill("a", SHARED, parameters=params(job="string", url="string"), permissions=asks)
+        home.config(grants={"a": asks})
+        url = f"http://{other.address}/"
+        async with home.connect() as session:
+            bystander = await session.begin("a", job="bystander", url=url)
+            for job in ("fail", "curl"):
+                error = await session.error("a", job=job, url=url)
+                assert (error["code"], f"connect to {other.address}" in error["message"]) == ("permission_denied", True)
+            assert await session.data("a", job="cope", url=url) is None
+            assert (await bystander)["error"] == {"code": "skill_error", "message": "There is no such order."}

@@ -28,6 +28,7 @@ from skillrack.skills.read_result import ReadResult
 from skillrack.skills.reader import Candidate
 from skillrack.workers.background import Background
 from skillrack.workers.frames import parse_frame
+from skillrack.workers.homes import Homes
 from skillrack.workers.job import Job
 from skillrack.workers.program import Program
 from skillrack.workers.result import result_of
@@ -79,9 +80,11 @@ FRAMES = [
     {"type": "failed", "id": 0, "error": {"code": "busy", "message": "a", "fields": ["a"]}, "retry": 1, "detail": ""},
     {"type": "progress", "id": 0, "done": 1, "total": 2, "message": "a"},
     {"type": "stopping", "id": 0, "thread": 1},
+    {"type": "full", "id": 0, "is_computing": True},
+    {"type": "room", "calls": 1, "is_computing": True},
     {"type": "nested_call", "id": 0, "number": 1, "name": "a", "arguments": {}},
 ]
-CONFINED = [{"type": "started"}, {"type": "cannot_start", "reason": "a"}]
+CONFINED = [{"type": "started"}, {"type": "worn_out"}, {"type": "cannot_start", "reason": "a"}]
 STARTS = [{"type": "ready"}, {"type": "fault", "file": "a", "line": 1, "reason": "a"}]
 
 
@@ -125,7 +128,7 @@ def test_a_line_is_a_usable_frame_or_is_refused(random):
             else:
                 seen[frame["type"]] += 1
                 use(frame)
-    assert len(seen) == 10
+    assert len(seen) == 13
 
 
 async def test_frames_in_any_order_and_cut_anywhere_end_only_the_job_that_they_name(random, tmp_path):
@@ -134,7 +137,7 @@ async def test_frames_in_any_order_and_cut_anywhere_end_only_the_job_that_they_n
     background = Background()
     async with background.running():
         for _ in range(20 * SCALE):
-            worker = Worker(Program("a", silent, redact=str, scratch=str(tmp_path)), reaper, background, lambda _: None)
+            worker = Worker(Program("a", silent, redact=str), reaper, Homes(), background, lambda _: None)
             await eventually(lambda worker=worker: worker.process.tree)
             jobs = {}
             for step in range(300):

@@ -49,7 +49,7 @@ class Call:
         record = _new_record(name, origin)
         record.parent_id = chain.call_id
         record.step = step
-        state = CallState(record, origin, _or_empty(arguments), chain.budget, self.state.questions)
+        state = CallState(record, origin, _or_empty(arguments), chain.budget, self.state.questions, self.state.notices)
         return Call(state, self.dialogue, chain=chain)
 
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import anyio
@@ -37,7 +38,12 @@ class Dispatcher:
 
     async def call(self, name: str, arguments: Any, origin: Origin, callbacks: Callbacks = NO_CALLBACKS) -> Outcome:
         """Make a top-level call. Every failure comes back as an outcome, and only cancellation is raised."""
-        return await self._dispatch(Call.top_level(name, arguments, origin, callbacks), caller=None)
+        call = Call.top_level(name, arguments, origin, callbacks)
+        outcome = await self._dispatch(call, caller=None)
+        if not call.state.notices:
+            return outcome
+        redactor = self._pipeline.issued_secrets.redactor(outcome.skill)
+        return replace(outcome, notice=redactor.text("\n".join(call.state.notices))[: limits.MESSAGE_CHARS])
 
     def refuse_new_calls(self) -> None:
         """Refuse top-level calls from now on. Those in flight go on, and so do the calls that they make."""

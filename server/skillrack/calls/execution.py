@@ -23,6 +23,7 @@ from skillrack.policy.chain import Budget, Chain, ChainLink, Effect, Ending
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import printable
 from skillrack.skills.code import Code
+from skillrack.skills.skill import Skill
 from skillrack.workers.plan import Plan
 from skillrack.workers.result import Result
 from skillrack.workers.runner import Request, Runner
@@ -95,7 +96,12 @@ class Execution:
             # A skill's optional `check` function runs first. If that refused the call, the handler never ran.
             had_no_effect = request.failed_in_check and not state.nested_effects
             state.is_repeatable = self.skill.manifest.read_only or had_no_effect
-            raise
+            if not self._may_have_stopped_midway(request):
+                raise
+            effect.ending = "unknown"
+            if request.was_cut_off and error.code == "crashed":  # Its message has a warning already.
+                raise
+            raise _with_warning(error, self.skill) from None
         effect.ending = "completed"
         return result
 
@@ -155,6 +161,16 @@ class Execution:
             return 0
         return len(self._call.chain.links)
 
+    def _may_have_stopped_midway(self, request: Request) -> bool:
+        """Whether a failed call may have had its effect, whatever its code says.
+
+        A handler that raises `SkillError` declines the work. Any other exception can come after the effect, as when a
+        POST times out. That is assumed only of a `destructive` skill, so that the others' steps can still fall back.
+        """
+        if request.was_cut_off:
+            return not self.skill.manifest.read_only
+        return request.raised_unexpectedly and "destructive" in self.skill.manifest.tags
+
     def _install_deadline(self) -> float:
         """When to stop waiting for packages. A nested call waits for as long as its caller's timer lets it."""
         wait_seconds = self._call.state.origin.install_wait_seconds
@@ -196,3 +212,9 @@ class Execution:
         nested = self._call.nested(redactor.text(name), arguments, self._chain, step=None)
         outcome = await self._dispatch_nested(nested, self._call)
         return outcome.members()
+
+
+def _with_warning(error: SkillError, skill: Skill) -> SkillError:
+    """The error, with a warning against repeating the call. That comes first, so that no cut can lose it."""
+    warning = f"{skill.name} may have had its effect before it failed. Check that before calling it again."
+    return SkillError(f"{warning} {error.message}", error.code, error.fields, error.chain)

@@ -36,6 +36,8 @@ class Outcome:
     parts: list[Part] | None = None
     """In place of data, when the result has media."""
     error: SkillError | None = None
+    notice: str | None = None
+    """For a top-level call: that it, or a call below it, went to an older version of a skill than the one on disk."""
 
     @property
     def header(self) -> str:
@@ -55,7 +57,10 @@ class Outcome:
     def envelope(self) -> dict[str, Any]:
         """What a client gets as structured content."""
         status = "error" if self.error else "ok"
-        return {"status": status, "skill": self.skill, "version": self.version, **self.members()}
+        envelope = {"status": status, "skill": self.skill, "version": self.version, **self.members()}
+        if self.notice:
+            envelope["notice"] = self.notice
+        return envelope
 
     def text(self) -> str:
         """What a client gets as text."""

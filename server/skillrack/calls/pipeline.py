@@ -20,6 +20,7 @@ from skillrack.calls.outcome import Outcome, success
 from skillrack.calls.state import CallState
 from skillrack.calls.validate import Validator
 from skillrack.catalog.catalog import Catalog
+from skillrack.catalog.notices import newer_version_notice
 from skillrack.catalog.reloader import Reloader
 from skillrack.kinds.kind import Kind
 from skillrack.policy.rate import RateLimiter
@@ -68,6 +69,9 @@ class Pipeline:
             raise SkillError(message, code="unavailable")
         skill = await self.choose_version(call, stable, catalog)
         record.version = skill.version
+        notice = newer_version_notice(skill, catalog)
+        if notice and notice not in state.notices:
+            state.notices.append(notice)
         if call.chain:
             call.chain.admit(skill, catalog.config.settings.limits)
 
@@ -111,11 +115,13 @@ class Pipeline:
         execution = Execution(call, plan, arguments, catalog, self.runner, self.issued_secrets, dispatch_nested)
         try:
             result = await kind.run(execution)
-            return await self._checked_outcome(result, skill, stable)
+            outcome = await self._checked_outcome(result, skill, stable)
         except SkillError as error:
             if execution.failure_rewriter:
                 raise execution.failure_rewriter(error) from None
             raise
+        self.reloader.note_success(skill)
+        return outcome
 
     async def _checked_outcome(self, result: Result, skill: Skill, stable: Skill) -> Outcome:
         """Redact a result, and check it against the skill's `returns` schema.

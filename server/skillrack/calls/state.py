@@ -39,6 +39,8 @@ class CallState:
     budget: Budget
     """The count of nested calls, which is shared by everything below one top-level call."""
     questions: Questions
+    notices: list[str] = field(default_factory=list)
+    """What the client should know beside the result. This too is shared by everything below one top-level call."""
     nested_effects: list[Effect] = field(default_factory=list)
     """The calls that its handler has made to skills that may change something."""
     asked_fields: list[str] = field(default_factory=list)

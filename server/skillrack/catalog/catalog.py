@@ -58,7 +58,8 @@ class Catalog:
 
         serving_before = last.skills if last else {}
         self._resolve_names(serving_before)
-        self.unfit = hold_back_unfit(self.skills, serving_before, self._fit_problem)
+        earlier_versions = serving_before if last else self._fallbacks()
+        self.unfit = hold_back_unfit(self.skills, earlier_versions, self._fit_problem)
         self.problems += self.unfit.values()
         self._admit_canaries()
 
@@ -178,6 +179,9 @@ class Catalog:
         self.warnings += resolver.warnings
         self.name_holders = resolver.name_holders
         self.stepped_aside = resolver.stepped_aside
+
+    def _fallbacks(self) -> dict[str, Skill]:
+        return {entry.fallback.name: entry.fallback for entry in self.entries.values() if entry.fallback}
 
     def _as_granted(self, skill: Skill) -> Skill:
         """The skill, able to run its scripts if a grant allows that."""

@@ -14,9 +14,16 @@ class CatalogEntry:
     read: ReadResult
     """What is on disk."""
     skill: Skill | None
-    """The last version that was good. None if there never was one, or if the skill is switched off."""
+    """The version to serve. None if there never was a good one, or if the skill is switched off."""
     problem: Problem | None
     """Why what is on disk cannot be served."""
+    fallback: Skill | None = None
+    """The last good version, while what is on disk has yet to be tried. That happens at its first call."""
+
+    @property
+    def last_good(self) -> Skill | None:
+        """The version to keep if an edit fails."""
+        return self.fallback or self.skill
 
     @property
     def name(self) -> str:

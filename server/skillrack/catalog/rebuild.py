@@ -1,36 +1,35 @@
 """Builds the next catalog from the present one and the disk.
 
 It waits until the files have stopped changing, puts each edit to a serving skill on trial, and keeps the last good
-version wherever an edit fails. Edits that were made together go into one catalog.
+version wherever an edit fails. Edits that were made together go into one catalog. Where they are
+too many to try first, as after a checkout, all go in untried, and each is tried at its first call.
 
 A snapshot is one look at the disk. In a trial, a worker imports the edited code, and the verdict is a problem or None.
 In a description, a worker imports a NAME.skill.py file to list its skills. Until then that file is `undescribed`.
 """
 
-import os
 from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
 import anyio
-import anyio.to_thread
 from anyio import TaskHandle
 
 from skillrack.catalog.catalog import Catalog
 from skillrack.catalog.entry import CatalogEntry
-from skillrack.catalog.snapshot import Snapshot, refresh_snapshot, take_snapshot
+from skillrack.catalog.settle import first_look, look, settle
+from skillrack.catalog.snapshot import Snapshot
 from skillrack.catalog.trials import WAIT_SECONDS, Trial, Trials, has_ended
-from skillrack.paths import ancestors
 from skillrack.skills.code import syntax_problem
 from skillrack.skills.read_result import ReadResult
 from skillrack.skills.skill import Skill
 
-# The pause between two looks at the disk, and how many are taken before files that keep changing are used as they are.
-_QUIET_SECONDS = 0.025
-_MAX_QUIET_WAITS = 40
+# The most edits that are tried before any of them serves.
+_SMALL_BATCH = 8
 # The longest that edits wait for each other's trials.
 _BATCH_SECONDS = 30.0
+_POLL_SECONDS = 0.05
 # An editor can take a file away some time before it writes the new one.
 _VANISHED_SECONDS = 5.0
 
@@ -46,19 +45,24 @@ class _Vanished:
 class Rebuilder:
     """Does one rebuild at a time. Trials that outlast a rebuild are taken up by a later one."""
 
-    def __init__(self, trials: Trials, failed_digests: Container[str]) -> None:
-        """`failed_digests` are those of serving code that has failed to import, and so is no good version."""
+    def __init__(self, trials: Trials, failed_digests: Container[str], awaited_names: Container[str]) -> None:
+        """`failed_digests` are those of serving code that has failed to import, and so is no good version.
+
+        `awaited_names` are those of the calls that wait for a rebuild. Both collections change as it runs.
+        """
+        self._awaited_names = awaited_names
         self._trials = trials
         self._failed_digests = failed_digests
         self._vanished: dict[str, _Vanished] = {}
 
     async def rebuild(self, present: Catalog, suspects: set[str]) -> Catalog | None:
         """The next catalog, or None if nothing has changed. `suspects` are locations where a call saw a change."""
-        snapshot = await _first_look(present.snapshot, suspects)
+        snapshot = await first_look(present.snapshot, suspects)
         has_verdicts = any(trial.has_verdict for trial in self._trials.by_location.values())
         if snapshot is present.snapshot and not has_verdicts:
             return None
         snapshot = await self._try_edits(present, snapshot)
+        self._trials.cancel_outdated(snapshot)  # A call may have started one meanwhile.
         self._note_vanished(present, snapshot)
         entries = {}
         for location, result in snapshot.results.items():
@@ -68,31 +72,41 @@ class Rebuilder:
     async def _try_edits(self, present: Catalog, snapshot: Snapshot) -> Snapshot:
         """Run trials until every edit on disk has had one, or time is up. Gives the snapshot with those edits."""
         deadline = anyio.current_time() + _BATCH_SECONDS
-        # The trial of a lone edit starts early, while we wait for the files to stop changing, since starting a worker
-        # takes as long as that wait. It is cancelled if they do change again.
-        early: dict[str, Trial] = {}
-        if _is_one_code_edit(present.snapshot, snapshot):
-            early = self._start_trials(present, snapshot, lambda: present)
-
+        snapshot, early = await self._settle_with_early_trial(present, snapshot)
         while True:
-            first_seen = snapshot
-            snapshot = await _wait_until_quiet(snapshot, present.snapshot)
-            if not snapshot.has_same_content(first_seen):
-                self._trials.cancel(early)
-                early = {}
-
+            if snapshot.config != present.config:  # It may revoke a grant, which must not wait for slow imports.
+                deadline = min(deadline, anyio.current_time() + WAIT_SECONDS)
             started = self._start_work(present, snapshot)
             early = {location: trial for location, trial in early.items() if location in self._trials.by_location}
             tasks = started + [trial.task for trial in early.values()]
-            if not tasks or anyio.current_time() >= deadline:
+            if not tasks:
                 return snapshot
 
-            if not await self._wait_for_all(tasks, deadline):
-                deadline = anyio.current_time()  # Look once more, and leave the slow ones to a later rebuild.
-            elif not started and self._early_trials_hold(early, snapshot):
+            have_all_ended = await self._wait_for_all(tasks, snapshot, deadline)
+            if have_all_ended and not started and self._early_trials_hold(early, snapshot):
                 return snapshot
             early = {}
-            snapshot = await _look(snapshot)
+            # More may have been saved meanwhile, and that belongs to the same edit.
+            snapshot = await settle(await look(snapshot, present.snapshot), snapshot, present.snapshot)
+            if not have_all_ended or anyio.current_time() >= deadline:
+                self._start_work(present, snapshot)  # A later rebuild takes the slow ones up.
+                return snapshot
+
+    async def _settle_with_early_trial(
+        self, present: Catalog, first_seen: Snapshot
+    ) -> tuple[Snapshot, dict[str, Trial]]:
+        """Wait for the files to stop changing. Gives their snapshot and, by location, any trial that has begun.
+
+        The trial of a lone edit starts at once, since starting a worker takes as long as that wait.
+        """
+        early: dict[str, Trial] = {}
+        if _is_one_code_edit(present.snapshot, first_seen):
+            early = self._start_trials(present, first_seen, lambda: present)
+        snapshot = await settle(first_seen, present.snapshot, present.snapshot)
+        if snapshot.has_same_content(first_seen):
+            return snapshot, early
+        self._trials.cancel(early)
+        return snapshot, {}
 
     def _early_trials_hold(self, early: dict[str, Trial], snapshot: Snapshot) -> bool:
         """Whether those edits have passed, and have not been edited again meanwhile."""
@@ -101,15 +115,32 @@ class Rebuilder:
                 return False
         return True
 
-    async def _wait_for_all(self, tasks: list[TaskHandle[Any]], deadline: float) -> bool:
-        """Whether the tasks all ended. It gives up at the deadline, or when none has ended for a while."""
+    async def _wait_for_all(self, tasks: list[TaskHandle[Any]], snapshot: Snapshot, deadline: float) -> bool:
+        """Whether the tasks all ended.
+
+        It gives up at the deadline, when none has ended for a while, when the config has been edited, or when there
+        are many and a call is waiting.
+        """
+        are_many = self._trials.pending_count > _SMALL_BATCH
+        last_ended_at = anyio.current_time()
         while tasks:
-            with anyio.CancelScope(deadline=min(deadline, anyio.current_time() + WAIT_SECONDS)) as wait:
-                await self._trials.wait_for_any(tasks)
-            if wait.cancelled_caught:
+            is_out_of_time = anyio.current_time() >= min(deadline, last_ended_at + WAIT_SECONDS)
+            holds_up_call = are_many and self._is_awaited(snapshot)
+            if is_out_of_time or holds_up_call or not snapshot.config_stamps.are_current():
                 return False
+            with anyio.move_on_after(_POLL_SECONDS):
+                await self._trials.wait_for_any(tasks)
+                last_ended_at = anyio.current_time()
             tasks = [task for task in tasks if not has_ended(task)]
         return True
+
+    def _is_awaited(self, snapshot: Snapshot) -> bool:
+        """Whether a call waits for a skill that is known to be in a snapshot."""
+        for location, result in snapshot.results.items():
+            is_name_certain = not result.undescribed or location != result.undescribed.location
+            if is_name_certain and result.name in self._awaited_names:
+                return True
+        return False
 
     def _start_work(self, present: Catalog, snapshot: Snapshot) -> list[TaskHandle[Any]]:
         """Start the trials and descriptions that a snapshot needs and that are not under way."""
@@ -123,18 +154,24 @@ class Rebuilder:
         return tasks
 
     def _start_trials(self, present: Catalog, snapshot: Snapshot, draft: Callable[[], Catalog]) -> dict[str, Trial]:
-        """Start a trial for each edit that needs one. `draft` gives the catalog whose grants they run with."""
+        """Start the trials that a snapshot needs before it serves. `draft` gives the catalog whose grants they have."""
         self._trials.cancel_outdated(snapshot)
         is_reconfigured = snapshot.config != present.config
-        started = {}
+        edits = []
+        retries = []
         for location, result in snapshot.results.items():
             entry = present.entries.get(location)
-            # An edit that failed is tried again under a new config, since a grant or an index can be all it lacked.
-            if entry and entry.read is result and not (entry.problem and is_reconfigured):
-                continue
-            if result.skill and self._needs_trial(present, result.skill):
-                started[location] = self._trials.start(result.skill, draft())
-        return started
+            if entry and entry.read is result:
+                # An edit that failed is tried again under a new config: a grant or an index can be all that it lacked.
+                if entry.problem and is_reconfigured and result.skill and self._needs_trial(present, result.skill):
+                    retries.append(result.skill)
+            elif entry and entry.read.undescribed:
+                continue  # Its description outlasted a rebuild, as in a large batch, and has just imported the code.
+            elif result.skill and self._needs_trial(present, result.skill):
+                edits.append(result.skill)
+        if len(edits) > _SMALL_BATCH:
+            edits = []
+        return {skill.location: self._trials.start(skill, draft()) for skill in edits + retries}
 
     def _needs_trial(self, present: Catalog, skill: Skill) -> bool:
         if skill.location in self._trials.by_location:
@@ -148,11 +185,11 @@ class Rebuilder:
         now = anyio.current_time()
         self._vanished = {location: gone for location, gone in self._vanished.items() if gone.forget_at > now}
         for location in present.entries.keys() - snapshot.results.keys():
-            self._vanished[location] = _Vanished(present.entries[location].skill, now + _VANISHED_SECONDS)
+            self._vanished[location] = _Vanished(present.entries[location].last_good, now + _VANISHED_SECONDS)
 
     def _last_good(self, present: Catalog, location: str) -> Skill | None:
         if location in present.entries:
-            return present.entries[location].skill
+            return present.entries[location].last_good
         gone = self._vanished.get(location)
         if gone and gone.forget_at > anyio.current_time():
             return gone.skill
@@ -175,6 +212,8 @@ class Rebuilder:
         problem = result.problem
         if trial:
             problem = self._trials.by_location.pop(location).task.return_value
+        elif result.skill and self._needs_trial(present, result.skill):
+            return CatalogEntry(result, skill=result.skill, problem=None, fallback=good)
         elif result.skill and _has_new_code(result.skill, good):
             problem = syntax_problem(result.skill.code)
         if problem:
@@ -184,40 +223,6 @@ class Rebuilder:
 
 def _has_new_code(skill: Skill, good: Skill | None) -> bool:
     return good is None or good.code.digest != skill.code.digest
-
-
-async def _look(last: Snapshot) -> Snapshot:
-    return await anyio.to_thread.run_sync(take_snapshot, last.config.source, last.readers, last)
-
-
-async def _first_look(last: Snapshot, suspects: set[str]) -> Snapshot:
-    """A new snapshot. If the suspects have changed, only they are read, which is quick among thousands of skills."""
-    if suspects and last.config_stamps.are_current():
-        refreshed = await anyio.to_thread.run_sync(refresh_snapshot, last, suspects)
-        if refreshed and not refreshed.has_same_content(last):
-            return refreshed
-    return await _look(last)
-
-
-async def _wait_until_quiet(snapshot: Snapshot, served: Snapshot) -> Snapshot:
-    """Look until two looks agree, since a save, a copy or a checkout takes several steps."""
-    if snapshot.has_same_content(served):
-        return snapshot
-    for _ in range(_MAX_QUIET_WAITS):
-        await anyio.sleep(_QUIET_SECONDS)
-        before = snapshot
-        snapshot = await _look(before)
-        if snapshot.has_same_content(before) and not _is_git_writing(snapshot.config.roots):
-            break
-    return snapshot
-
-
-def _is_git_writing(roots: tuple[str, ...]) -> bool:
-    """Whether git is at work on a root. A checkout can pause for longer than the wait between two looks."""
-    for root in roots:
-        if any(os.path.exists(os.path.join(folder, ".git", "index.lock")) for folder in ancestors(root)):
-            return True
-    return False
 
 
 def _is_one_code_edit(before: Snapshot, after: Snapshot) -> bool:

@@ -5,21 +5,26 @@ description, which lists the skills in a NAME.skill.py file. The `prober` carrie
 """
 
 import logging
+import math
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 
 import anyio
 
 from skillrack.catalog.catalog import Catalog
+from skillrack.catalog.entry import CatalogEntry
 from skillrack.catalog.freshness import is_catalog_fresh, is_name_fresh, may_have_new_folder
+from skillrack.catalog.good_versions import GoodVersions
 from skillrack.catalog.import_faults import store_fault
 from skillrack.catalog.rebuild import Rebuilder
 from skillrack.catalog.snapshot import take_snapshot
-from skillrack.catalog.trials import Prober, Trials
+from skillrack.catalog.trials import WAIT_SECONDS, Prober, Trials, has_ended
 from skillrack.config.source import Config, ConfigSource
 from skillrack.problems import Problem
 from skillrack.skills.code import Code
 from skillrack.skills.reader import Readers
+from skillrack.skills.skill import Skill
 from skillrack.tasks import side_tasks
 
 logger = logging.getLogger(__name__)
@@ -33,11 +38,23 @@ class Reloader:
 
     _trials: Trials
 
-    def __init__(self, source: ConfigSource, readers: Readers, prober: Prober) -> None:
-        """Read the first catalog. Raises `ProblemError` if the config is broken."""
-        self.catalog = Catalog.first(take_snapshot(source, readers))
+    def __init__(self, source: ConfigSource, readers: Readers, prober: Prober, *, keeps_good_versions: bool) -> None:
+        """Read the first catalog. Raises `ProblemError` if the config is broken.
+
+        With `keeps_good_versions`, the last good version of a broken skill is taken over from earlier runs.
+        """
         self.listeners: list[Callable[[Catalog, Catalog], None]] = []
         """Called with the old catalog and the new one, at each swap."""
+        snapshot = take_snapshot(source, readers)
+        self._good_versions: GoodVersions | None = None
+        if keeps_good_versions:
+            self._good_versions = GoodVersions()
+            self.catalog = self._good_versions.first_catalog(snapshot)
+            self.listeners.append(self._good_versions.follow)
+        else:
+            self.catalog = Catalog.first(snapshot)
+        self._awaited_names: Counter[str] = Counter()
+        """The names of the calls that wait for a reload."""
         self._prober = prober
         self._awaits_first_descriptions = self.catalog.has_undescribed
         self._import_faults: dict[str, Problem] = {}
@@ -55,7 +72,10 @@ class Reloader:
         """Carry out requested reloads while the block runs."""
         async with side_tasks() as tasks:
             self._trials = Trials(self._prober, tasks, on_end=self.request)
-            tasks.start_soon(self._serve_requests, Rebuilder(self._trials, self._import_faults))
+            rebuilder = Rebuilder(self._trials, self._import_faults, self._awaited_names)
+            tasks.start_soon(self._serve_requests, rebuilder)
+            if self._good_versions:
+                tasks.start_soon(self._good_versions.write_when_needed)
             if self._awaits_first_descriptions:
                 self.request()
             yield
@@ -67,13 +87,15 @@ class Reloader:
 
     async def current(self, name: str | None = None) -> Catalog:
         """The catalog, with every edit so far to the skill of this name or, with no name, to any skill."""
-        if not self._is_fresh(name):
-            await self._catch_up(name)
-        elif may_have_new_folder(self.catalog):  # It could claim the name.
+        is_fresh = self._is_fresh(name)
+        if is_fresh and may_have_new_folder(self.catalog):  # It could claim the name.
             with anyio.move_on_after(_BYSTANDER_SECONDS):
                 await self.request().wait()
-        if name and self._trials.by_location:
-            await self._wait_for_trials(name)
+        if name is None:
+            if not is_fresh:
+                await self._catch_up(name)
+        elif not is_fresh or self._has_pending_edit(name):
+            await self._bring_up_to_date(name, is_fresh)
         return self.catalog
 
     async def current_config(self) -> Config:
@@ -105,6 +127,11 @@ class Reloader:
                     problems.append(self._import_faults[skill.code.digest])
         return problems
 
+    def note_success(self, skill: Skill) -> None:
+        """Record that a skill has answered a call, which shows that it is a good version."""
+        if self._good_versions:
+            self._good_versions.note_success(skill, self.catalog)
+
     def note_import(self, code: Code, problem: Problem | None) -> None:
         """Record why a worker failed to import this code or, with None, that it succeeded."""
         entry = self.catalog.entries.get(code.location)
@@ -130,14 +157,50 @@ class Reloader:
             self._suspects.update(self.catalog.claims.get(name, ()))
         await self.request().wait()
 
-    async def _wait_for_trials(self, name: str) -> None:
-        """Give an edit to this skill that is still on trial the rest of its time to replace the serving version."""
+    def _has_pending_edit(self, name: str) -> bool:
         for skill in self.catalog.versions(name):
-            trial = self._trials.by_location.get(skill.location)
-            if trial and anyio.current_time() < trial.wait_until:
-                with anyio.CancelScope(deadline=trial.wait_until):
-                    await trial.task.wait()
-                await self.request().wait()
+            entry = self.catalog.entries[skill.location]
+            if entry.fallback or entry.read.undescribed or skill.location in self._trials.by_location:
+                return True
+        return False
+
+    async def _bring_up_to_date(self, name: str, is_fresh: bool) -> None:
+        """For a call: read its skill again if need be, and have an edit to that tried ahead of all others."""
+        self._awaited_names[name] += 1
+        try:
+            with ExitStack() as hurrying:
+                for skill in self.catalog.versions(name):
+                    hurrying.enter_context(self._prober.hurry(skill.location))
+                if not is_fresh:
+                    await self._catch_up(name)
+                for skill in self.catalog.versions(name):
+                    await self._wait_for_description(skill.location)
+                    await self._wait_for_trial(skill.location)
+        finally:
+            self._awaited_names -= Counter([name])  # This also drops a count that has reached zero.
+
+    async def _wait_for_description(self, location: str) -> None:
+        entry = self.catalog.entries.get(location)
+        if entry and entry.read.undescribed and await self._trials.wait_for_description(entry.read.undescribed):
+            await self.request().wait()
+
+    async def _wait_for_trial(self, location: str) -> None:
+        """Wait for the trial of a location's edit, and start it if that was left to the first call."""
+        entry = self.catalog.entries.get(location)
+        if entry is None:
+            return
+        trial = self._trials.by_location.get(location)
+        if trial is None:
+            if entry.fallback is None or entry.read.skill is None:
+                return
+            trial = self._trials.start(entry.read.skill, self.catalog, _seconds_to_wait_for(entry))
+        await trial.wait()
+        if not has_ended(trial.task):
+            return
+        is_serving = entry.skill is not None and entry.skill.code is trial.code
+        if is_serving and trial.has_verdict and not trial.has_failed:
+            return  # The verdict only confirms the catalog that there is.
+        await self.request().wait()
 
     async def _serve_requests(self, rebuilder: Rebuilder) -> None:
         while True:
@@ -166,3 +229,22 @@ class Reloader:
         self._swapped = anyio.Event()
         for listener in self.listeners:
             listener(old, new)
+
+
+def _seconds_to_wait_for(entry: CatalogEntry) -> float:
+    """How long calls wait for a trial that one of them has started.
+
+    Untried code that serves is waited for to the end, since the call could only wait for the same import by itself.
+    New packages are not: the call reports their progress, and gives up in time.
+    """
+    assert entry.skill
+    assert entry.fallback
+    if entry.problem or _packages(entry.skill) != _packages(entry.fallback):
+        return WAIT_SECONDS
+    return math.inf
+
+
+def _packages(skill: Skill) -> object:
+    if skill.code.requirements is None:
+        return None
+    return skill.code.requirements.packages

@@ -43,10 +43,14 @@ class Snapshot:
     """What was read at each location."""
 
     def is_current(self) -> bool:
+        """Whether another look would find the same."""
+        return self.are_files_unchanged() and not any(result.undescribed for result in self.results.values())
+
+    def are_files_unchanged(self) -> bool:
         """Whether nothing that was read has changed on disk since."""
         if not self.config_stamps.are_current() or not self.tree.stamps.are_current():
             return False
-        return all(result.is_current() for result in self.results.values())
+        return all(result.are_files_unchanged() for result in self.results.values())
 
     def has_same_content(self, other: "Snapshot") -> bool:
         """Whether both found the same config, skills and problems, whatever the files' times."""
@@ -61,11 +65,15 @@ class Snapshot:
         return True
 
 
-def take_snapshot(source: ConfigSource, readers: Readers, last: Snapshot | None = None) -> Snapshot:
+def take_snapshot(
+    source: ConfigSource, readers: Readers, last: Snapshot | None = None, served: Snapshot | None = None
+) -> Snapshot:
     """Look at the disk. Gives `last` itself if nothing has changed since that.
 
-    With no `last` to fall back on, a broken config raises `ProblemError`.
+    `served` is what to fall back on, if not `last`, which may have caught a file half-written or missing. It gives the
+    config in place of a broken one. With nothing to fall back on, a broken config raises `ProblemError`.
     """
+    served = served or last
     if last and last.config_stamps.are_current():
         refreshed = refresh_snapshot(last)
         if refreshed:
@@ -73,14 +81,14 @@ def take_snapshot(source: ConfigSource, readers: Readers, last: Snapshot | None 
         config, config_problem, config_stamps = last.config, last.config_problem, last.config_stamps
     else:
         config_stamps = _stamp_config_files(source)
-        config, config_problem = _read_config(source, last)
+        config, config_problem = _read_config(source, served.config if served else None)
 
     listings = Listings(last.listings if last else None, _off_limits(config))
     suffixes = tuple(reader.file_suffix for reader in readers.values() if reader.file_suffix)
     tree = scan(config.roots, listings, suffixes)
     if source.candidate:
         _add_candidate(source.candidate, tree, listings)
-    results = _read_all(tree, readers, listings, config, last)
+    results = _read_all(tree, readers, listings, config, last, served)
     return Snapshot(readers, config, config_problem, config_stamps, listings, tree, results)
 
 
@@ -149,10 +157,17 @@ def _results_by_path(snapshot: Snapshot, paths: tuple[str, ...] | None = None) -
 
 
 def _read_all(
-    tree: ScanResult, readers: Readers, listings: Listings, config: Config, last: Snapshot | None
+    tree: ScanResult,
+    readers: Readers,
+    listings: Listings,
+    config: Config,
+    last: Snapshot | None,
+    served: Snapshot | None,
 ) -> dict[str, ReadResult]:
     """Read each path that the scan found, unless its earlier results still stand."""
     earlier = _results_by_path(last) if last else {}
+    if served and served is not last:
+        earlier = _results_by_path(served) | earlier
     is_reconfigured = last is not None and last.config != config
     results: dict[str, ReadResult] = {}
     for path, category in tree.categories.items():
@@ -199,25 +214,30 @@ def _stamp_config_files(source: ConfigSource) -> Stamps:
     return stamps
 
 
-def _read_config(source: ConfigSource, last: Snapshot | None) -> tuple[Config, Problem | None]:
+def _read_config(source: ConfigSource, good: Config | None) -> tuple[Config, Problem | None]:
     """The config to use, and what is wrong with the file if that is the last good config instead."""
-    if last is None:
+    if good is None:
         return source.load(), None
-    problem = None
     try:
         config = source.load()
     except ProblemError as error:
-        config = last.config
-        problem = error.problem
-    had_settings = bool(last.config.settings.model_fields_set)
-    if had_settings and not os.path.exists(config.file):
-        config = _after_removal(config, last.config)
-    return config, problem
+        return good, error.problem
+    had_settings = bool(good.settings.model_fields_set)
+    if had_settings and not config.settings.model_fields_set and _is_gone_or_empty(config.file):
+        return _after_removal(config, good), None
+    return config, None
+
+
+def _is_gone_or_empty(file: str) -> bool:
+    try:
+        return os.path.getsize(file) == 0
+    except OSError:
+        return True
 
 
 def _after_removal(defaults: Config, last: Config) -> Config:
-    """The config once its file is removed. That ends the grants, but must not lift restrictions or move the log."""
-    logger.warning("%s is gone. Its grants have ended, and defaults apply.", last.file)
+    """The config once its file is gone or empty. Its grants end, but no restriction is lifted and the log stays."""
+    logger.warning("%s is gone or empty. Its grants have ended, and defaults apply.", last.file)
     kept = {
         "sandbox": "require" if last.settings.sandbox == "require" else "auto",
         "confirm": "require" if last.settings.confirm == "require" else "ask",

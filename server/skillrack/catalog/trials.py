@@ -7,6 +7,7 @@ problem, or None for a pass. Until it has passed, the version before it serves.
 
 import logging
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -17,6 +18,7 @@ from anyio.abc import TaskGroup
 
 from skillrack.catalog.catalog import Catalog
 from skillrack.catalog.snapshot import Snapshot
+from skillrack.config.source import Config
 from skillrack.problems import Problem
 from skillrack.skills.code import Code, syntax_problem
 from skillrack.skills.skill import Skill
@@ -36,12 +38,17 @@ class Prober(Protocol):
     async def describe(self, kind: str, code: Code, draft: Catalog) -> None:
         """Have a kind find out which skills some code holds, so that it knows at the next read."""
 
+    def hurry(self, location: str) -> AbstractContextManager[None]:
+        """While the block runs, the work on this location goes ahead of the rest."""
+
 
 @dataclass(frozen=True)
 class Trial:
     """One edit that is being probed, or whose verdict no catalog has taken up yet."""
 
     code: Code
+    config: Config
+    """The one whose grants it runs with."""
     task: TaskHandle[Problem | None]
     wait_until: float
     """When calls stop waiting for it."""
@@ -53,6 +60,11 @@ class Trial:
     @property
     def has_failed(self) -> bool:
         return self.has_verdict and self.task.return_value is not None
+
+    async def wait(self) -> None:
+        """For a call: give it the rest of its time."""
+        with anyio.CancelScope(deadline=self.wait_until):
+            await self.task.wait()
 
     def is_about(self, skill: Skill | None) -> bool:
         """Whether its verdict holds for the skill as it is now."""
@@ -71,14 +83,21 @@ class Trials:
         self.by_location: dict[str, Trial] = {}
         self.descriptions: dict[str, TaskHandle[None]] = {}
         """By the digest of the code."""
+        self._descriptions_awaited_until: dict[str, float] = {}
         self._prober = prober
         self._tasks = tasks
         self._on_end = on_end
         self._one_ended = anyio.Event()
 
-    def start(self, skill: Skill, draft: Catalog) -> Trial:
+    @property
+    def pending_count(self) -> int:
+        """The number of trials and descriptions that have not ended."""
+        return len(self.descriptions) + sum(not has_ended(trial.task) for trial in self.by_location.values())
+
+    def start(self, skill: Skill, draft: Catalog, wait_seconds: float = WAIT_SECONDS) -> Trial:
+        """`wait_seconds` is how long calls wait for it."""
         task = self._tasks.create_task(self._probe(skill, draft))
-        trial = Trial(skill.code, task, wait_until=anyio.current_time() + WAIT_SECONDS)
+        trial = Trial(skill.code, draft.config, task, wait_until=anyio.current_time() + wait_seconds)
         self.by_location[skill.location] = trial
         return trial
 
@@ -91,16 +110,27 @@ class Trials:
             self.by_location.pop(location).task.cancel()
 
     def cancel_outdated(self, snapshot: Snapshot) -> None:
-        """Cancel the trials of code that has been edited again, or is gone."""
+        """Cancel the trials of code that has been edited again or is gone, and those whose grants may have changed."""
         for location, trial in list(self.by_location.items()):
             result = snapshot.results.get(location)
-            if result is None or not trial.is_about(result.skill):
+            if result is None or not trial.is_about(result.skill) or trial.config != snapshot.config:
                 self.cancel([location])
 
     async def wait_for_any(self, tasks: list[TaskHandle[Any]]) -> None:
         """Wait until one of these trials or descriptions has ended."""
         while not any(map(has_ended, tasks)):
             await self._one_ended.wait()
+
+    async def wait_for_description(self, code: Code) -> bool:
+        """For a call: give the description of some code the rest of its time. Returns whether it has ended."""
+        task = self.descriptions.get(code.digest)
+        if task is None:
+            return True
+        # Its time counts from the first call, since until then it may only have stood in a queue.
+        deadline = self._descriptions_awaited_until.setdefault(code.digest, anyio.current_time() + WAIT_SECONDS)
+        with anyio.CancelScope(deadline=deadline):
+            await task.wait()
+        return has_ended(task)
 
     async def _probe(self, skill: Skill, draft: Catalog) -> Problem | None:
         try:
@@ -120,6 +150,7 @@ class Trials:
             logger.exception("A reload failed to describe %s.", code.location)
         finally:
             del self.descriptions[code.digest]
+            self._descriptions_awaited_until.pop(code.digest, None)
             self._note_end()
 
     def _note_end(self) -> None:

@@ -17,6 +17,7 @@ _SHORTEST_POLL_SECONDS = 1.0
 _LONGEST_POLL_SECONDS = 10.0
 # Polls are spaced out so that they take about this share of a core.
 _POLL_CPU_SHARE = 0.02
+_CONFIG_POLL_SECONDS = 0.5
 _RECURSIVE = conventions().has_cheap_recursive_watch
 # With more new folders than this, the main watch is started again to cover them all.
 _MAX_ADDED_FOLDERS = 256
@@ -44,6 +45,13 @@ async def watch(reloader: Reloader) -> None:
         finally:  # Cancellation does not reach a watch's thread.
             main_watch.stop()
             added_watch.stop()
+
+
+async def watch_config(reloader: Reloader) -> None:
+    """Reload soon after the config changes, however many skills there are, so that a revoked grant ends in time."""
+    while True:
+        await anyio.sleep(_CONFIG_POLL_SECONDS)
+        await reloader.current_config()
 
 
 class _Watch:

@@ -53,6 +53,8 @@ def call(source: ConfigSource, name: str, arguments: dict[str, Any], yes: bool, 
         print_json(outcome.envelope())
     else:
         _print_outcome(outcome)
+        if outcome.notice:
+            click.echo(outcome.notice, err=True)
     if outcome.error:
         sys.exit(1)
 

@@ -153,7 +153,9 @@ def _replay_calls(
     with tempfile.TemporaryDirectory() as scratch:
         if executes:
             run.copy_data(skill, real_catalog, trial_catalog, scratch)
-        calls = run_with_rack(trial_catalog.config.source, work, serving=False, data_root=scratch)
+        calls = run_with_rack(
+            trial_catalog.config.source, work, serving=False, data_root=scratch, keeps_good_versions=False
+        )
     if calls is None:  # Ctrl-C, or another signal.
         raise click.Abort
     return calls

@@ -26,18 +26,23 @@ _WANTED_OPEN_FILES = 10_240
 
 
 def run_with_rack(
-    source: ConfigSource, work: Callable[["Rack"], Awaitable[T]], *, serving: bool, data_root: str | None = None
+    source: ConfigSource,
+    work: Callable[["Rack"], Awaitable[T]],
+    *,
+    serving: bool,
+    data_root: str | None = None,
+    keeps_good_versions: bool = True,
 ) -> T | None:
     """Run `work` with a running rack. Return its result, or None if a signal ended it.
 
     `serving` is for a server: the folders are watched, and the first SIGTERM lets the calls in flight finish.
-    `data_root` keeps the skills' data folders apart from the real ones.
+    The last two arguments are those of `Rack`.
     """
     with logging_to_stderr():
         from skillrack.rack import Rack
 
         conventions().raise_open_file_limit(_WANTED_OPEN_FILES)
-        rack = Rack(source, data_root=data_root)
+        rack = Rack(source, data_root=data_root, keeps_good_versions=keeps_good_versions)
         # What exists by now lives long. Unless it is frozen, each full collection walks every skill during some call.
         gc.freeze()
         gc.enable()  # `serve` turns it off for the launch.

@@ -97,9 +97,17 @@ def secret_files(config: Config) -> list[str]:
 
     files = []
     for source in sources:
-        if source and source.startswith("file:"):
-            files.append(absolute_path(source.removeprefix("file:"), config.base))
+        file = file_of_source(config, source or "")
+        if file:
+            files.append(file)
     return files
+
+
+def file_of_source(config: Config, source: str) -> str | None:
+    """The absolute path in a "file:" source. None for any other."""
+    if not source.startswith("file:"):
+        return None
+    return absolute_path(source.removeprefix("file:"), config.base)
 
 
 def _read_variable(name: str) -> str:

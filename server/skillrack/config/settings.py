@@ -93,14 +93,22 @@ class Limits(Model):
     """Nested calls below one top-level call."""
     max_workers: int = Field(32, ge=1)
     """Worker processes at once."""
+    workers: Annotated[Literal[1, "auto"], _AnyCase] = 1
+    """The `workers` of a `read_only` skill that sets none. `"auto"` is the number of cores."""
     idle_timeout: float = Field(300, gt=0)
     """Seconds until an idle worker is stopped."""
     max_questions: int = Field(9, ge=0)
     """Questions to the user in one top-level call. The Python client gives up after ten."""
     max_memory_mb: int = Field(2048, ge=32, le=2**30)
     """Memory for each worker, with its children."""
+    max_temp_mb: int | None = Field(None, ge=1)
+    """Files in each worker's temporary folder. By default, no limit."""
+    max_processes: int | None = Field(None, ge=1, le=2**20)
+    """Processes for each worker, counting itself. By default, no limit."""
     drain_timeout: float = Field(30, ge=0, le=86_400)
     """Seconds for calls in flight to finish after SIGTERM."""
+    max_sessions: int = Field(10_000, ge=1)
+    """HTTP sessions at once. The longest idle is dropped to make room for a new one."""
 
 
 class Grant(Permissions):

@@ -34,6 +34,18 @@ class Conventions(ABC):
     def join_command(self, words: list[str]) -> str:
         """A command as the user would type it in a shell."""
 
+    @abstractmethod
+    def try_lock(self, descriptor: int) -> bool:
+        """Lock an open file until it is closed or this process dies. Returns False if someone else holds the lock."""
+
+    def core_count(self) -> int:
+        """The number of cores that this process may use."""
+        return os.cpu_count() or 1
+
+    def free_descriptors(self) -> int | None:
+        """How many more files this process may open. None if there is no limit worth counting for."""
+        return None
+
     def fold_path(self, path: str) -> str:
         """A real path in a form that is the same for all its spellings, such as those that differ in letter case."""
         return os.path.normcase(path)
@@ -47,6 +59,9 @@ class Conventions(ABC):
 
     def raise_open_file_limit(self, wanted: int) -> None:  # noqa: B027  # Not every platform has one.
         """Let this process open this many files, as far as the system allows."""
+
+    def release_free_memory(self) -> None:  # noqa: B027  # Not every allocator needs telling.
+        """Give the memory that this process has freed back to the system."""
 
     def restart_in_utf8_mode(self) -> None:  # noqa: B027  # Not every platform needs to.
         """Replace this process with one in Python's UTF-8 mode, if the locale gives file names another encoding."""

@@ -74,7 +74,7 @@ class Launcher(ABC):
         """Options for `Popen` that make a process fit to lead a tree, and spare it the server's Ctrl-C."""
 
     @abstractmethod
-    def make_tree(self, leader: int, max_memory: int | None = None) -> ProcessTree:
+    def make_tree(self, leader: int, max_memory: int | None = None, max_processes: int | None = None) -> ProcessTree:
         """The tree of a process that has just been started with `popen_options`. May raise `OSError`."""
 
     # Confining
@@ -91,20 +91,27 @@ class Launcher(ABC):
         """What to add to a confined skill's failure if a limit of this platform may be its cause. Otherwise nothing."""
         return ""
 
+    def process_ceiling(self, max_processes: int) -> int | None:
+        """What to pass to the worker's `limit_processes`, if the platform has such a limit.
+
+        The server counts a worker's processes only now and then. This is what stops a fork bomb in between.
+        """
+        return None
+
     # Measuring
 
-    def trees_over_limit(self, limits: dict[ProcessTree, int]) -> list[ProcessTree]:
-        """The trees that hold more bytes of memory than `limits` gives them. This blocks, so run it in a thread.
+    def holds_more_memory(self, pids: set[int], than: int) -> bool:
+        """Whether these processes hold more bytes of memory together. This blocks, so run it in a thread.
 
         A worker's own limit is not enough: it misses shared mappings and children.
         """
-        over = []
-        for tree, pids in self.members(list(limits)).items():
-            if _total(pids, resident_memory) <= limits[tree]:
-                continue  # Resident memory is quick to measure, and never less than the exact measure below.
-            if _total(pids, self.proportional_memory) > limits[tree]:
-                over.append(tree)
-        return over
+        if _total(pids, resident_memory) <= than:
+            return False  # Resident memory is quick to measure, and never less than the exact measure below.
+        return _total(pids, self.proportional_memory) > than
+
+    def unlinked_bytes(self, pids: set[int], folder: str) -> int:
+        """The size of the files that these processes have deleted from a folder and hold open, where that is told."""
+        return 0
 
     @abstractmethod
     def members(self, trees: list[ProcessTree]) -> dict[ProcessTree, set[int]]:

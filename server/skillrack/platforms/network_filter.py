@@ -21,6 +21,9 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
+NOT_GRANTED = "403 Not Granted"
+"""The status with which the HTTP proxy refuses a host."""
+
 _LOOPBACK: list[Address] = [ipaddress.ip_address("127.0.0.1"), ipaddress.ip_address("::1")]
 # The made-up addresses for names that are not granted. The range is reserved for benchmarks, so it is routed nowhere.
 _STAND_INS = ipaddress.ip_network("198.19.0.0/16")
@@ -90,7 +93,7 @@ class NetworkFilter:
         return False
 
     def deny(self, address: Address, port: int) -> None:
-        """Record that a connection was refused, for the log and for `explain`."""
+        """Record that a connection was refused, for the log and for `refused_since`."""
         name = self._pending_names.get(address)
         if address not in _STAND_INS:  # A client may try a stand-in again without looking it up again.
             self._pending_names.pop(address, None)
@@ -101,14 +104,10 @@ class NetworkFilter:
             self._log(f"a connection to {wanted} was refused: it is not under permissions.network")
         self._denials.append(_Denial(time.monotonic(), wanted))
 
-    def explain(self, since: float) -> str | None:
-        """A message that names the connections refused since a monotonic time, if there were any."""
+    def refused_since(self, since: float) -> list[str]:
+        """The `host:port` of each connection that was refused since a monotonic time, without repeats."""
         refused = [denial.host_and_port for denial in self._denials if denial.at >= since]
-        if not refused:
-            return None
-        wanted = ", ".join(dict.fromkeys(refused))
-        advice = "Its author must list that under permissions.network, and the user must then run `skillrack grant`."
-        return f"The skill may not connect to {wanted}. {advice}"
+        return list(dict.fromkeys(refused))
 
     def _is_granted_on_some_port(self, name: str) -> bool:
         for grant in self._grants:
@@ -116,6 +115,12 @@ class NetworkFilter:
             if covers_address(grant, f"{name}:{port}"):
                 return True
         return False
+
+
+def describe_refusals(refused: list[str]) -> str:
+    """A message that names refused connections, and says how to allow them."""
+    advice = "Its author must list that under permissions.network, and the user must then run `skillrack grant`."
+    return f"The skill may not connect to {', '.join(refused)}. {advice}"
 
 
 def parse_address(text: str) -> Address | None:

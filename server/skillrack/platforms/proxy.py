@@ -13,7 +13,7 @@ from anyio.abc import ByteReceiveStream, ByteStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from skillrack.platforms.accepted import accept
-from skillrack.platforms.network_filter import NetworkFilter, parse_address
+from skillrack.platforms.network_filter import NOT_GRANTED, NetworkFilter, parse_address
 
 _MAX_CONNECTIONS = 128
 _MAX_HEAD_BYTES = 1 << 16
@@ -64,7 +64,7 @@ class Proxy:
         try:
             remote = await self._connect(url.hostname or "", url.port or 80)
         except PermissionError:
-            await _send_error(client, "403 Not Granted")
+            await _send_error(client, NOT_GRANTED)
             return
         except OSError:
             await _send_error(client, "502 Bad Gateway")

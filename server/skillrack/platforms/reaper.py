@@ -7,13 +7,13 @@ When the pipe closes, the server has gone, and every worker must end.
 import contextlib
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from skillrack.files import remove_folder
 from skillrack.platforms.current import launcher
 
 _CLOSE_SECONDS = 5
@@ -107,7 +107,7 @@ def _remove_folders(folders: list[str]) -> None:
     """Remove folders, trying again for a moment: Windows keeps one until the last process in it has gone."""
     for _ in range(_REMOVAL_ATTEMPTS):
         for folder in folders:
-            shutil.rmtree(folder, ignore_errors=True)
+            remove_folder(folder)
         if not any(map(os.path.exists, folders)):
             return
         time.sleep(0.1)

@@ -4,6 +4,7 @@ Every worker imports this at its start, so it and its subclasses import almost n
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypedDict
 
 if TYPE_CHECKING:
@@ -28,12 +29,20 @@ class WorkerSide(ABC):
     def limit_memory(self, limit: int) -> None:  # noqa: B027  # Most platforms have no way to.
         """Make a large allocation fail at once, where the platform can. The server also watches what is resident."""
 
+    def limit_processes(self, ceiling: int) -> None:
+        """Make starting a process fail past a ceiling. Only a platform whose launcher gives one needs this."""
+        raise NotImplementedError("this platform has no ceiling on processes")
+
     def confine(self, rules: Rules) -> None:
         """Shut this process in. Its children inherit the confinement.
 
         Call it before any skill code runs, and before there is a second thread.
         """
         raise NotImplementedError("this platform has no sandbox")
+
+    def cpu_seconds_by_thread(self, native_ids: Iterable[int]) -> dict[int, float] | None:
+        """The CPU time of those of this process's threads that still live. None if the platform does not tell."""
+        return None
 
     @abstractmethod
     def search_path(self) -> str:

@@ -41,8 +41,12 @@ class Access:
 
 def access_of(skill: Skill, catalog: Catalog) -> Access:
     """Compare each permission that a skill asks for with the grants that apply to it."""
+    return access_under(catalog.grant_scope.grants_of(skill), skill, catalog)
+
+
+def access_under(grants: list[AppliedGrant], skill: Skill, catalog: Catalog) -> Access:
+    """Compare each permission that a skill asks for with these grants."""
     config = catalog.config
-    grants = catalog.grant_scope.grants_of(skill)
     held: dict[str, list[str]] = {}
     missing: dict[str, list[str]] = {}
     has_own_grant = _has_own_scripts_grant(skill, grants)

@@ -14,19 +14,20 @@ def tool_result(outcome: Outcome) -> JsonObject:
     """The result of `tools/call`.
 
     Data and errors go both as text and as structured content, since some clients read only one of the two.
-    A result with media has one block of content for each of its parts.
+    A result with media has one block of content for each of its parts. A notice is a last block of its own.
     """
+    result: JsonObject = {"isError": outcome.error is not None, "resultType": "complete"}
+    content: list[JsonObject] = []
     if outcome.parts is None:
-        return {
-            "content": [{"type": "text", "text": outcome.text()}],
-            "structuredContent": outcome.envelope(),
-            "isError": outcome.error is not None,
-            "resultType": "complete",
-        }
-    content: list[JsonObject] = [{"type": "text", "text": outcome.header}]  # It names the skill and version.
-    for part in outcome.parts:
-        content.append(_content_block(outcome.skill, part))
-    return {"content": content, "isError": False, "resultType": "complete"}
+        content.append({"type": "text", "text": outcome.text()})
+        result["structuredContent"] = outcome.envelope()
+    else:
+        content.append({"type": "text", "text": outcome.header})  # It names the skill and version.
+        for part in outcome.parts:
+            content.append(_content_block(outcome.skill, part))
+    if outcome.notice:
+        content.append({"type": "text", "text": outcome.notice})
+    return {"content": content, **result}
 
 
 def _content_block(skill_name: str, part: Mapping[str, Any]) -> JsonObject:

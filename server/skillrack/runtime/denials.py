@@ -20,7 +20,7 @@ _MAX_CAUSES = 50
 
 def explain(error: BaseException, rules: Rules | None) -> SkillError | None:
     """The error to report in place of one that the sandbox or the memory limit caused. None for any other."""
-    for cause in _causes(error):
+    for cause in causes(error):
         if isinstance(cause, MemoryError):
             message = "The skill ran out of memory. Ask for less, or have the user raise limits.max_memory_mb."
             return SkillError(message, code="too_large")
@@ -35,20 +35,20 @@ def hint(error: BaseException, rules: Rules | None) -> str:
     """A sentence to add to an error that the sandbox may have caused, though it does not show it. Otherwise nothing."""
     if not rules:
         return ""
-    for cause in _causes(error):
+    for cause in causes(error):
         is_sqlite = getattr(cause, "sqlite_errorname", "") in ("SQLITE_CANTOPEN", "SQLITE_READONLY")
         if is_sqlite or type(cause).__name__ == "CalledProcessError":
             return " (If it needed a file or folder outside the sandbox, list that under permissions.read or write.)"
     return ""
 
 
-def _causes(error: BaseException) -> list[BaseException]:
+def causes(error: BaseException) -> list[BaseException]:
     """The error and those that led to it, nearest first."""
-    causes = [error]
-    for cause in causes:  # The list grows as it is walked.
-        if len(causes) < _MAX_CAUSES:
-            causes += [inner for inner in _direct_causes(cause) if inner not in causes]
-    return causes
+    found = [error]
+    for cause in found:  # The list grows as it is walked.
+        if len(found) < _MAX_CAUSES:
+            found += [inner for inner in _direct_causes(cause) if inner not in found]
+    return found
 
 
 def _direct_causes(error: BaseException) -> Sequence[BaseException]:

@@ -6,7 +6,7 @@ sandbox caused an error.
 
 import os
 import traceback
-from typing import cast
+from typing import NoReturn, cast
 
 from skillrack import limits
 from skillrack.api.errors import SkillError
@@ -18,6 +18,8 @@ _RETRIED_CODES = ("busy", "crashed", "rate_limited", "timeout", "unavailable")
 # Where messages and tracebacks are cut. It is far more than the server keeps, since the server redacts secrets before
 # it shortens a text, and must see a secret whole to find it.
 _MAX_TEXT_CHARS = limits.FRAME_BYTES // 16
+# EX_SOFTWARE in sysexits.h: a fault in the worker itself. The server only quotes the number in its error.
+_EXIT_INTERNAL_ERROR = 70
 
 
 class Cancelled(BaseException):
@@ -28,8 +30,23 @@ class RefusedByCheck(SkillError):
     """A `SkillError` from the skill's `check`, so its `run` has not begun."""
 
 
-def call_failure(job_id: int, error: BaseException, rules: Rules | None) -> Failed:
-    """The message for the exception that ended a call. Call it while that is being handled."""
+def call_failure(job_id: int, error: BaseException, rules: Rules | None, *, has_run: bool) -> Failed:
+    """The message for the exception that ended a call. Call it while that is being handled.
+
+    `has_run` says that the call had passed the skill's `check`, and its handler had begun.
+    """
+    failure = _describe_failure(job_id, error, rules)
+    failure["is_unexpected"] = has_run and not _is_deliberate(error)
+    return failure
+
+
+def _is_deliberate(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(_is_deliberate, error.exceptions))
+    return isinstance(error, SkillError)
+
+
+def _describe_failure(job_id: int, error: BaseException, rules: Rules | None) -> Failed:
     detail = traceback.format_exc()
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]  # A failure inside a TaskGroup keeps its words and its code.
@@ -81,3 +98,11 @@ def summarize(error: BaseException) -> str:
     if not text:
         return name
     return f"{name}: {text}"
+
+
+def exit_on_fault() -> NoReturn:
+    """End a worker whose own code has raised, perhaps for want of memory. Dying tells the server at once."""
+    try:
+        traceback.print_exc()
+    finally:
+        os._exit(_EXIT_INTERNAL_ERROR)

@@ -6,7 +6,7 @@ first. Each call is a job, which ends with one line of JSON for the server.
 
 import inspect
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from functools import partial
 from types import ModuleType
@@ -22,6 +22,7 @@ from skillrack.runtime.failures import Cancelled, RefusedByCheck, call_failure
 from skillrack.runtime.loop import EventLoop
 from skillrack.runtime.messages import Call, Stopping
 from skillrack.runtime.typed import DESCRIBE, TYPED, Converter, converter, describe_module
+from skillrack.runtime.wear import Wear
 
 
 class _Function:
@@ -75,11 +76,13 @@ class Handler:
         self._cancelled: set[int] = set()
         self.is_async = inspect.iscoroutinefunction(run)
         self.loop = EventLoop()
+        self.wear = Wear(channel)
 
     def run_sync(self, call: Call) -> bytes:
         """Run a sync handler on this thread, and return the line that ends the job."""
         job_id = call["id"]
         self._stoppers[job_id] = partial(self._interrupt, job_id, threading.current_thread())
+        has_run = False
         try:
             if job_id in self._cancelled:  # It was cancelled before this thread began it.
                 raise Cancelled
@@ -89,23 +92,25 @@ class Handler:
                 with _checking():
                     verdict = self._check.call_with_known(arguments, ctx)
                     _raise_if_refused(self.loop.finish(verdict))
+            has_run = True
             value = self.loop.finish(self._run.call(arguments, ctx))
             return _pack_result(job_id, value)
         except BaseException as error:  # The call boundary.
-            return pack(call_failure(job_id, error, self._rules))
+            return self._pack_failure(job_id, error, has_run=has_run)
         finally:
             del self._stoppers[job_id]
             _forget_secrets(call)
 
-    def start_async(self, call: Call) -> None:
-        """Run an async handler as a task, which costs no thread."""
-        job_id = call["id"]
-        task = self.loop.start(self._run_async(call))
+    def start_task(self, job_id: int, work: Coroutine[Any, Any, None]) -> None:
+        """Start a task around `run_async`, so that `cancel` can stop it. It costs no thread."""
+        task = self.loop.start(work)
         self._stoppers[job_id] = task.cancel
         task.add_done_callback(lambda _: self._stoppers.pop(job_id))
 
-    async def _run_async(self, call: Call) -> None:
+    async def run_async(self, call: Call) -> bytes:
+        """Run an async handler, and return the line that ends the job."""
         job_id = call["id"]
+        has_run = False
         try:
             arguments = self._convert(call["arguments"])
             ctx = Context(self._channel, job_id, call["details"])
@@ -115,12 +120,17 @@ class Handler:
                     if inspect.isawaitable(verdict):
                         verdict = await verdict
                     _raise_if_refused(verdict)
+            has_run = True
             value = await self._run.call(arguments, ctx)
-            line = _pack_result(job_id, value)
+            return _pack_result(job_id, value)
         except BaseException as error:  # The call boundary.
-            line = pack(call_failure(job_id, error, self._rules))
-        _forget_secrets(call)
-        self._channel.write(line)
+            return self._pack_failure(job_id, error, has_run=has_run)
+        finally:
+            _forget_secrets(call)
+
+    def _pack_failure(self, job_id: int, error: BaseException, *, has_run: bool) -> bytes:
+        self.wear.check_failure(error)
+        return pack(call_failure(job_id, error, self._rules, has_run=has_run))
 
     def cancel(self, job_id: int) -> None:
         self._cancelled.add(job_id)  # Stays small: a worker takes no more calls once one is cancelled.

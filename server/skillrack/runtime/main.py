@@ -4,27 +4,23 @@ This is the program of the process that the server starts for a skill. The serve
 skill's sources and the sandbox's `rules`.
 """
 
-import contextlib
 import os
 import site
 import sys
 import threading
 import traceback
-from queue import SimpleQueue
 
-from skillrack.api.errors import SkillError
 from skillrack.platforms.current import worker_side
 from skillrack.runtime.channel import Channel
-from skillrack.runtime.failures import Cancelled, failed_message, import_failure, summarize
+from skillrack.runtime.failures import exit_on_fault, import_failure, summarize
 from skillrack.runtime.handler import Handler
 from skillrack.runtime.importer import import_entry
-from skillrack.runtime.messages import Call, CannotStart, Ready, Start, Started
+from skillrack.runtime.messages import CannotStart, Ready, Start, Started
+from skillrack.runtime.scheduler import Scheduler
 from skillrack.runtime.typed import DESCRIBE, TYPED, allow_typed_dicts
 
 # Half of the usual, since stacks count against the memory cap.
 _STACK_BYTES = 4 * 1024 * 1024
-# EX_SOFTWARE in sysexits.h: a fault in the worker itself. The server only quotes the number in its error.
-_EXIT_INTERNAL_ERROR = 70
 
 
 def main() -> None:
@@ -42,7 +38,7 @@ def main() -> None:
     except BaseException as error:
         channel.send(import_failure(error, start))
         os._exit(1)
-    scheduler = _Scheduler(handler, channel)
+    scheduler = Scheduler(handler, channel)
     threading.Thread(target=_listen, args=(channel, handler, scheduler), daemon=True).start()
     channel.send(Ready(type="ready"))
     scheduler.work_here()
@@ -52,6 +48,8 @@ def _restrict(start: Start) -> None:
     platform = worker_side()
     if start["max_memory"]:
         platform.limit_memory(start["max_memory"])
+    if start["process_ceiling"]:
+        platform.limit_processes(start["process_ceiling"])
     if start["rules"]:
         platform.confine(start["rules"])
         # Fail now if the rules shut out Python's own library. Otherwise the skill would get the blame.
@@ -82,65 +80,7 @@ def _add_packages(packages: str) -> None:
     os.environ["PATH"] = os.path.join(packages, "bin") + os.pathsep + os.environ.get("PATH", os.defpath)
 
 
-class _Scheduler:
-    """Gives each call in flight a thread or, for an async handler, a task on the main thread's event loop.
-
-    The main thread takes a call whenever it is free. It ran the imports, so objects bound to their thread, such as a
-    SQLite connection, keep working for as long as calls come one at a time.
-    """
-
-    def __init__(self, handler: Handler, channel: Channel) -> None:
-        self._handler = handler
-        self._channel = channel
-        self._main_inbox: SimpleQueue[Call] = SimpleQueue()
-        self._main_is_free = True
-        self._idle_inboxes: list[SimpleQueue[Call]] = []
-        if handler.is_async:
-            handler.loop.create()
-
-    def submit(self, call: Call) -> None:
-        if self._handler.is_async:
-            self._handler.start_async(call)
-            return
-        try:
-            inbox = self._claim_thread()
-        except RuntimeError:  # Each thread's stack counts against the memory cap.
-            error = SkillError("The skill has no memory for another call at once. Try again.", code="busy")
-            self._channel.send(failed_message(call["id"], error, retry=True))
-            return
-        inbox.put(call)
-
-    def work_here(self) -> None:
-        """Run calls on the main thread, for ever."""
-        if self._handler.is_async:
-            self._handler.loop.run_here()
-        else:
-            self._work(self._main_inbox)
-
-    def _claim_thread(self) -> SimpleQueue[Call]:
-        """The inbox of a free thread, which is started if there is none."""
-        if self._main_is_free:
-            self._main_is_free = False
-            return self._main_inbox
-        if self._idle_inboxes:
-            return self._idle_inboxes.pop()
-        inbox: SimpleQueue[Call] = SimpleQueue()
-        threading.Thread(target=self._work, args=(inbox,), daemon=True).start()
-        return inbox
-
-    def _work(self, inbox: SimpleQueue[Call]) -> None:
-        while True:
-            with contextlib.suppress(Cancelled):  # A cancellation can arrive just after its call has ended.
-                line = self._handler.run_sync(inbox.get())
-                # Freed before the server hears of the end, so that its next call finds this thread.
-                if inbox is self._main_inbox:
-                    self._main_is_free = True
-                else:
-                    self._idle_inboxes.append(inbox)
-                self._channel.write(line)
-
-
-def _listen(channel: Channel, handler: Handler, scheduler: _Scheduler) -> None:
+def _listen(channel: Channel, handler: Handler, scheduler: Scheduler) -> None:
     """Act on each message from the server. This has a thread of its own."""
     try:
         while True:
@@ -149,9 +89,9 @@ def _listen(channel: Channel, handler: Handler, scheduler: _Scheduler) -> None:
                 scheduler.submit(message)
             elif message["type"] == "nested_outcome":
                 channel.deliver(message)
+            elif message["type"] == "resume":
+                scheduler.admission.resume()
             else:
                 handler.cancel(message["id"])
     finally:
-        # Without this thread the worker is deaf. Dying tells the server at once.
-        traceback.print_exc()
-        os._exit(_EXIT_INTERNAL_ERROR)
+        exit_on_fault()  # Without this thread the worker is deaf.

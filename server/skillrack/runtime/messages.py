@@ -2,6 +2,7 @@
 
 The server sends `Start`. The worker confines itself and says `Started`, then imports the skill and says `Ready`.
 After that, each `Call` is a job with an `id`, which the worker ends with `Done` or `Failed`.
+A worker that is computing holds further calls back with `Full` and `Room` (see `admission.py`).
 
 The server checks all that a worker sends against these same definitions (see `workers/frames.py`). A dict inside
 `Annotated` adds JSON Schema keywords to that check, and `NotRequired[Never]` forbids a member.
@@ -21,6 +22,8 @@ class Start(TypedDict):
     rules: Rules | None
     """None if it runs with no sandbox."""
     max_memory: int | None
+    process_ceiling: int | None
+    """The kernel's limit to set on processes, if there is one. See `Launcher.process_ceiling`."""
     packages: str | None
     """The folder of the skill's dependencies."""
     folder: str
@@ -58,7 +61,13 @@ class NestedOutcome(TypedDict):
     """An object with `data`, `parts` or `error`."""
 
 
-FromServer = Call | Cancel | NestedOutcome
+class Resume(TypedDict):
+    """The answer to `Full`. The calls that follow this are meant to be run."""
+
+    type: Literal["resume"]
+
+
+FromServer = Call | Cancel | NestedOutcome | Resume
 """Every message after `Start`."""
 
 # From the worker, as it starts
@@ -157,6 +166,8 @@ class Failed(TypedDict):
     """True if the failure may pass, so that another attempt could succeed."""
     in_check: NotRequired[Any]
     """True if the skill's `check` refused the call, so that its handler never ran."""
+    is_unexpected: NotRequired[Any]
+    """True if the handler had begun, and raised something other than a `SkillError`."""
     detail: str
     """The traceback, for the log."""
 
@@ -190,7 +201,46 @@ class Stopping(TypedDict):
     thread: int
 
 
-FromWorker = Started | CannotStart | Ready | ImportFailed | Done | Failed | Progress | NestedCall | Stopping
+# From the worker, about its load
+
+
+class Full(TypedDict):
+    """The worker has not begun the job with this id, and drops it and all later ones until it gets `Resume`."""
+
+    type: Literal["full"]
+    id: int
+    is_computing: Any
+    """True once the worker is sure that its calls compute, so that another worker would help."""
+
+
+class Room(TypedDict):
+    """After `Full`: the worker takes so many more calls or, with None, any number again."""
+
+    type: Literal["room"]
+    calls: int | None
+    is_computing: Any
+
+
+class WornOut(TypedDict):
+    """The worker is short of memory, threads or descriptors, and must be replaced."""
+
+    type: Literal["worn_out"]
+
+
+FromWorker = (
+    Started
+    | CannotStart
+    | Ready
+    | ImportFailed
+    | Done
+    | Failed
+    | Progress
+    | NestedCall
+    | Stopping
+    | Full
+    | Room
+    | WornOut
+)
 
 # The data of `Done` when a worker has been asked to describe a *.skill.py file
 

@@ -67,6 +67,12 @@ def _key_schemas() -> dict[str, dict[str, Any]]:
             "maximum": 10,
             "description": "For read_only or idempotent skills.",
         },
+        "workers": {
+            "type": "integer",
+            "minimum": 1,
+            "maximum": 256,
+            "description": "The most processes that it gets while its calls compute. Default: 1.",
+        },
         "rate_limit": {"type": "string", "description": "Such as 60/minute."},
         "permissions": {
             **_permissions_schema(),

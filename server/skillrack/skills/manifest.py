@@ -135,6 +135,7 @@ class Manifest(Model):
     dependencies: Annotated[tuple[str, ...], Listed] = ()
     timeout: Annotated[float, BeforeValidator(_parse_timeout)] = 30
     retries: int = Field(0, ge=0, le=10)
+    workers: int | None = Field(None, ge=1, le=limits.CALLS_PER_SKILL)
     rate_limit: Annotated[Rate, BeforeValidator(_parse_rate)] | None = None
     permissions: Permissions = Permissions()
     lint_ignore: Annotated[tuple[str, ...], Listed] = ()

@@ -47,4 +47,7 @@ class ReadResult:
 
     def is_current(self) -> bool:
         """Whether reading the location again would find the same."""
-        return not self.undescribed and self.stamps.are_current() and self.asset_stamps.are_current()
+        return not self.undescribed and self.are_files_unchanged()
+
+    def are_files_unchanged(self) -> bool:
+        return self.stamps.are_current() and self.asset_stamps.are_current()

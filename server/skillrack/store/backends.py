@@ -77,7 +77,10 @@ class Sqlite:
             connection.exec_driver_sql(statement, tuple(values))
 
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self._file, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        # No statement is cached: each size of batch is another one, and together they would hold megabytes.
+        connection = sqlite3.connect(
+            self._file, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=0
+        )
         _use_write_ahead_log(connection)
         connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
         return connection

@@ -5,6 +5,7 @@ is one `Job`, which the `Pool` gives to such a worker.
 """
 
 import random
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import anyio
@@ -15,7 +16,7 @@ from skillrack.config.secrets import SecretError, read_secret
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import Problem
 from skillrack.skills.skill import Skill
-from skillrack.workers.job import Job, NestedCall, Progress
+from skillrack.workers.job import Job, NestedCall, Progress, no_worker_in_time
 from skillrack.workers.plan import Plan, Planner
 from skillrack.workers.pool import Pool
 from skillrack.workers.program import ImportFault
@@ -27,7 +28,7 @@ _MAX_BACKOFF_SECONDS = 5.0
 
 @dataclass(slots=True)
 class Request:
-    """One call to run. The last two fields are filled in when it fails."""
+    """One call to run. The fields with defaults are filled in when it fails."""
 
     call_id: str
     arguments_json: str
@@ -42,6 +43,10 @@ class Request:
     """The last traceback, for the log."""
     failed_in_check: bool = False
     """Whether the skill's `check` function refused the call, so that the handler never ran."""
+    was_cut_off: bool = False
+    """Whether an attempt lost its worker while it ran."""
+    raised_unexpectedly: bool = False
+    """Whether the handler, in any attempt, raised something other than a `SkillError`."""
 
 
 @dataclass(slots=True)
@@ -52,25 +57,43 @@ class _Failure:
     may_retry: bool
 
 
-async def run_call(plan: Plan, request: Request, pool: Pool, planner: Planner, issued_secrets: IssuedSecrets) -> Result:
-    """What the skill returned. Every other ending raises `SkillError`."""
-    job = None
-    with request.timer:
-        secrets = await _read_secrets(plan, issued_secrets)
-        for attempt in range(plan.skill.manifest.retries + 1):
-            if not pool.has_worker(plan.program, request.principal):
-                plan = planner.claim_folders(plan)
-            job = _make_job(plan, request, secrets)
-            outcome = await _attempt(plan, request, job, pool, is_first=attempt == 0)
-            if isinstance(outcome, Result):
-                return outcome
-            pause = _backoff_seconds(attempt)
-            is_last = attempt == plan.skill.manifest.retries
-            is_too_late = anyio.current_time() + pause > request.timer.deadline
-            if not outcome.may_retry or is_last or is_too_late:
-                raise outcome.error
-            await anyio.sleep(pause)
-    raise _out_of_time(plan.skill, job)
+@dataclass
+class Attempts:
+    """Makes as many attempts at a call as its manifest allows."""
+
+    pool: Pool
+    planner: Planner
+    issued_secrets: IssuedSecrets
+    revocation_since: Callable[[Plan], SkillError | None]
+    """Gives the error for a plan that has lost a grant since it was authorized."""
+
+    async def run(self, plan: Plan, request: Request) -> Result:
+        """What the skill returned. Every other ending raises `SkillError`."""
+        job = None
+        with request.timer:
+            secrets = await _read_secrets(plan, self.issued_secrets)
+            for attempt in range(plan.skill.manifest.retries + 1):
+                plan = self._prepare(plan, request)
+                job = _make_job(plan, request, secrets)
+                outcome = await _attempt(plan, request, job, self.pool, is_first=attempt == 0)
+                if isinstance(outcome, Result):
+                    return outcome
+                pause = _backoff_seconds(attempt)
+                is_last = attempt == plan.skill.manifest.retries
+                is_too_late = anyio.current_time() + pause > request.timer.deadline
+                if not outcome.may_retry or is_last or is_too_late:
+                    raise outcome.error
+                await anyio.sleep(pause)
+        raise _out_of_time(plan.skill, job)
+
+    def _prepare(self, plan: Plan, request: Request) -> Plan:
+        """The plan for the next attempt. Its grants are checked again, since a call may have waited for long."""
+        revocation = self.revocation_since(plan)
+        if revocation:
+            raise revocation
+        if self.pool.has_worker(plan.program, request.principal):
+            return plan
+        return self.planner.claim_folders(plan)
 
 
 def cannot_start(problem: Problem, code: str) -> SkillError:
@@ -96,7 +119,14 @@ def _make_job(plan: Plan, request: Request, secrets: dict[str, str]) -> Job:
     data_dir = plan.program.data_dir
     assert data_dir, "the skill needs no worker"
     details = CallDetails(call_id=request.call_id, workspace=plan.config.workspace, data_dir=data_dir, secrets=secrets)
-    return Job(request.arguments_json, details, request.principal, request.on_progress, request.on_nested_call)
+    return Job(
+        request.arguments_json,
+        details,
+        principal=request.principal,
+        on_progress=request.on_progress,
+        on_nested_call=request.on_nested_call,
+        deadline=request.timer.deadline,
+    )
 
 
 async def _attempt(plan: Plan, request: Request, job: Job, pool: Pool, *, is_first: bool) -> Result | _Failure:
@@ -107,10 +137,12 @@ async def _attempt(plan: Plan, request: Request, job: Job, pool: Pool, *, is_fir
         code = "crashed" if fault.crashed else "unavailable"
         return _Failure(cannot_start(fault.problem, code), may_retry=False)
     except SkillError as error:
+        request.was_cut_off |= job.stage == "running"
         return _Failure(error, may_retry=error.code == "crashed")
     if reply["type"] == "done":
         return result_of(reply)
     request.traceback = reply["detail"]
+    request.raised_unexpectedly |= reply.get("is_unexpected") is True
     # Only a first attempt counts: on a retry, an earlier one may have run the handler.
     request.failed_in_check = is_first and reply.get("in_check") is True
     return _Failure(SkillError(**reply["error"]), may_retry=bool(reply["retry"]))
@@ -126,7 +158,7 @@ def _out_of_time(skill: Skill, job: Job | None) -> SkillError:
     if job is None:
         doing = "while its secrets were being read. Ask the user to unlock the keyring"
     elif job.stage == "queued":
-        return SkillError(f"No worker came free in time for {skill.name} (limits.max_workers). Try again.", code="busy")
+        return no_worker_in_time(skill.name)
     elif job.stage == "starting":
         doing = "while its code was being imported. Its author must speed that up or raise `timeout`"
     else:

@@ -15,7 +15,16 @@ import jsonschema_rs
 
 from skillrack import jsontext, limits
 from skillrack.api.context import CallDetails
-from skillrack.runtime.messages import Cancel, Error, Failed, FromWorker, ModuleDescription, NestedOutcome, Start
+from skillrack.runtime.messages import (
+    Cancel,
+    Error,
+    Failed,
+    FromWorker,
+    ModuleDescription,
+    NestedOutcome,
+    Resume,
+    Start,
+)
 
 _START_OF_DONE = re.compile(rb'{"type":"done","id":([0-9]{1,18}),')
 _SIMPLE_SCHEMAS: dict[Any, Any] = {
@@ -29,7 +38,7 @@ _SIMPLE_SCHEMAS: dict[Any, Any] = {
 }
 
 
-def encode_frame(message: Start | Cancel | NestedOutcome) -> bytes:
+def encode_frame(message: Start | Cancel | NestedOutcome | Resume) -> bytes:
     return json.dumps(message).encode() + b"\n"
 
 

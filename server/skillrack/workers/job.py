@@ -1,5 +1,6 @@
 """One piece of work for a worker, from the queue to its ending."""
 
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -17,9 +18,16 @@ Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 NestedCall = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
 """Takes a skill's name and its arguments. Returns the outcome: `data`, `parts` or `error`."""
 Stage = Literal["queued", "starting", "running"]
-"""A job waits for a worker, then for that worker to import the code, and is then sent to it."""
+"""A job waits for a worker, then for that worker to import the code, and is then sent to it. A worker that is busy
+computing may hand it back to the queue."""
 
 _MAX_PENDING_PROGRESS = 256
+
+
+def no_worker_in_time(skill_name: str) -> SkillError:
+    """The error for a job that never left the queue."""
+    advice = "Try again. If this is common, the user can raise its `workers` or limits.max_workers."
+    return SkillError(f"No worker came free in time for {skill_name}, so it was not run. {advice}", code="busy")
 
 
 def _no_details() -> CallDetails:
@@ -36,11 +44,17 @@ class Job:
     """The name of the caller, such as the holder of an HTTP token."""
     on_progress: Progress | None = None
     on_nested_call: NestedCall | None = None
+    deadline: float = math.inf
+    """When its call runs out of time, by AnyIO's clock."""
 
     # The rest is kept by the worker that has the job.
     stage: Stage = "queued"
+    admitted: float = 0
+    """The monotonic time at which it left the queue."""
     began: float = 0
     """The monotonic time at which it was sent to the worker."""
+    has_shared_worker: bool = False
+    """Whether another job has run in its worker at the same time."""
     ending: Done | Failed | Exception | None = None
     """The worker's last message about it, or the error to raise if the worker was lost. None until it has ended."""
     nested_call_count: int = 0
@@ -50,6 +64,10 @@ class Job:
     _has_news: anyio.Event | None = None
     _nested_scopes: set[anyio.CancelScope] = field(default_factory=set)
     _is_closed: bool = False
+
+    @property
+    def is_probe(self) -> bool:
+        return self.arguments_json is None
 
     async def wait(self) -> Done | Failed:
         """The worker's last message about the job. Raises if the worker was lost.

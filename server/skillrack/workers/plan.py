@@ -14,10 +14,10 @@ from skillrack.api.errors import SkillError
 from skillrack.catalog.catalog import Catalog
 from skillrack.config.source import Config
 from skillrack.models import Permissions
-from skillrack.platforms.current import launcher
+from skillrack.platforms.current import conventions, launcher
 from skillrack.platforms.support import support
 from skillrack.policy.confinement import confinement_for, create_writable_paths, without_smuggled
-from skillrack.policy.data_folders import claim_data_dir, data_dir_of
+from skillrack.policy.data_folders import claim_data_dir, data_dir_of, follow_moves
 from skillrack.policy.grants import Access, access_of
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import Problem
@@ -65,7 +65,7 @@ class Plan:
 
 
 class Planner:
-    """Makes plans and remembers them. Only `claim_folders` changes anything on the disk."""
+    """Makes plans and remembers them. Only `claim_folders` and `follow_moves` change anything on the disk."""
 
     def __init__(self, issued_secrets: IssuedSecrets, note_import: NoteImport, data_root: str | None) -> None:
         """`data_root` is where the skills' data folders are, if not in the state folder."""
@@ -105,6 +105,10 @@ class Planner:
         self._plans.pop(skill, None)  # The next call's access is checked against the disk as it is now.
         return replace(plan, program=replace(plan.program, confinement=confinement, data_dir=data_dir))
 
+    def follow_moves(self, old: Catalog, new: Catalog) -> None:
+        """Keep the data folders with the skills that have been moved."""
+        follow_moves(old, new, self._data_root_for(new.config))
+
     def program_to_describe(self, code: Code, catalog: Catalog) -> Program:
         """The program that lists the skills in a *.skill.py file. It has no grants and no data folder."""
         return self._make_program(code.entry, code, held=Permissions(), data_dir=None, catalog=catalog)
@@ -114,6 +118,7 @@ class Planner:
         if skill.needs_worker:
             data_dir = data_dir_of(skill, catalog, self._data_root_for(catalog.config))
             program = self._make_program(skill.name, skill.code, access.held, data_dir, catalog)
+            program = replace(program, skill=skill, max_workers=_max_workers(skill, catalog.config))
         else:
             program = Program(skill.name, skill.code, redact=str)  # No worker runs it, so there is nothing to redact.
         return Plan(skill, catalog, access, program)
@@ -128,16 +133,22 @@ class Planner:
             # The server reads the sources, so it withholds any that a symlink fetches from outside the skill's reach.
             sent_code = without_smuggled(code, held, catalog.protected_paths)
             confinement = confinement_for(code, held, data_dir, catalog.protected_paths)
+        config_limits = config.settings.limits
+        max_temp = config_limits.max_temp_mb * limits.MIB if config_limits.max_temp_mb else None
         return Program(
             name,
             sent_code,
             redact=lambda text: self._issued_secrets.redactor(name).text(text),
             on_import=partial(self._note_import, code),
+            held=held.model_copy(update={"calls": ()}),  # The server checks each nested call, so none is given.
+            secret_sources=tuple((secret, config.settings.secrets.get(secret)) for secret in held.secrets),
             confinement=confinement,
             data_dir=data_dir,
             packages=_packages(code, config),
-            scratch=os.path.join(config.state, "tmp"),
-            max_memory=config.settings.limits.max_memory_mb * limits.MIB,
+            state_folder=config.state,
+            max_memory=config_limits.max_memory_mb * limits.MIB,
+            max_temp=max_temp,
+            max_processes=config_limits.max_processes,
         )
 
     def _data_root_for(self, config: Config) -> str:
@@ -150,6 +161,15 @@ def unmet_sandbox(config: Config) -> SkillError | None:
         return None
     message = f'sandbox = "require" is set, and this machine falls short ({support()}). Tell the user.'
     return SkillError(message, code="unavailable")
+
+
+def _max_workers(skill: Skill, config: Config) -> int:
+    """The default is one, since a lock in the skill's module may be all that guards its files."""
+    if skill.manifest.workers:
+        return skill.manifest.workers
+    if skill.manifest.read_only and config.settings.limits.workers == "auto":
+        return conventions().core_count()
+    return 1
 
 
 def _packages(code: Code, config: Config) -> str | None:

@@ -17,6 +17,7 @@ from skillrack.workers.packages import Installer
 from skillrack.workers.plan import Planner, unmet_sandbox
 from skillrack.workers.pool import Pool
 from skillrack.workers.program import ImportFault, Program
+from skillrack.workers.turns import Turns
 
 _MIN_IMPORT_SECONDS = 10.0
 _DESCRIBE_SECONDS = 20.0
@@ -33,7 +34,7 @@ class Prober:
         self._planner = planner
         self._pool = pool
         self._installer = installer
-        self._turns = anyio.Semaphore(_PROBES_AT_ONCE)
+        self.turns = Turns(_PROBES_AT_ONCE)
 
     async def probe(self, skill: Skill, catalog: Catalog) -> Problem | None:
         """Why the skill's code does not import, if it does not. The worker stays warm for the next call."""
@@ -44,7 +45,7 @@ class Prober:
         if problem:
             return problem
         seconds = max(skill.manifest.timeout, _MIN_IMPORT_SECONDS)
-        async with self._turns:
+        async with self.turns.take(skill.location):
             if not self._pool.has_worker(plan.program, principal=None):
                 plan = self._planner.claim_folders(plan)
             ending = await self._run(plan.program, Job(), seconds)
@@ -61,7 +62,7 @@ class Prober:
         problem = await self._install(program, catalog.config)
         if problem:
             return problem
-        async with self._turns:
+        async with self.turns.take(code.location):
             ending = await self._run(program, Job(arguments_json="{}"), _DESCRIBE_SECONDS)
         self._pool.retire_unless(lambda other: other.key != program.key)
         if isinstance(ending, Problem):

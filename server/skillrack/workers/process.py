@@ -3,19 +3,18 @@
 import contextlib
 import os
 import signal
-import tempfile
 import uuid
 from dataclasses import replace
 
-from skillrack.files import make_private_folder
 from skillrack.platforms.confinement import Confinement
 from skillrack.platforms.current import launcher
-from skillrack.platforms.network_filter import NetworkFilter
+from skillrack.platforms.network_filter import NetworkFilter, describe_refusals
 from skillrack.platforms.process_tree import ProcessTree
 from skillrack.platforms.reaper import Reaper
 from skillrack.platforms.sandbox import Sandbox
 from skillrack.runtime.messages import Start
 from skillrack.workers.frames import encode_frame
+from skillrack.workers.homes import Homes
 from skillrack.workers.output import Output
 from skillrack.workers.pipes import PipeListener, Pipes
 from skillrack.workers.program import Program
@@ -24,12 +23,13 @@ from skillrack.workers.program import Program
 class WorkerProcess:
     """Starts and kills the process of a `Worker`. The order is `spawn`, `adopt`, `send_start`."""
 
-    def __init__(self, program: Program, reaper: Reaper, listener: PipeListener) -> None:
+    def __init__(self, program: Program, reaper: Reaper, homes: Homes, listener: PipeListener) -> None:
         self._program = program
         self._reaper = reaper
+        self._homes = homes
         # The process's children inherit this. The reaper, which cleans up after workers, finds them by it.
         self._token = uuid.uuid4().hex
-        self._home: str | None = None
+        self.home: str | None = None
         self._output = Output(program.name, program.redact)
         self.pipes = Pipes(listener, self._output)
         self.tree: ProcessTree | None = None
@@ -37,9 +37,9 @@ class WorkerProcess:
 
     async def spawn(self) -> None:
         """Start a Python that waits for its `Start` message. Raises `OSError` if that fails."""
-        self._home = _make_home(self._program.scratch)
+        self.home = self._homes.make(self._program.state_folder)
         try:
-            variables = launcher().environment(self._home or os.devnull, self._token)
+            variables = launcher().environment(self.home or os.devnull, self._token)
             inherited_descriptors: tuple[int, ...] = ()
             if self._program.confinement:
                 self.sandbox = self._make_sandbox(self._program.confinement)
@@ -47,21 +47,21 @@ class WorkerProcess:
                 inherited_descriptors = self.sandbox.inherited_descriptors
             await self.pipes.start_process(
                 launcher().python_command("skillrack.runtime.main"),
-                cwd=self._home or os.path.abspath(os.sep),
+                cwd=self.home or os.path.abspath(os.sep),
                 env=variables,
                 pass_fds=inherited_descriptors,
                 **launcher().popen_options(),
             )
         except OSError:
-            if self._home:
+            if self.home:
                 with contextlib.suppress(OSError):
-                    os.rmdir(self._home)
+                    os.rmdir(self.home)
             raise
 
     def adopt(self, pid: int) -> None:
         """Make sure that the new process ends with the server. If this raises `OSError`, it must be sent no code."""
-        self._reaper.started(self._token, pid, self._home)
-        self.tree = launcher().make_tree(pid, self._program.max_memory)
+        self._reaper.started(self._token, pid, self.home)
+        self.tree = launcher().make_tree(pid, self._program.max_memory, self._program.max_processes)
         if self.sandbox:
             self.sandbox.worker_started(pid)
 
@@ -71,6 +71,7 @@ class WorkerProcess:
         start = Start(
             rules=self.sandbox.rules() if self.sandbox else None,
             max_memory=self._program.max_memory,
+            process_ceiling=self._process_ceiling(),
             packages=self._program.packages,
             folder=code.folder,
             entry=code.entry,
@@ -110,26 +111,21 @@ class WorkerProcess:
         """A message that names the connections refused since a monotonic time, if there were any."""
         if self.sandbox is None:
             return None
-        return self.sandbox.network_filter.explain(since)
+        refused = self.sandbox.network_filter.refused_since(since)
+        if not refused:
+            return None
+        return describe_refusals(refused)
+
+    def _process_ceiling(self) -> int | None:
+        if self._program.max_processes is None:
+            return None
+        return launcher().process_ceiling(self._program.max_processes)
 
     def _make_sandbox(self, confinement: Confinement) -> Sandbox:
         """A sandbox that also opens this worker's packages and its home folder."""
         if self._program.packages:
             confinement = replace(confinement, read=(*confinement.read, os.path.realpath(self._program.packages)))
-        if self._home:
-            confinement = replace(confinement, write=(*confinement.write, os.path.realpath(self._home)))
+        if self.home:
+            confinement = replace(confinement, write=(*confinement.write, os.path.realpath(self.home)))
         network_filter = NetworkFilter(confinement.network, log=self._output.log)
         return launcher().make_sandbox(confinement, network_filter)
-
-
-def _make_home(scratch: str | None) -> str | None:
-    """Make a worker's home and temporary folder, in `scratch` or else in the system's temporary folder.
-
-    `scratch` is in the state folder, which no grant can open, whereas a grant of /tmp would open the system's.
-    """
-    for parent in (scratch, None):
-        with contextlib.suppress(OSError):
-            if parent:
-                make_private_folder(parent)
-            return tempfile.mkdtemp(prefix="skillrack-", dir=parent)
-    return None  # A full disk need not stop a skill that writes nothing.

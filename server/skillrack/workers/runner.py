@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager
+from functools import cache, partial
 from typing import Any
 
 import anyio
@@ -17,15 +18,19 @@ from skillrack.runtime.typed import DESCRIBE
 from skillrack.skills.code import Code
 from skillrack.skills.skill import Skill
 from skillrack.workers import checker
-from skillrack.workers.attempts import Request, cannot_start, run_call
+from skillrack.workers.attempts import Attempts, Request, cannot_start
 from skillrack.workers.background import Background
+from skillrack.workers.homes import Homes
 from skillrack.workers.job import NestedCall, Progress
+from skillrack.workers.monitor import monitor
 from skillrack.workers.packages import Install, Installer
 from skillrack.workers.plan import NoteImport, Plan, Planner, unmet_sandbox
 from skillrack.workers.pool import Pool
 from skillrack.workers.probes import Prober
 from skillrack.workers.program import Program
 from skillrack.workers.result import Result
+from skillrack.workers.revocation import revocation_of
+from skillrack.workers.secret_files import watch_secret_files
 
 __all__ = ["NestedCall", "Progress", "Request", "Runner"]
 
@@ -34,24 +39,28 @@ class Runner:
     """Runs skills' code in workers. A call goes through `plan`, `wait_until_ready` and `run`, inside `running`."""
 
     def __init__(
-        self, config: Config, issued_secrets: IssuedSecrets, note_import: NoteImport, data_root: str | None
+        self, catalog: Catalog, issued_secrets: IssuedSecrets, note_import: NoteImport, data_root: str | None
     ) -> None:
         """Starts no process. `data_root` is where the skills' data folders are, if not in the state folder."""
-        limits = config.settings.limits
+        limits = catalog.config.settings.limits
         self._issued_secrets = issued_secrets
         self._reaper = Reaper()
+        self._homes = Homes()
         self._background = Background()
+        self._catalog = catalog
         self._planner = Planner(issued_secrets, note_import, data_root)
-        self._pool = Pool(self._reaper, self._background, limits.max_workers, limits.idle_timeout)
+        self._pool = Pool(self._reaper, self._homes, self._background, limits.max_workers, limits.idle_timeout)
         self._installer = Installer(self._reaper, self._background)
         self._prober = Prober(self._planner, self._pool, self._installer)
+        self._attempts = Attempts(self._pool, self._planner, issued_secrets, self._revocation_since)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Run the background tasks. At the end, every worker and install is stopped and cleaned up after."""
         try:
             async with self._background.running():
-                self._background.start(self._pool.watch_memory)
+                self._background.start(partial(monitor, lambda: self._pool.workers))
+                self._background.start(partial(watch_secret_files, self._pool, self._issued_secrets, self._config))
                 try:
                     yield
                 finally:
@@ -59,10 +68,11 @@ class Runner:
                         await self._pool.close()
         finally:
             self._reaper.close()
+            self._homes.close()
 
     @property
     def worker_count(self) -> int:
-        return self._pool.size
+        return len(self._pool.workers)
 
     def plan(self, skill: Skill, catalog: Catalog) -> Plan:
         """The permissions that the skill holds, and how it would be run. Nothing on the disk is changed."""
@@ -87,7 +97,7 @@ class Runner:
 
     async def run(self, plan: Plan, request: Request) -> Result:
         """Run an authorized call, and return what the skill did. Every other ending raises `SkillError`."""
-        return await run_call(plan, request, self._pool, self._planner, self._issued_secrets)
+        return await self._attempts.run(plan, request)
 
     async def probe(self, skill: Skill, catalog: Catalog) -> Problem | None:
         """Why the skill's code does not import, if it does not. Code that may not run is not tried."""
@@ -96,6 +106,10 @@ class Runner:
     async def describe(self, code: Code, catalog: Catalog) -> list[dict[str, Any]] | Problem:
         """A description of each `@skill` function in a *.skill.py file."""
         return await self._prober.describe(code, catalog)
+
+    def hurry(self, location: str) -> AbstractContextManager[None]:
+        """While the block runs, a probe or a description of this location goes ahead of the others."""
+        return self._prober.turns.hurry(location)
 
     async def find_schema_faults(self, name: str, schema_json: str, value_json: str) -> list[tuple[str, str]]:
         """Check a value against one of a skill's schemas in a worker, which is killed if that takes too long."""
@@ -106,11 +120,25 @@ class Runner:
         self._installer.start(self.plan(skill, catalog).program, catalog.config)
 
     def follow(self, catalog: Catalog) -> None:
-        """Take on a new catalog's limits. A worker whose code or grants are out of date ends once its calls have."""
+        """Take on a new catalog's limits and grants.
+
+        A worker whose code is out of date ends once its calls have. One that has lost a grant is not waited for.
+        """
+        self._planner.follow_moves(self._catalog, catalog)
+        self._catalog = catalog
         limits = catalog.config.settings.limits
-        self._pool.max_workers = limits.max_workers
+        self._pool.capacity.max_workers = limits.max_workers
         self._pool.idle_timeout = limits.idle_timeout
+        self._pool.revoke(cache(partial(revocation_of, catalog=catalog)))
         self._pool.retire_unless(lambda program: self._is_current(program, catalog))
+
+    def _config(self) -> Config:
+        return self._catalog.config
+
+    def _revocation_since(self, plan: Plan) -> SkillError | None:
+        if plan.catalog is self._catalog:
+            return None
+        return revocation_of(plan.program, self._catalog)
 
     def _is_current(self, program: Program, catalog: Catalog) -> bool:
         """Whether a worker that was started with this program is still of use.

@@ -8,7 +8,6 @@ import itertools
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import anyio
 
@@ -18,16 +17,19 @@ from skillrack.platforms.current import launcher
 from skillrack.platforms.reaper import Reaper
 from skillrack.problems import Problem, printable
 from skillrack.runtime import messages
-from skillrack.runtime.denials import UNNAMED_DENIAL
 from skillrack.workers.background import Background
 from skillrack.workers.frames import encode_call, encode_frame, parse_frame
+from skillrack.workers.homes import Homes
 from skillrack.workers.job import Job
+from skillrack.workers.nested import NestedCalls
 from skillrack.workers.process import WorkerProcess
 from skillrack.workers.program import ImportFault, Program
+from skillrack.workers.refusals import explain_failure
 
 # Time for a stopped handler's `finally` blocks.
 _GRACE_SECONDS = 0.2
-_MAX_NESTED_CALLS_AT_ONCE = 1024
+# Time for the calls in flight to finish, once something has been taken from their worker.
+_REVOCATION_SECONDS = 2.0
 
 
 class Worker:
@@ -38,13 +40,26 @@ class Worker:
     """
 
     def __init__(
-        self, program: Program, reaper: Reaper, background: Background, on_change: Callable[["Worker"], None]
+        self,
+        program: Program,
+        reaper: Reaper,
+        homes: Homes,
+        background: Background,
+        on_change: Callable[["Worker"], None],
     ) -> None:
-        """Starts the process soon. `on_change` is told when it may have become idle, begun a nested call, or died."""
+        """Starts the process soon. `on_change` is told of all that may make room for a job, or for another worker."""
         self.program = program
-        self.process = WorkerProcess(program, reaper, listener=self)
+        self.process = WorkerProcess(program, reaper, homes, listener=self)
         self.jobs: dict[int, Job] = {}
+        self.handed_back: list[Job] = []
+        """The jobs that it was too busy to begin, until the pool has taken them."""
+        self.secrets: set[tuple[str, str]] = set()
+        """The name and value of each secret that it has been sent."""
+        self.revocation: SkillError | None = None
         self.is_ready = False
+        self.is_computing = False
+        self.is_draining = False
+        """Whether it takes no calls for now, so that it may go idle and make room for another skill."""
         self.is_retired = False
         self.is_dead = False
         self.born = time.monotonic()
@@ -52,8 +67,11 @@ class Worker:
         self.closed = anyio.Event()
         """Set once it is dead and its process has gone."""
         self._background = background
+        self._nested_calls = NestedCalls(self.process.pipes.send, background)
         self._on_change = on_change
         self._job_ids = itertools.count()
+        self._room: int | None = None
+        """How many more calls it takes, or None for any number."""
         self._is_spawned = False
         self._reached_skill_code = False
         """Whether it got as far as the skill's code. Until then, a failure is not the skill's."""
@@ -67,11 +85,17 @@ class Worker:
     def waits_on_callee(self) -> bool:
         return any(job.nested_call_count for job in self.jobs.values())
 
+    def has_room_for(self, job: Job) -> bool:
+        if job.is_probe:
+            return True
+        return self._room != 0 and not self.is_draining
+
     def add(self, job: Job) -> int:
         """Take a job on, and return the id to `remove` it by."""
         job_id = next(self._job_ids)
         self.jobs[job_id] = job
         job.stage = "starting"
+        job.admitted = time.monotonic()
         if self.is_ready:
             self._begin(job_id, job)
         return job_id
@@ -92,6 +116,17 @@ class Worker:
         """Take no more jobs, and end when the present ones have."""
         self.is_retired = True
         self._check_idle()
+
+    def revoke(self, error: SkillError) -> None:
+        """End it shortly, whatever it is doing. The jobs that have not finished by then raise `error`."""
+        if self.revocation:
+            return
+        self.revocation = error
+        if not self.is_ready:
+            self.kill(error)
+            return
+        self.retire()
+        self._background.call_later(_REVOCATION_SECONDS, partial(self.kill, error))
 
     def kill(self, ending: Exception | None = None) -> None:
         """End the process now. Its unfinished jobs raise `ending`."""
@@ -119,7 +154,7 @@ class Worker:
                 await self.process.spawn()
         except OSError as error:
             self._fail_to_spawn(error)
-            self.closed.set()
+            self.pipes_closed()
         if self.process.sandbox:
             await self.process.sandbox.serve()
 
@@ -152,6 +187,8 @@ class Worker:
         self.program.on_import(None)  # There was no problem.
         for job_id, job in self.jobs.items():
             self._begin(job_id, job)
+        self.last_used = time.monotonic()
+        self._on_change(self)
 
     # Running jobs
 
@@ -167,6 +204,12 @@ class Worker:
             self._on_nested_call(message)
         elif message["type"] == "stopping":
             self._on_stopping(message)
+        elif message["type"] == "full":
+            self._on_full(message)
+        elif message["type"] == "room":
+            self._on_room(message)
+        elif message["type"] == "worn_out":
+            self.retire()
         elif message["type"] == "started" or message["type"] == "cannot_start":
             self._on_started(message)
         else:
@@ -177,8 +220,36 @@ class Worker:
         job.began = time.monotonic()
         if job.arguments_json is None:  # A probe, which only asks whether the code imports.
             job.end(messages.DoneWithData(type="done", id=job_id, data=None))
-        else:
-            self.process.pipes.send(encode_call(job_id, job.details, job.arguments_json))
+            return
+        if self._room:
+            self._room -= 1
+        if len(self.jobs) > 1:
+            for running in self.jobs.values():
+                running.has_shared_worker = True
+        self.secrets.update(job.details["secrets"].items())
+        self.process.pipes.send(encode_call(job_id, job.details, job.arguments_json))
+
+    def _on_full(self, message: messages.Full) -> None:
+        """Take back the jobs that the worker has not begun."""
+        self._room = 0
+        self.is_computing = bool(message["is_computing"])
+        self.process.pipes.send(encode_frame(messages.Resume(type="resume")))
+        for job_id, job in list(self.jobs.items()):
+            if job_id >= message["id"] and job.ending is None:
+                del self.jobs[job_id]
+                job.stage = "queued"
+                job.has_shared_worker = False
+                self.handed_back.append(job)
+        self._on_change(self)
+        self._check_idle()
+
+    def _on_room(self, message: messages.Room) -> None:
+        self.is_computing = bool(message["is_computing"])
+        if message["calls"] is None:
+            self._room = None
+        elif self._room is not None:
+            self._room += max(0, int(message["calls"]))
+        self._on_change(self)
 
     def _unfinished_job(self, job_id: int) -> Job | None:
         job = self.jobs.get(job_id)
@@ -192,7 +263,7 @@ class Worker:
             self._end_grace(message["id"])
             return
         if message["type"] == "failed" and self.process.sandbox:
-            _explain_failure(message, self.process.explain_refused_connections(since=job.began))
+            explain_failure(message, job, self.process.sandbox.network_filter)
         job.end(message)
 
     def _on_progress(self, message: messages.Progress) -> None:
@@ -201,29 +272,8 @@ class Worker:
             job.add_progress(message)
 
     def _on_nested_call(self, message: messages.NestedCall) -> None:
-        job = self._unfinished_job(message["id"])
-        if job is None:
-            error = SkillError("The call that this context belongs to has ended.")
-            self._send_outcome(message, {"error": error.to_json()})
-        elif job.nested_call_count >= _MAX_NESTED_CALLS_AT_ONCE:
-            error = SkillError(f"More than {_MAX_NESTED_CALLS_AT_ONCE} nested calls at once.", code="budget_exceeded")
-            self._send_outcome(message, {"error": error.to_json()})
-        else:
-            job.nested_call_count += 1
-            self._background.start(partial(self._make_nested_call, job, message))
-            self._on_change(self)
-
-    async def _make_nested_call(self, job: Job, message: messages.NestedCall) -> None:
-        try:
-            outcome = await job.make_nested_call(message["name"], message["arguments"])
-            if outcome is not None:
-                self._send_outcome(message, outcome)
-        finally:
-            job.nested_call_count -= 1
-
-    def _send_outcome(self, call: messages.NestedCall, outcome: dict[str, Any]) -> None:
-        reply = messages.NestedOutcome(type="nested_outcome", number=call["number"], outcome=outcome)
-        self.process.pipes.send(encode_frame(reply))
+        self._nested_calls.start(message, self._unfinished_job(message["id"]))
+        self._on_change(self)
 
     # Cancelling jobs
 
@@ -275,6 +325,7 @@ class Worker:
 
     def pipes_closed(self) -> None:
         self.closed.set()
+        self._on_change(self)
 
     def _fail_to_spawn(self, error: OSError) -> None:
         self.kill(SkillError(f"No worker could be started: {error.strerror}. Try again later.", code="unavailable"))
@@ -292,19 +343,3 @@ class Worker:
         problem = Problem(clean(file), line, clean(reason), self.program.name)
         self.program.on_import(problem)
         self.kill(ImportFault(problem, crashed=crashed))
-
-
-def _explain_failure(failure: messages.Failed, refused_connections: str | None) -> None:
-    """Add to a confined job's failure what only the server knows: refused connections, and the platform's limits.
-
-    Client libraries bury a refused connection in errors of their own, so the worker cannot name it.
-    """
-    error = failure["error"]
-    if refused_connections and error["code"] in ("skill_error", "permission_denied", "unavailable"):
-        message = refused_connections
-        if not error["message"].startswith(UNNAMED_DENIAL):
-            message += f" {error['message']}"
-        error = messages.Error(code="permission_denied", message=message)
-        failure["error"] = error
-        failure["retry"] = False
-    error["message"] += launcher().explain_failure(error["message"] + failure["detail"])

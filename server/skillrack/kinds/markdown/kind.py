@@ -29,6 +29,8 @@ from skillrack.skills.skill import Skill, Traits
 from skillrack.workers.result import Result
 from skillrack.workers.runner import Runner
 
+# This must not grow with the manifest, or a skill.yaml that is taken for another tool's would become ours.
+_KEYS_BESIDE_SKILL_MD = tuple(key for key in Manifest.model_fields if key != "workers")
 # A skill.yaml with one of these describes a handler or a workflow, to which the SKILL.md only adds instructions.
 _KEYS_OF_OTHER_KINDS = frozenset({"execute", "parameters", "steps"})
 # The worker of such a skill runs this function of ours, which starts the script as a child.
@@ -112,7 +114,7 @@ class MarkdownKind(Kind):
 
 def _foreign_keys(manifest: FolderManifest) -> list[str]:
     """The keys that are not ours, nor misspellings of ours. One is enough to mark another tool's manifest."""
-    return sorted(key for key in manifest.keys if not closest_names(key, Manifest.model_fields, cutoff=0.8))
+    return sorted(key for key in manifest.keys if not closest_names(key, _KEYS_BESIDE_SKILL_MD, cutoff=0.8))
 
 
 def _added_manifest(candidate: Candidate) -> FolderManifest | None:

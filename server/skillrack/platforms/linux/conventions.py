@@ -1,6 +1,7 @@
 """Where Linux differs from other POSIX systems outside a worker."""
 
 import contextlib
+import os
 import socket
 import struct
 import sys
@@ -26,6 +27,17 @@ class LinuxConventions(PosixConventions):
     has_cheap_recursive_watch = False
     has_proc_files = True
     has_loopback_range = True
+
+    def core_count(self) -> int:
+        return len(os.sched_getaffinity(0))
+
+    def release_free_memory(self) -> None:
+        """glibc keeps the gaps between its allocations, so a server would stay as large as its busiest moments."""
+        import ctypes
+
+        libc = ctypes.CDLL(None)
+        if hasattr(libc, "malloc_trim"):  # musl has none.
+            libc.malloc_trim(0)
 
     def drop_new_connections(self, listener: socket.socket) -> bool:
         """Have the kernel drop each packet that would open a connection. Returns True, which says that it was tried."""

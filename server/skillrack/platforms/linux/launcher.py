@@ -3,6 +3,8 @@
 # ruff: noqa: E402  # mypy needs the platform asserted before its modules are imported.
 
 import contextlib
+import glob
+import os
 import sys
 import time
 from pathlib import Path
@@ -12,6 +14,7 @@ import psutil
 
 assert sys.platform == "linux"
 
+from skillrack.paths import is_within
 from skillrack.platforms.launcher import resident_memory
 from skillrack.platforms.linux import kernel
 from skillrack.platforms.posix.launcher import PosixLauncher
@@ -24,6 +27,9 @@ if TYPE_CHECKING:
 
 # The kernel gives a process's start in ticks, so its age is not exact.
 _AGE_TOLERANCE_SECONDS = 0.05
+# For the threads of the worker, and for all that the user's other programs start while it lives.
+_SPARE_TASKS = 2048
+_BLOCK_BYTES = 512
 
 
 class LinuxLauncher(PosixLauncher):
@@ -41,6 +47,26 @@ class LinuxLauncher(PosixLauncher):
         if kernel.forbids_moves(support().landlock_abi) and "cross-device link" in text:
             return f" ({kernel.NO_MOVES})"
         return ""
+
+    def process_ceiling(self, max_processes: int) -> int | None:
+        """A value for RLIMIT_NPROC. That counts all of a user's processes and threads, so it cannot be exact."""
+        try:
+            running_and_total = Path("/proc/loadavg").read_text().split()[3]
+        except OSError:
+            return None
+        tasks = int(running_and_total.partition("/")[2])
+        return tasks + max_processes + _SPARE_TASKS
+
+    def unlinked_bytes(self, pids: set[int], folder: str) -> int:
+        sizes = {}  # By inode, since children share their parents' descriptors.
+        for pid in pids:
+            for descriptor in glob.glob(f"/proc/{pid}/fd/*"):
+                with contextlib.suppress(OSError):
+                    if is_within(os.readlink(descriptor), folder):
+                        status = os.stat(descriptor)
+                        if not status.st_nlink:
+                            sizes[status.st_ino] = status.st_blocks * _BLOCK_BYTES
+        return sum(sizes.values())
 
     def proportional_memory(self, process: psutil.Process) -> int:
         try:

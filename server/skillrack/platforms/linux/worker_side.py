@@ -2,7 +2,10 @@
 
 # ruff: noqa: E402  # mypy needs the platform asserted before its modules are imported.
 
+import contextlib
 import sys
+import time
+from collections.abc import Iterable
 from typing import cast
 
 assert sys.platform == "linux"
@@ -13,6 +16,8 @@ from skillrack.platforms.worker_side import Rules
 
 _CAPABILITY_VERSION_3 = 0x20080522
 _CAP_DAC_OVERRIDE = 1 << 1
+# The low three bits of a clock's id that say: one thread's scheduled time.
+_THREAD_CLOCK = 0b110
 
 
 class LinuxWorkerSide(PosixWorkerSide):
@@ -21,10 +26,20 @@ class LinuxWorkerSide(PosixWorkerSide):
     def limit_memory(self, limit: int) -> None:
         import resource
 
-        _, hard_limit = resource.getrlimit(resource.RLIMIT_DATA)
-        if hard_limit != resource.RLIM_INFINITY:
-            limit = min(limit, hard_limit)
-        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+        _lower_limit(resource.RLIMIT_DATA, limit)
+
+    def limit_processes(self, ceiling: int) -> None:
+        import resource
+
+        _lower_limit(resource.RLIMIT_NPROC, ceiling)
+
+    def cpu_seconds_by_thread(self, native_ids: Iterable[int]) -> dict[int, float]:
+        """The clock's id is made as glibc makes it, since `pthread_getcpuclockid` can crash on an ended thread."""
+        seconds = {}
+        for thread in native_ids:
+            with contextlib.suppress(OSError):
+                seconds[thread] = time.clock_gettime(~thread << 3 | _THREAD_CLOCK)
+        return seconds
 
     def confine(self, rules: Rules) -> None:
         rules = cast(LinuxRules, rules)
@@ -39,6 +54,15 @@ class LinuxWorkerSide(PosixWorkerSide):
 
             apply_filter(rules)
         _forget_libraries(set(sys.modules) - modules_before)
+
+
+def _lower_limit(which: int, limit: int) -> None:
+    import resource
+
+    _, hard_limit = resource.getrlimit(which)
+    if hard_limit != resource.RLIM_INFINITY:
+        limit = min(limit, hard_limit)
+    resource.setrlimit(which, (limit, limit))
 
 
 def _drop_capabilities() -> None:

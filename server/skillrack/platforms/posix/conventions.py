@@ -1,7 +1,9 @@
 """Paths, quoting and signals on any POSIX system."""
 
 import contextlib
+import fcntl
 import os
+import resource
 import shlex
 import signal
 import sys
@@ -26,12 +28,28 @@ class PosixConventions(Conventions):
     def join_command(self, words: list[str]) -> str:
         return shlex.join(words)
 
+    def try_lock(self, descriptor: int) -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def free_descriptors(self) -> int | None:
+        limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if limit == resource.RLIM_INFINITY:
+            return None
+        try:
+            return limit - len(os.listdir("/dev/fd"))
+        except FileNotFoundError:
+            return None
+        except OSError:  # Listing them takes one.
+            return 0
+
     def set_non_blocking(self, descriptor: int) -> None:
         os.set_blocking(descriptor, False)
 
     def raise_open_file_limit(self, wanted: int) -> None:
-        import resource
-
         soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
         allowed = min(hard_limit, wanted)
         with contextlib.suppress(ValueError, OSError):

@@ -29,7 +29,7 @@ class PosixLauncher(Launcher):
     def popen_options(self) -> dict[str, Any]:
         return {"start_new_session": True}
 
-    def make_tree(self, leader: int, max_memory: int | None = None) -> ProcessTree:
+    def make_tree(self, leader: int, max_memory: int | None = None, max_processes: int | None = None) -> ProcessTree:
         return ProcessGroup(leader)
 
     def detect_support(self) -> Support:
@@ -57,7 +57,8 @@ class PosixLauncher(Launcher):
             for process in psutil.process_iter():
                 with contextlib.suppress(psutil.Error, OSError):
                     if process.environ().get(TOKEN_VARIABLE) in tokens:
-                        process.kill()
+                        # Its whole group, at one stroke, since a fork bomb refills faster than a sweep goes.
+                        ProcessGroup(os.getpgid(process.pid)).kill()
                         has_found_any = True
             if not has_found_any:
                 return

@@ -1,9 +1,13 @@
 """Paths and quoting on Windows."""
 
+import msvcrt
 import os
 import subprocess
+import sys
 
 from skillrack.platforms.conventions import Conventions
+
+assert sys.platform == "win32"
 
 
 class WindowsConventions(Conventions):
@@ -18,6 +22,13 @@ class WindowsConventions(Conventions):
 
     def join_command(self, words: list[str]) -> str:
         return subprocess.list2cmdline(words)
+
+    def try_lock(self, descriptor: int) -> bool:
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except PermissionError:
+            return False
+        return True
 
 
 CONVENTIONS = WindowsConventions()

@@ -16,7 +16,7 @@ class JobObject(ProcessTree):
     pywin32 is imported in each method, since the reaper and most workers never need it.
     """
 
-    def __init__(self, leader: int, max_memory: int | None = None) -> None:
+    def __init__(self, leader: int, max_memory: int | None = None, max_processes: int | None = None) -> None:
         import pywintypes
         import win32api
         import win32con
@@ -24,7 +24,7 @@ class JobObject(ProcessTree):
 
         super().__init__(leader)
         try:
-            job = _create_job(max_memory)
+            job = _create_job(max_memory, max_processes)
             rights = win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE
             process = win32api.OpenProcess(rights, False, leader)  # False: children do not inherit the handle.
             win32job.AssignProcessToJobObject(job, process)
@@ -53,7 +53,7 @@ class JobObject(ProcessTree):
                 win32job.TerminateJobObject(job, 1)  # The exit code of its processes.
 
 
-def _create_job(max_memory: int | None) -> Any:
+def _create_job(max_memory: int | None, max_processes: int | None) -> Any:
     """The handle of an empty job, with its limits set."""
     import win32job
 
@@ -65,6 +65,10 @@ def _create_job(max_memory: int | None) -> Any:
     if max_memory:
         flags |= win32job.JOB_OBJECT_LIMIT_JOB_MEMORY
         limits["JobMemoryLimit"] = max_memory
+    if max_processes:
+        flags |= win32job.JOB_OBJECT_LIMIT_ACTIVE_PROCESS
+        # One more is let through, so that the server sees the excess and can name the limit in its error.
+        limits["BasicLimitInformation"]["ActiveProcessLimit"] = max_processes + 1
     limits["BasicLimitInformation"]["LimitFlags"] = flags
     win32job.SetInformationJobObject(job, win32job.JobObjectExtendedLimitInformation, limits)
     return job

@@ -39,8 +39,8 @@ class WindowsLauncher(Launcher):
     def popen_options(self) -> dict[str, Any]:
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
 
-    def make_tree(self, leader: int, max_memory: int | None = None) -> ProcessTree:
-        return JobObject(leader, max_memory)
+    def make_tree(self, leader: int, max_memory: int | None = None, max_processes: int | None = None) -> ProcessTree:
+        return JobObject(leader, max_memory, max_processes)
 
     def detect_support(self) -> Support:
         return Support.nothing(_NO_CONFINEMENT)

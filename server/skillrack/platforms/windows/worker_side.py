@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from skillrack.platforms.worker_side import WorkerSide
@@ -14,10 +15,28 @@ if TYPE_CHECKING:
     from skillrack.platforms.process_tree import ProcessTree
 
 _CREATE_SUSPENDED = 0x4
+_THREAD_QUERY_LIMITED_INFORMATION = 0x800
+_TICKS_A_SECOND = 10_000_000
 
 
 class WindowsWorkerSide(WorkerSide):
     """Runs each script in a Job Object of its own."""
+
+    def cpu_seconds_by_thread(self, native_ids: Iterable[int]) -> dict[int, float]:
+        import ctypes
+
+        kernel32 = ctypes.WinDLL("kernel32")
+        kernel32.OpenThread.restype = ctypes.c_void_p
+        seconds = {}
+        for thread in native_ids:
+            handle = ctypes.c_void_p(kernel32.OpenThread(_THREAD_QUERY_LIMITED_INFORMATION, False, thread))
+            if not handle:
+                continue
+            _created, _exited, kernel, user = times = [ctypes.c_uint64() for _ in range(4)]
+            if kernel32.GetThreadTimes(handle, *map(ctypes.byref, times)):
+                seconds[thread] = (kernel.value + user.value) / _TICKS_A_SECOND
+            kernel32.CloseHandle(handle)
+        return seconds
 
     def search_path(self) -> str:
         given = os.environ.get("PATH", os.defpath)
