@@ -1,4 +1,4 @@
-"""Answers a load balancer's checks: /healthz while the server runs, and /readyz until it begins to drain.
+"""Answers a load balancer's checks: /healthz while the server runs, and /readyz while it can take a new client.
 
 A server that is told to stop drains: it finishes the calls in flight, and then leaves.
 """
@@ -6,6 +6,7 @@ A server that is told to stop drains: it finishes the calls in flight, and then 
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from skillrack.protocol.sessions import Sessions
 from skillrack.rack import Rack
 
 
@@ -15,9 +16,10 @@ class HealthMiddleware:
     It goes in front of auth and the Host check, since a load balancer passes neither. Its answers tell nothing more.
     """
 
-    def __init__(self, app: ASGIApp, rack: Rack) -> None:
+    def __init__(self, app: ASGIApp, rack: Rack, sessions: Sessions) -> None:
         self._app = app
         self._rack = rack
+        self._sessions = sessions
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] not in ("/healthz", "/readyz"):
@@ -25,6 +27,8 @@ class HealthMiddleware:
             return
         if scope["path"] == "/readyz" and self._rack.draining.is_set():
             response = PlainTextResponse("draining\n", status_code=503)
+        elif scope["path"] == "/readyz" and not self._sessions.has_room:
+            response = PlainTextResponse("full\n", status_code=503)
         else:
             response = PlainTextResponse("ok\n")
         await response(scope, receive, send)

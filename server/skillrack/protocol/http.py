@@ -1,6 +1,6 @@
 """Serves MCP over HTTP: Streamable HTTP at /mcp, and the older SSE transport at /sse and /messages/.
 
-A request passes through draining, the health checks, CORS and auth, in that order, before it reaches its route.
+A request passes through draining, the health checks, CORS, auth, the count of sessions and buffering, in that order.
 The rack is the running skills and their workers. Told to stop, it drains: the calls in flight are finished first.
 """
 
@@ -13,22 +13,26 @@ from collections.abc import Iterator
 
 import anyio
 import uvicorn
-from mcp.server.sse import SseServerTransport
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from skillrack import limits
 from skillrack.config.settings import Auth
 from skillrack.protocol.auth import AuthMiddleware
+from skillrack.protocol.buffering import BufferingMiddleware
+from skillrack.protocol.connections import Connection, close_stalled_connections
 from skillrack.protocol.draining import DrainingMiddleware, stop_listening
 from skillrack.protocol.health import HealthMiddleware
 from skillrack.protocol.hosts import allowed_hosts_and_origins, host_in_url
 from skillrack.protocol.metrics import Metrics
 from skillrack.protocol.server import RackServer
+from skillrack.protocol.sessions import Sessions
+from skillrack.protocol.sse import SseEndpoint
+from skillrack.protocol.streamable import SessionMiddleware
 from skillrack.rack import Rack
 
 logger = logging.getLogger(__name__)
@@ -74,10 +78,13 @@ async def serve_http(server: RackServer, rack: Rack, listener: socket.socket, pa
     `path` is only shown to the user. Both transports are always served.
     """
     host, port = listener.getsockname()[:2]
-    app = DrainingMiddleware(_build_app(server, rack, host), rack)
-    web_server = _WebServer(
-        uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
+    sessions = Sessions(rack.reloader)
+    server.middleware.append(sessions.track_request)
+    app = DrainingMiddleware(_build_app(server, rack, sessions, host), rack)
+    web_config = uvicorn.Config(
+        app, http=Connection, ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=_SHUTDOWN_SECONDS
     )
+    web_server = _WebServer(web_config)
 
     async with server.running(), anyio.create_task_group() as tasks:
 
@@ -87,34 +94,41 @@ async def serve_http(server: RackServer, rack: Rack, listener: socket.socket, pa
             tasks.cancel_scope.cancel()
 
         tasks.start_soon(run_web_server)
+        tasks.start_soon(close_stalled_connections, web_server)
         logger.info("Listening on http://%s:%d%s", host_in_url(host), port, path)
         try:
             await rack.draining.wait()
             with anyio.move_on_after(rack.reloader.catalog.config.settings.limits.drain_timeout):
-                await _drain(server, app, web_server, listener)
+                await _drain(server, sessions, app, web_server, listener)
         finally:
             server.list_changes.listen.close()
             web_server.handle_exit(signal.SIGTERM, frame=None)
 
 
 async def _drain(
-    server: RackServer, app: DrainingMiddleware, web_server: uvicorn.Server, listener: socket.socket
+    server: RackServer, sessions: Sessions, app: DrainingMiddleware, web_server: uvicorn.Server, listener: socket.socket
 ) -> None:
     """Take no more connections, and wait until every request has been answered."""
     while not web_server.started:
         await anyio.sleep(_POLL_SECONDS)
     await stop_listening(listener, web_server)
-    server.list_changes.listen.close()  # A `subscriptions/listen` stream is a POST that would never finish.
     while server.in_flight or not app.is_quiet:
+        # A `subscriptions/listen` stream is a POST that would never finish. One can still come on an open connection.
+        server.list_changes.listen.close()
         await anyio.sleep(_POLL_SECONDS)
+    server.list_changes.listen.close()  # Those on the SSE transport hold no POST open.
     await anyio.sleep(0.05)  # An answer on the SSE transport is sent after its call has ended.
+    while not sessions.are_all_idle:  # A large one takes longer.
+        await anyio.sleep(_POLL_SECONDS)
 
 
-def _build_app(server: RackServer, rack: Rack, host: str) -> ASGIApp:
+def _build_app(server: RackServer, rack: Rack, sessions: Sessions, host: str) -> ASGIApp:
     """The routes, wrapped in their middleware from the inside out."""
     auth = rack.reloader.catalog.config.settings.auth
     is_reachable_by_others = not ipaddress.ip_address(host).is_loopback
-    app = _build_routes(server, rack, allowed_hosts_and_origins(host, auth))
+    app = _build_routes(server, rack, sessions, allowed_hosts_and_origins(host, auth))
+    app = BufferingMiddleware(app, rack.reloader.catalog.config.state)
+    app = SessionMiddleware(app, sessions)
     app = AuthMiddleware(app, rack.reloader, always_on=is_reachable_by_others)
     if auth.origins:  # Outside auth, since a browser's preflight request carries no token.
         app = CORSMiddleware(
@@ -124,12 +138,12 @@ def _build_app(server: RackServer, rack: Rack, host: str) -> ASGIApp:
             allow_headers=["*"],
             expose_headers=["Mcp-Session-Id", "WWW-Authenticate"],
         )
-    return HealthMiddleware(app, rack)
+    return HealthMiddleware(app, rack, sessions)
 
 
-def _build_routes(server: RackServer, rack: Rack, security: TransportSecuritySettings) -> ASGIApp:
+def _build_routes(server: RackServer, rack: Rack, sessions: Sessions, security: TransportSecuritySettings) -> ASGIApp:
     """The SDK's app for /mcp, with our routes beside it. Each route checks `Host` and `Origin` itself."""
-    sse = _SseEndpoint(server, security)
+    sse = SseEndpoint(server, rack, sessions, security)
     metrics = Metrics(rack)
     host_check = TransportSecurityMiddleware(security)
 
@@ -141,6 +155,7 @@ def _build_routes(server: RackServer, rack: Rack, security: TransportSecuritySet
 
     return server.streamable_http_app(
         max_request_body_size=limits.REQUEST_BYTES,
+        max_sessions=None,  # `Sessions` keeps the limit.
         transport_security=security,
         custom_starlette_routes=[
             Route("/sse", sse, methods=["GET"]),
@@ -148,26 +163,6 @@ def _build_routes(server: RackServer, rack: Rack, security: TransportSecuritySet
             Route("/metrics", metrics_page),
         ],
     )
-
-
-class _SseEndpoint:
-    """The older transport: a client holds a GET open for our messages, and sends each of its own in a POST."""
-
-    def __init__(self, server: RackServer, security: TransportSecuritySettings) -> None:
-        self._server = server
-        self._host_check = TransportSecurityMiddleware(security)
-        self._transport = SseServerTransport("/messages/", security, max_request_body_size=limits.REQUEST_BYTES)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] == "POST":
-            await self._transport.handle_post_message(scope, receive, send)
-            return
-        refusal = await self._host_check.validate_request(Request(scope))
-        if refusal:
-            await refusal(scope, receive, send)
-            return
-        async with self._transport.connect_sse(scope, receive, send) as (read_stream, write_stream):
-            await self._server.serve_connection(read_stream, write_stream)
 
 
 class _WebServer(uvicorn.Server):

@@ -8,14 +8,15 @@ descriptor that cannot be polled.
 import asyncio
 import contextlib
 import os
+import queue
 import stat
 import threading
-from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 
 from skillrack import limits
 from skillrack.platforms.current import conventions
+from skillrack.protocol.backlog import Backlog
 
 _STDERR = 2
 _CHUNK_BYTES = 64 * 1024
@@ -24,64 +25,51 @@ _END_BYTES = 512
 
 
 class Output:
-    """Writes messages to a descriptor in order. Each is written whole, even if the task that sent it is cancelled."""
+    """Writes messages to a descriptor, whole and in order. What it cannot take at once waits in a backlog."""
 
-    def __init__(self, descriptor: int, on_closed: Callable[[], None]) -> None:
+    def __init__(self, descriptor: int, backlog: Backlog, on_closed: Callable[[], None]) -> None:
         """`on_closed` is called when a write fails because the other end has gone."""
         self._descriptor = descriptor
+        self._backlog = backlog
         self._on_closed = on_closed
         self._loop = asyncio.get_running_loop()
-        self._unwritten: deque[memoryview] = deque()
-        self._all_written = asyncio.Event()
-        self._thread: ThreadPoolExecutor | None = None
+        self._thread: _WriterThread | None = None
         if _can_poll(descriptor):
             conventions().set_non_blocking(descriptor)
         else:
-            self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="stdout")
+            self._thread = _WriterThread(descriptor)
         # Held here because the loop keeps only a weak reference to a task.
         self._backlog_writer: asyncio.Task[None] | None = None
 
-    @property
-    def is_writing(self) -> bool:
-        return bool(self._unwritten)
-
-    async def write(self, text: str) -> None:
-        """Write a message. If the descriptor cannot take it at once, wait until it and those before it are out."""
-        message = memoryview(text.encode())
-        if not self._unwritten and not self._thread:
+    def write(self, text: str) -> None:
+        message = text.encode()
+        if not self._backlog.is_empty:
+            self._backlog.append(message)
+            return
+        if not self._thread:
             with contextlib.suppress(OSError):  # The backlog's writer meets the error again, and deals with it.
                 message = message[os.write(self._descriptor, message) :]
             if not message:
                 return
-        self._unwritten.append(message)
-        if len(self._unwritten) == 1:
-            self._all_written.clear()
-            self._backlog_writer = self._loop.create_task(self._write_backlog())
-        await self.flush()
-
-    async def flush(self) -> None:
-        """Wait until every message is out, those of cancelled tasks too."""
-        if self._unwritten:
-            await self._all_written.wait()
+        self._backlog.append(message)
+        self._backlog_writer = self._loop.create_task(self._write_backlog())
 
     async def _write_backlog(self) -> None:
         try:
-            while self._unwritten:
-                await self._write_whole(self._unwritten[0])
-                self._unwritten.popleft()
+            while not self._backlog.is_empty:
+                written = await self._write_some(self._backlog.next_chunk())
+                self._backlog.mark_sent(written)
         except OSError:
-            self._unwritten.clear()
+            self._backlog.clear()
             self._on_closed()
-        self._all_written.set()
 
-    async def _write_whole(self, message: memoryview) -> None:
-        while message:
+    async def _write_some(self, chunk: memoryview) -> int:
+        """Write as much of a chunk as the descriptor takes, and return how many bytes that was."""
+        while True:
             try:
                 if self._thread:
-                    written = await self._loop.run_in_executor(self._thread, os.write, self._descriptor, message)
-                else:
-                    written = os.write(self._descriptor, message)
-                message = message[written:]
+                    return await self._thread.write(chunk)
+                return os.write(self._descriptor, chunk)
             except BlockingIOError:
                 await self._wait_until_writable()
 
@@ -92,6 +80,33 @@ class Output:
             await writable.wait()
         finally:
             self._loop.remove_writer(self._descriptor)
+
+
+class _WriterThread:
+    """Writes to a blocking descriptor from a daemon thread.
+
+    The threads of an executor will not do: the process cannot exit while one of them is stuck in a write.
+    """
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._writes: queue.SimpleQueue[tuple[memoryview, Future[int]]] = queue.SimpleQueue()
+        threading.Thread(target=self._run, name="stdout", daemon=True).start()
+
+    async def write(self, chunk: memoryview) -> int:
+        written: Future[int] = Future()
+        self._writes.put((chunk, written))
+        return await asyncio.wrap_future(written)
+
+    def _run(self) -> None:
+        while True:
+            chunk, written = self._writes.get()
+            if not written.set_running_or_notify_cancel():
+                continue
+            try:
+                written.set_result(os.write(self._descriptor, chunk))
+            except OSError as error:
+                written.set_exception(error)
 
 
 async def read_lines(descriptor: int, on_too_long: Callable[[bytes, bytes], Awaitable[None]]) -> AsyncIterator[str]:
@@ -127,18 +142,47 @@ async def _open_reader(descriptor: int) -> asyncio.StreamReader:
         pipe = os.fdopen(descriptor, "rb", buffering=0)
         await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
     else:
-        threading.Thread(target=_feed_reader, args=(descriptor, reader, loop), name="stdin", daemon=True).start()
+        _ReaderThread(descriptor, reader).start()
     return reader
 
 
-def _feed_reader(descriptor: int, reader: asyncio.StreamReader, loop: asyncio.AbstractEventLoop) -> None:
-    """In a thread of its own, copy all that a blocking descriptor gives into `reader`."""
-    try:
-        while chunk := os.read(descriptor, _CHUNK_BYTES):
-            loop.call_soon_threadsafe(reader.feed_data, chunk)
-    finally:
-        if not loop.is_closed():
-            loop.call_soon_threadsafe(reader.feed_eof)
+class _ReaderThread(asyncio.ReadTransport):
+    """Copies what a blocking descriptor gives into a reader, from a thread. The reader pauses it when it is full."""
+
+    def __init__(self, descriptor: int, reader: asyncio.StreamReader) -> None:
+        super().__init__()
+        self._descriptor = descriptor
+        self._reader = reader
+        self._loop = asyncio.get_running_loop()
+        self._is_paused = False
+        self._may_read = threading.Event()
+
+    def start(self) -> None:
+        self._reader.set_transport(self)
+        threading.Thread(target=self._run, name="stdin", daemon=True).start()
+
+    def pause_reading(self) -> None:
+        self._is_paused = True
+
+    def resume_reading(self) -> None:
+        self._is_paused = False
+        self._may_read.set()
+
+    def _run(self) -> None:
+        try:
+            while chunk := os.read(self._descriptor, _CHUNK_BYTES):
+                # One chunk at a time, or they would pile up in the loop's queue instead.
+                self._may_read.clear()
+                self._loop.call_soon_threadsafe(self._feed, chunk)
+                self._may_read.wait()
+        finally:
+            if not self._loop.is_closed():
+                self._loop.call_soon_threadsafe(self._reader.feed_eof)
+
+    def _feed(self, chunk: bytes) -> None:
+        self._reader.feed_data(chunk)
+        if not self._is_paused:
+            self._may_read.set()
 
 
 def _can_poll(descriptor: int) -> bool:

@@ -22,6 +22,7 @@ from skillrack.calls.origin import Callbacks, Origin
 from skillrack.calls.outcome import Outcome
 from skillrack.protocol.asking import Asking
 from skillrack.protocol.auth import principal_of
+from skillrack.protocol.cursors import refuse_cursors
 from skillrack.protocol.list_changes import ListChanges
 from skillrack.protocol.messages import Context, JsonObject, invalid_params
 from skillrack.protocol.results import tool_result
@@ -76,6 +77,7 @@ class RackServer(Server[Any]):
         )
         self.middleware.clear()  # This drops the SDK's tracing, whose spans would carry error texts past redaction.
         self.middleware.append(_request_state_sealing(keys))
+        self.middleware.append(refuse_cursors)
         apply_extensions(self, [SkillsExtension(rack.reloader)])
 
     @asynccontextmanager
@@ -84,9 +86,9 @@ class RackServer(Server[Any]):
         async with self.asking.running(), self.list_changes.running():
             yield
 
-    async def serve_connection(self, read_stream: Any, write_stream: Any) -> None:
+    async def serve_connection(self, read_stream: Any, write_stream: Any, session_id: str | None = None) -> None:
         """Serve one client on the SDK's pair of streams, until it leaves. The connection is one session."""
-        session_id = os.urandom(8).hex()
+        session_id = session_id or new_session_id()
         options = self.create_initialization_options()
         await serve_dual_era_loop(self, read_stream, write_stream, lifespan_state=session_id, init_options=options)
 
@@ -147,6 +149,11 @@ class RackServer(Server[Any]):
     def _hashed(self, session_key: str) -> str:
         """An id that is safe to log. The header itself would let whoever reads it into the session."""
         return hashlib.blake2b(session_key.encode(), key=self._session_salt, digest_size=8).hexdigest()
+
+
+def new_session_id() -> str:
+    """Make the id of a connection's session. It is only for the call log and for us, and no client is told it."""
+    return os.urandom(8).hex()
 
 
 def _request_state_sealing(keys: Sequence[str]) -> RequestStateBoundary:

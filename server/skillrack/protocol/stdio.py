@@ -3,16 +3,18 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from functools import partial
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import anyio
-import anyio.lowlevel
 import mcp_types as types
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from skillrack import limits
+from skillrack.protocol.backlog import Backlog
+from skillrack.protocol.backpressure import ReadStream, WriteStream, wait_for_client
 from skillrack.protocol.pipes import Output, read_lines
 from skillrack.protocol.server import RackServer
 from skillrack.rack import Rack
@@ -22,34 +24,28 @@ _STDOUT = 1
 _STDERR = 2
 _REQUEST_ID = rb'"id"\s*:\s*(-?[0-9]{1,20}|"[\w.:-]{0,100}")'
 _POLL_SECONDS = 0.02
+_LAST_ERRORS_SECONDS = 1
 # Between a call's end and the writing of its answer, the server looks idle for a moment.
 _IDLE_POLLS_BEFORE_EXIT = 3
 
 
-class _WriteStream:
-    """The stream that the server sends its messages to. Each is written out by the task that sends it.
+class _Refusals:
+    """The file to which the answers to malformed and overlong lines are written.
 
-    The SDK's own stream hands each message to another task, which adds turns of the event loop to every call.
+    Such a line cannot be held back as a request can. So while the backlog is full, `flush` stops the reading of more.
     """
 
-    def __init__(self, output: Output) -> None:
+    def __init__(self, output: Output, backlog: Backlog, disconnect: Callable[[], None]) -> None:
         self._output = output
-        self._is_closed = False
+        self._backlog = backlog
+        self._disconnect = disconnect
 
-    async def send(self, item: SessionMessage, /) -> None:
-        await anyio.lowlevel.checkpoint_if_cancelled()
-        if self._is_closed:
-            raise anyio.ClosedResourceError
-        await self._output.write(item.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n")
+    async def write(self, text: str) -> None:
+        self._output.write(text)
 
-    async def aclose(self) -> None:
-        self._is_closed = True
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self.aclose()
+    async def flush(self) -> None:
+        if self._backlog.is_full:
+            await wait_for_client(self._backlog, self._disconnect)
 
 
 async def serve_stdio(server: RackServer, rack: Rack) -> None:
@@ -59,22 +55,35 @@ async def serve_stdio(server: RackServer, rack: Rack) -> None:
     _redirect_standard_streams()
     async with server.running(), anyio.create_task_group() as tasks:
         stop = tasks.cancel_scope.cancel
-        output = Output(outgoing, on_closed=stop)
-        lines = read_lines(incoming, on_too_long=partial(_refuse_long_request, output))
+        backlog = Backlog(rack.reloader.catalog.config.state)
+        output = Output(outgoing, backlog, on_closed=stop)
+        refusals = _Refusals(output, backlog, disconnect=stop)
+        lines = read_lines(incoming, on_too_long=partial(_refuse_long_request, refusals))
+
+        async def write_message(item: SessionMessage) -> None:
+            # The SDK's own stream hands each message to another task, which adds turns of the event loop to a call.
+            output.write(item.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n")
 
         async def stop_when_drained() -> None:
             await rack.draining.wait()
-            await _drain(server, rack, output)
+            await _drain(server, rack, backlog)
+            server.list_changes.listen.close()  # Each `subscriptions/listen` now sends its result.
+            await anyio.sleep(_POLL_SECONDS)
             stop()
 
         tasks.start_soon(stop_when_drained)
         # The SDK asks for files, but only iterates over the one, and calls `write` and `flush` on the other.
-        sdk_streams = stdio_server(cast(Any, lines), cast(Any, output))
-        # It answers a malformed line through its own write stream, and does not end until that is closed.
-        async with sdk_streams as (read_stream, sdk_write_stream), sdk_write_stream:
-            await server.serve_connection(read_stream, _WriteStream(output))
-        await output.flush()
-        stop()
+        sdk_streams = stdio_server(cast(Any, lines), cast(Any, refusals))
+        try:
+            async with sdk_streams as (sdk_read_stream, sdk_write_stream), sdk_write_stream:
+                read_stream = ReadStream(sdk_read_stream, backlog, disconnect=stop)
+                await server.serve_connection(read_stream, WriteStream(write_message, backlog))
+                await backlog.wait_while_client_reads(limits.LAST_OUTPUT_SECONDS)
+                stop()
+        finally:
+            # The SDK has just answered the requests that were cancelled, with an error.
+            with anyio.move_on_after(_LAST_ERRORS_SECONDS, shield=True):
+                await backlog.wait_until_empty()
 
 
 def _redirect_standard_streams() -> None:
@@ -84,25 +93,26 @@ def _redirect_standard_streams() -> None:
     os.dup2(_STDERR, _STDOUT)
 
 
-async def _drain(server: RackServer, rack: Rack, output: Output) -> None:
+async def _drain(server: RackServer, rack: Rack, backlog: Backlog) -> None:
     """Refuse new calls, and wait until those in flight have been answered or the time is up."""
     rack.dispatcher.refuse_new_calls()
     with anyio.move_on_after(rack.reloader.catalog.config.settings.limits.drain_timeout):
         idle_polls = 0
         while idle_polls < _IDLE_POLLS_BEFORE_EXIT:
-            if server.in_flight or output.is_writing:
+            if server.in_flight or not backlog.is_empty:
                 idle_polls = 0
             else:
                 idle_polls += 1
             await anyio.sleep(_POLL_SECONDS)
 
 
-async def _refuse_long_request(output: Output, head: bytes, tail: bytes) -> None:
+async def _refuse_long_request(refusals: _Refusals, head: bytes, tail: bytes) -> None:
     """Answer a request that was too long to read, of which only the first and last bytes are known."""
     message = f"The request is over {limits.size(limits.REQUEST_BYTES)}. Put large input in a file in the workspace."
     error = {"code": types.INVALID_REQUEST, "message": message, "data": {"code": "too_large"}}
     request_id = _find_request_id(head, tail)
-    await output.write(f'{{"jsonrpc":"2.0","id":{request_id},"error":{json.dumps(error)}}}\n')
+    await refusals.write(f'{{"jsonrpc":"2.0","id":{request_id},"error":{json.dumps(error)}}}\n')
+    await refusals.flush()
 
 
 def _find_request_id(head: bytes, tail: bytes) -> str:
