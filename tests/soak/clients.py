@@ -54,6 +54,13 @@ class Stdio:
     async def cancel(self, ticket):
         self._send(_cancel(ticket))
 
+    async def stall(self, seconds):
+        """Stop reading for a while, as a client that hangs does."""
+        pipe = self._server._transport.get_pipe_transport(1)
+        pipe.pause_reading()
+        await asyncio.sleep(seconds)
+        pipe.resume_reading()
+
     async def close(self):
         self._server.stdin.close()
         await self._reader
@@ -95,6 +102,12 @@ class Http:
             await self.post(_encoded(_READY), session)
             self._session = session
         return self
+
+    async def begin_request(self):
+        """Send the start of a request and no more. Returns the connection."""
+        _, writer = await asyncio.open_connection(self._address.hostname, self._address.port)
+        writer.write(f"POST {self._address.path} HTTP/1.1\r\n".encode())
+        return writer.transport
 
     async def call(self, ticket, name, arguments):
         await self.post(_encoded(_call(self._era, ticket, name, arguments)), self.headers(name))

@@ -7,7 +7,7 @@ from collections import defaultdict
 import psutil
 
 # How far the last reading may lie above the highest of the first half. Caches and allocators settle slowly.
-_SLACK = {"memory KiB": 12 * 1024, "descriptors": 6, "processes": 0, "files": 12, "KiB": 32}
+_SLACK = {"memory KiB": 4 * 1024, "descriptors": 6, "processes": 0, "files": 12, "KiB": 32}
 
 
 def workers_of(server):

@@ -8,8 +8,18 @@ from dataclasses import dataclass, field
 
 # What the chaos can do to any call. The other codes need a cause.
 _MISHAPS = {"crashed", "unavailable", "unknown_skill", "permission_denied"}
-_EXPECTED = {"raise": "skill_error", "invalid": "invalid_arguments"}
+_EXPECTED = {
+    "raise": "skill_error",
+    "invalid": "invalid_arguments",
+    "hoard": "skill_error",
+    "fill": "too_large",
+    "spawn": "too_large",
+}
 _SERVER_FAULTS = ("inside skillrack", "A reload failed", "never retrieved", "Exception in", "missing from the call log")
+
+
+RUINOUS = {mode: _EXPECTED[mode] for mode in ("hoard", "fill", "spawn")}
+"""The modes that cost a worker, with the code that its other calls may get."""
 
 
 @dataclass(slots=True)
@@ -21,6 +31,8 @@ class Entry:
     """Whether it was cancelled, or its client dropped. Then it may have no answer and no row."""
     is_revoked: bool = False
     """Whether its skill lacked the grant from before it was sent until after it was answered."""
+    shared_fates: tuple = ()
+    """The codes of the calls that were ruining a worker of the same skill while this one was in flight."""
     version_due: int | None = None
     answers: list = field(default_factory=list)
 
@@ -29,13 +41,14 @@ class Ledger:
     def __init__(self, world):
         self.entries = {}
         self.faults = defaultdict(list)
-        self.redactions = self._excused = 0
+        self.redactions = self.notices = self._excused = 0
         self._world = world
 
     def hear(self, line):
         if self._world.has_secret(line):
             self.faults["a secret in an answer"].append(line[:300])
         self.redactions += b"[redacted]" in line
+        self.notices += b'"notice":' in line
         message = json.loads(line)
         if "method" in message:
             return None
@@ -67,6 +80,8 @@ class Ledger:
             "clients": Counter(entry.client for entry in self.entries.values()),
             "outcomes": outcomes,
             "answers and notices with a redaction": self.redactions,
+            "answers from a last good version": self.notices,
+            "answers to a stranger": sum(map(_is_from_stranger, self.entries.values())),
             "calls made without the grant": sum(entry.is_revoked for entry in self.entries.values()),
             "versions": self._world.version,
             "versions written too slowly": len(self._world.torn),
@@ -97,7 +112,7 @@ class Ledger:
         outcome, version, data = entry.answers[0]
         if rows and rows[0] != (outcome, version):
             yield "the row is not the answer"
-        if outcome not in {_EXPECTED.get(entry.mode, "ok"), *_MISHAPS}:
+        if outcome not in {_EXPECTED.get(entry.mode, "ok"), *entry.shared_fates, *_MISHAPS}:
             yield "an outcome with no cause"
         if entry.is_revoked and outcome in ("ok", "skill_error"):
             yield "ran without its grant"
@@ -108,6 +123,8 @@ class Ledger:
         versions = {int(version.rpartition(".")[2]), *data["versions"]}
         if data["ticket"] != ticket:
             yield "another call's answer"
+        if len(data.get("marks", ())) > 1:
+            yield "another folder's data"
         if len(versions) > 1 or versions & self._world.broken:
             if versions & self._world.torn:
                 self._excused += 1
@@ -115,9 +132,14 @@ class Ledger:
                 yield "not one sound version"
 
 
+def _is_from_stranger(entry):
+    return any(data and data.get("marks") == ["stranger"] for _, _, data in entry.answers)
+
+
 def _gist(message):
     """The outcome, the version and the data."""
     if error := message.get("error"):
         return (error.get("data") or {}).get("code") or str(error), None, None
     envelope = message["result"]["structuredContent"]
+    envelope.get("data", {}).pop("padding", None)
     return envelope["error"]["code"] if "error" in envelope else "ok", envelope["version"], envelope.get("data")
