@@ -3,7 +3,6 @@
 python benchmarks/cores.py
 """
 
-import os
 import statistics
 import tempfile
 import time
@@ -11,8 +10,9 @@ from collections import Counter
 from pathlib import Path
 
 from rig import Stdio, connected, write_files, write_rack
+from skillrack.platforms.current import conventions
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+CORES = conventions().core_count()
 ROUNDS = 5
 CALLS = 40
 MANIFEST = """\

@@ -239,12 +239,6 @@ def _seconds_to_wait_for(entry: CatalogEntry) -> float:
     """
     assert entry.skill
     assert entry.fallback
-    if entry.problem or _packages(entry.skill) != _packages(entry.fallback):
+    if entry.problem or entry.skill.code.packages != entry.fallback.code.packages:
         return WAIT_SECONDS
     return math.inf
-
-
-def _packages(skill: Skill) -> object:
-    if skill.code.requirements is None:
-        return None
-    return skill.code.requirements.packages

@@ -48,11 +48,17 @@ class Code:
     """The real folder of the manifest, if that is a symlink."""
     requirements: Requirements | None = None
 
+    @property
+    def packages(self) -> tuple[str, ...] | None:
+        """The packages that it needs, or None if it asks for none."""
+        if self.requirements is None:
+            return None
+        return self.requirements.packages
+
     @cached_property
     def digest(self) -> str:
         """A hash of the location, the handler, the packages and the sources."""
-        packages = self.requirements.packages if self.requirements else None
-        header = (self.location, self.entry, self.function, packages)
+        header = (self.location, self.entry, self.function, self.packages)
         digest = hashlib.sha256(repr(header).encode())
         for name, source in self.sources.items():
             digest.update(repr((name, len(source))).encode())

@@ -6,6 +6,7 @@ manifest's table in docs/reference.md. After changing one, run `python docs/gene
 
 from typing import Any
 
+from skillrack import limits
 from skillrack.models import NAME, Permissions
 from skillrack.skills.manifest import Manifest
 from skillrack.skills.step_spec import StepSpec
@@ -70,7 +71,7 @@ def _key_schemas() -> dict[str, dict[str, Any]]:
         "workers": {
             "type": "integer",
             "minimum": 1,
-            "maximum": 256,
+            "maximum": limits.CALLS_PER_SKILL,
             "description": "The most processes that it gets while its calls compute. Default: 1.",
         },
         "rate_limit": {"type": "string", "description": "Such as 60/minute."},

@@ -173,6 +173,6 @@ def _max_workers(skill: Skill, config: Config) -> int:
 
 
 def _packages(code: Code, config: Config) -> str | None:
-    if code.requirements is None:
+    if code.packages is None:
         return None
-    return packages_folder(code.requirements.packages, config)
+    return packages_folder(code.packages, config)
