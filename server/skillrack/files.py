@@ -24,8 +24,9 @@ def remove_folder(path: str) -> None:
     import shutil
 
     shutil.rmtree(path, ignore_errors=True)
-    if os.path.islink(path):
+    if os.path.islink(path) or not os.path.exists(path):
         return
+    # What is left lies in folders that cannot be written to.
     for parent, folders, _ in os.walk(path):
         for name in (".", *folders):
             folder = os.path.join(parent, name)

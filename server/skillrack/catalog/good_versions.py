@@ -35,23 +35,8 @@ class GoodVersions:
 
     def first_catalog(self, snapshot: Snapshot) -> Catalog:
         """The catalog at launch, with the stored version behind each skill that has changed since it was stored."""
-        state = snapshot.config.state
+        restored = self._restore(snapshot)
         results = dict(snapshot.results)
-        restored = {}
-        for location, header in read_headers(state).items():
-            result = _result_at(location, snapshot)
-            if result is None:
-                if not os.path.exists(path_of_location(location)):
-                    self._unwritten[state, location] = None
-            elif result.skill and Header.of(result.skill) == header:
-                self._stored[location] = result.skill
-            elif result.skill or result.problem or result.undescribed:
-                good = read_skill(state, location)
-                if good and good.kind in snapshot.readers:
-                    restored[location] = good
-            else:  # It has been switched off.
-                self._unwritten[state, location] = None
-
         for location, good in restored.items():
             if location not in results:  # Its file of several skills cannot be read. Each keeps its own location.
                 path = path_of_location(location)
@@ -59,8 +44,7 @@ class GoodVersions:
                 results[location] = replace(snapshot.results[path], name=good.name)
         entries = {}
         for location, result in results.items():
-            entries[location] = _entry(result, restored.get(location), state)
-        self._stored |= restored
+            entries[location] = _entry(result, restored.get(location), snapshot.config.state)
         return Catalog(replace(snapshot, results=results), entries)
 
     def note_success(self, skill: Skill, catalog: Catalog) -> None:
@@ -94,6 +78,26 @@ class GoodVersions:
                 await self._write()
         finally:
             await self._write()
+
+    def _restore(self, snapshot: Snapshot) -> dict[str, Skill]:
+        """Take stock of what is stored. Returns, by location, the versions that differ from what is on disk."""
+        state = snapshot.config.state
+        restored = {}
+        for location, header in read_headers(state).items():
+            result = _result_at(location, snapshot)
+            if result is None:
+                if not os.path.exists(path_of_location(location)):  # If it is there, it may be another project's.
+                    self._unwritten[state, location] = None
+            elif result.skill and Header.of(result.skill) == header:
+                self._stored[location] = result.skill
+            elif result.skill or result.problem or result.undescribed:
+                good = read_skill(state, location)
+                if good and good.kind in snapshot.readers:
+                    restored[location] = good
+            else:  # It has been switched off.
+                self._unwritten[state, location] = None
+        self._stored |= restored
+        return restored
 
     async def _write(self) -> None:
         changes = self._unwritten

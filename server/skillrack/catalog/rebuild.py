@@ -1,8 +1,8 @@
 """Builds the next catalog from the present one and the disk.
 
 It waits until the files have stopped changing, puts each edit to a serving skill on trial, and keeps the last good
-version wherever an edit fails. Edits that were made together go into one catalog. Where they are
-too many to try first, as after a checkout, all go in untried, and each is tried at its first call.
+version wherever an edit fails. Edits that were made together go into one catalog. Where they are too many to try first,
+as after a checkout, all go in untried, and each is tried at its first call.
 
 A snapshot is one look at the disk. In a trial, a worker imports the edited code, and the verdict is a problem or None.
 In a description, a worker imports a NAME.skill.py file to list its skills. Until then that file is `undescribed`.
@@ -87,7 +87,8 @@ class Rebuilder:
                 return snapshot
             early = {}
             # More may have been saved meanwhile, and that belongs to the same edit.
-            snapshot = await settle(await look(snapshot, present.snapshot), snapshot, present.snapshot)
+            latest = await look(snapshot, served=present.snapshot)
+            snapshot = await settle(latest, settled=snapshot, served=present.snapshot)
             if not have_all_ended or anyio.current_time() >= deadline:
                 self._start_work(present, snapshot)  # A later rebuild takes the slow ones up.
                 return snapshot
@@ -102,7 +103,7 @@ class Rebuilder:
         early: dict[str, Trial] = {}
         if _is_one_code_edit(present.snapshot, first_seen):
             early = self._start_trials(present, first_seen, lambda: present)
-        snapshot = await settle(first_seen, present.snapshot, present.snapshot)
+        snapshot = await settle(first_seen, settled=present.snapshot, served=present.snapshot)
         if snapshot.has_same_content(first_seen):
             return snapshot, early
         self._trials.cancel(early)
@@ -137,8 +138,9 @@ class Rebuilder:
     def _is_awaited(self, snapshot: Snapshot) -> bool:
         """Whether a call waits for a skill that is known to be in a snapshot."""
         for location, result in snapshot.results.items():
-            is_name_certain = not result.undescribed or location != result.undescribed.location
-            if is_name_certain and result.name in self._awaited_names:
+            if result.undescribed and location == result.undescribed.location:
+                continue  # This stands for a whole file, whose skills' names are not known yet.
+            if result.name in self._awaited_names:
                 return True
         return False
 

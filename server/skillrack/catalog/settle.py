@@ -1,6 +1,7 @@
 """Looks at the disk until what is there has stopped changing, since a save, a copy or a checkout takes several steps.
 
 A snapshot is one look. Those taken on the way may show half-written files, so none of them is ever fallen back on.
+The `served` snapshot is that of the catalog which is answering calls.
 """
 
 import os
@@ -23,7 +24,7 @@ _MAX_SAVED_TOGETHER = 8
 
 
 async def look(last: Snapshot, served: Snapshot) -> Snapshot:
-    """A new snapshot. If the config is broken, it has that of the snapshot which is `served`."""
+    """A new snapshot, which reads only what has changed since `last`. A broken config gives way to the served one."""
     return await anyio.to_thread.run_sync(take_snapshot, served.config.source, last.readers, last, served)
 
 
@@ -36,8 +37,11 @@ async def first_look(served: Snapshot, suspects: set[str]) -> Snapshot:
     return await look(served, served)
 
 
-async def settle(snapshot: Snapshot, settled: Snapshot, served: Snapshot) -> Snapshot:
-    """Look until two looks agree, and no writer seems to be at work. `settled` is the last snapshot that this gave."""
+async def settle(snapshot: Snapshot, *, settled: Snapshot, served: Snapshot) -> Snapshot:
+    """Look until two looks agree, and no writer seems to be at work.
+
+    `snapshot` is the latest look. `settled` is an earlier one whose files were whole, to compare it with.
+    """
     if snapshot.has_same_content(settled):
         return snapshot
     changed_at = anyio.current_time()

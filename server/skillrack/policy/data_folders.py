@@ -21,7 +21,6 @@ from skillrack.skills.skill import Skill
 
 _DISABLED_SUFFIX = ".disabled"
 
-
 Owners = dict[str, str]
 """By its real path, the version with which each owner last ran. That is empty if release 0.1 recorded it."""
 
@@ -78,7 +77,7 @@ def _choose(skill: Skill, catalog: Catalog, root: str) -> _Choice:
 
     owners = {}
     for owner, version in recorded.items():
-        if _exists(owner) and _may_have_name(owner, skill.name, catalog):
+        if _exists_on_or_off(owner) and _may_have_name(owner, skill.name, catalog):
             owners[owner] = version
     if not owners or _is_other_version(skill, owners, catalog):
         return _Choice(main, new_owners=owners | {folder: skill.version})
@@ -118,7 +117,7 @@ def _read_owners(data_dir: str) -> Owners:
     return owners
 
 
-def _exists(path: str) -> bool:
+def _exists_on_or_off(path: str) -> bool:
     """Whether a path is there, perhaps with it or a folder above it switched off, as in mine.disabled/notes."""
     if os.path.exists(path):
         return True

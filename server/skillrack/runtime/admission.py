@@ -109,9 +109,13 @@ class Admission:
         threads = ComputingThreads()
         seconds_computing = 0.0
         while True:
-            step = sample(_QUICK_STEP_SECONDS if self._was_last_call_cheap else _CAREFUL_STEP_SECONDS)
+            step_seconds = _QUICK_STEP_SECONDS if self._was_last_call_cheap else _CAREFUL_STEP_SECONDS
+            step = sample(step_seconds)
             thread_count = threads.count()
-            seconds_computing = seconds_computing + step.seconds if step.was_computing else 0
+            if step.was_computing:
+                seconds_computing += step.seconds
+            else:
+                seconds_computing = 0
             with self._lock:
                 if not step.was_computing and self._offered:
                     self._lift_limit()
@@ -123,9 +127,11 @@ class Admission:
                     self._take_step(computing=0)
 
     def _computing_calls(self, thread_count: int | None) -> int:
+        """How many of the running calls compute, given that one does. If the platform cannot tell, all of them do."""
         if thread_count is None:
             return self._running
-        return min(max(thread_count, 1) + self._count_unbegun(), self._running)
+        computing = max(thread_count, 1) + self._count_unbegun()
+        return min(computing, self._running)
 
     def _take_step(self, computing: int) -> None:
         """Offer room if fewer calls compute than are allowed to. The more of them wait, the more is offered."""

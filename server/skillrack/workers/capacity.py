@@ -28,10 +28,10 @@ class Capacity:
 
     def make_room_for_one(self) -> bool:
         """Evict idle workers so that one more fits. Returns whether it fits now."""
-        return self._evict_down_to(self.max_workers - 1) and self._free_descriptors()
+        return self._evict_down_to(self.max_workers - 1) and self._make_room_for_pipes()
 
     def make_room_for_extra(self) -> bool:
-        """The same for a skill that has a worker already. It must not evict another that has only just been started."""
+        """As `make_room_for_one`, for a skill that has a worker. It evicts none while any worker is starting."""
         is_full = len(self._counted()) >= self.max_workers or not self._has_descriptors()
         if is_full and not all(worker.is_ready for worker in self._living):
             return False
@@ -90,7 +90,7 @@ class Capacity:
         unspawned = sum(worker.process.tree is None for worker in self._living)
         return free - (unspawned + 1) * _DESCRIPTORS_PER_WORKER >= _SPARE_DESCRIPTORS
 
-    def _free_descriptors(self) -> bool:
+    def _make_room_for_pipes(self) -> bool:
         """Whether the server can open a worker's pipes. If not, an idle worker is killed, which helps in a moment."""
         if self._has_descriptors():
             return True

@@ -49,15 +49,17 @@ class WorkerGroup:
 
     def pick(self, job: Job) -> Worker | None:
         """The worker to give a job to now, if there is one. Older ones are preferred, so that the others go idle."""
-        computing = None
+        last_resort = None
         for index, worker in enumerate(self.active):
             # A job waits for the first worker's start. It is not tied to a later one's, since another may come free.
-            if not worker.has_room_for(job) or (index > 0 and not worker.is_ready):
+            is_starting_extra = index > 0 and not worker.is_ready
+            if is_starting_extra or not worker.has_room_for(job):
                 continue
-            if not (worker.is_computing and worker.jobs):
+            if not worker.is_computing or not worker.jobs:
                 return worker
-            computing = computing or worker
-        return computing
+            if last_resort is None:
+                last_resort = worker
+        return last_resort
 
     def should_grow(self, max_workers: int, waiting_jobs: int) -> bool:
         """Whether another worker would help the jobs that no worker has room for."""

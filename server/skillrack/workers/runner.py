@@ -129,7 +129,8 @@ class Runner:
         limits = catalog.config.settings.limits
         self._pool.capacity.max_workers = limits.max_workers
         self._pool.idle_timeout = limits.idle_timeout
-        self._pool.revoke(cache(partial(revocation_of, catalog=catalog)))
+        revocation_for = cache(partial(revocation_of, catalog=catalog))  # Many queued jobs can share one program.
+        self._pool.revoke(revocation_for)
         self._pool.retire_unless(lambda program: self._is_current(program, catalog))
 
     def _config(self) -> Config:

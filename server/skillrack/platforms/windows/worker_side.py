@@ -32,8 +32,9 @@ class WindowsWorkerSide(WorkerSide):
             handle = ctypes.c_void_p(kernel32.OpenThread(_THREAD_QUERY_LIMITED_INFORMATION, False, thread))
             if not handle:
                 continue
-            _created, _exited, kernel, user = times = [ctypes.c_uint64() for _ in range(4)]
+            times = [ctypes.c_uint64() for _ in range(4)]
             if kernel32.GetThreadTimes(handle, *map(ctypes.byref, times)):
+                _created, _exited, kernel, user = times
                 seconds[thread] = (kernel.value + user.value) / _TICKS_A_SECOND
             kernel32.CloseHandle(handle)
         return seconds
