@@ -30,6 +30,7 @@ SKILLRACK = [sys.executable, "-m", "skillrack"]
 PID = "import os\ndef run(): return os.getpid()"
 """A handler that returns its worker's process id."""
 posix_only = pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals or links")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits or /proc")
 windows_only = pytest.mark.skipif(os.name != "nt", reason="is about Windows")
 
 # The SDK kills a server that has not left two seconds after its stdin closed. On a slow machine, it is still writing
@@ -240,6 +241,13 @@ class Home:
                 Client(sse_client(url) if transport == "sse" else url, mode=mode, **options) as client,
             ):
                 yield Session(client)
+
+
+def stop_reading(server, descriptor=1):
+    """Stop reading a server's stdout, or its stderr. Returns the pipe, to `resume_reading` or `close`."""
+    pipe = server._transport.get_pipe_transport(descriptor)
+    pipe.pause_reading()
+    return pipe
 
 
 class Wire:

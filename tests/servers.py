@@ -35,10 +35,17 @@ class _Handler(BaseHTTPRequestHandler):
 @contextmanager
 def web(host="127.0.0.1", port=0, tls=None):
     """Serves `.pages`, notes `.requests` and what was `.posted`, and redirects /redirect/URL."""
-    with ThreadingHTTPServer((host, port), _Handler) as server:
+    with http_server(_Handler, host, port, tls) as server:
+        server.pages, server.requests, server.posted = {"/": b"hello"}, [], []
+        yield server
+
+
+@contextmanager
+def http_server(handler, host="127.0.0.1", port=0, tls=None):
+    """Serves requests with a handler class, at `.address`."""
+    with ThreadingHTTPServer((host, port), handler) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
-        server.pages, server.requests, server.posted = {"/": b"hello"}, [], []
         server.address = f"{host}:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

@@ -4,14 +4,13 @@ import asyncio
 import json
 import signal
 import subprocess
-import sys
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import httpx2
 import pytest
 from raw import HEADERS, HELD, HELLO, message, next_event, peak_memory, with_limits
 
-from harness import Wire, eventually, params, posix_only
+from harness import Wire, eventually, linux_only, params, posix_only, stop_reading
 from skillrack.protocol.backlog import Backlog
 from skillrack.protocol.buffering import BufferingMiddleware
 
@@ -44,12 +43,24 @@ async def not_reading(home, **options):
         server.stdin.write(message("initialize", 0, **HELLO))
         while not (await server.stdout.readline()).startswith(b"{"):
             pass
-        stdout = server._transport.get_pipe_transport(1)
-        stdout.pause_reading()
+        stdout = stop_reading(server)
         try:
             yield server
         finally:
             stdout.close()
+
+
+async def begin_held_call(server, request_id):
+    server.stdin.write(message("tools/call", request_id, name="held", _meta={"progressToken": request_id}))
+    assert b"notifications/progress" in await server.stdout.readline()
+
+
+async def fall_behind(home, server):
+    """Leave the answers to calls 1 and 2 unread, which fills the backlog. Returns the pipe."""
+    stdout = stop_reading(server)
+    server.stdin.write(call(1, 5 * MIB) + call(2, 5 * MIB))
+    await eventually(lambda: calls_logged(home) == 2)
+    return stdout
 
 
 async def read_answers(server, count):
@@ -61,18 +72,16 @@ async def read_answers(server, count):
     return answers
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@linux_only
 async def test_unread_answers_do_not_grow_the_server_and_none_is_lost(home):
     """Every call has begun before the first one ends, so holding back requests is of no help."""
     home.skill("held", HELD.replace('"done"', "'x' * 2**20"), timeout=170)
     async with home.process() as server:
         await Wire(server).start()
         for number in range(100):
-            server.stdin.write(message("tools/call", number, name="held", _meta={"progressToken": number}))
-            assert b"notifications/progress" in await server.stdout.readline()
+            await begin_held_call(server, number)
         before = peak_memory(server.pid)
-        stdout = server._transport.get_pipe_transport(1)
-        stdout.pause_reading()
+        stdout = stop_reading(server)
         (home.work / "open").touch()
         await eventually(lambda: calls_logged(home) == 100)
         growth = peak_memory(server.pid) - before
@@ -86,13 +95,8 @@ async def test_requests_wait_for_the_client_to_read_while_cancellations_get_thro
     home.skill("held", HELD, timeout=170)
     async with home.process(command=home.quick_command) as server:
         await Wire(server).start()
-        server.stdin.write(message("tools/call", "held", name="held", _meta={"progressToken": 0}))
-        assert b"notifications/progress" in await server.stdout.readline()
-
-        stdout = server._transport.get_pipe_transport(1)
-        stdout.pause_reading()
-        server.stdin.write(call(1, 5 * MIB) + call(2, 5 * MIB))
-        await eventually(lambda: calls_logged(home) == 2)
+        await begin_held_call(server, "held")
+        stdout = await fall_behind(home, server)
         pings = [message("ping", f"ping {number}") for number in range(2000)]  # More than a pipe holds.
         server.stdin.write(call(3) + call(4) + b"".join(pings))
         server.stdin.write(message("notifications/cancelled", requestId=3))
@@ -109,12 +113,8 @@ async def test_progress_is_dropped_while_the_client_is_behind(home):
     home.skill("held", HELD.replace('return "done"', "ctx.progress(1)"), timeout=170)
     async with home.process(command=home.quick_command) as server:
         await Wire(server).start()
-        server.stdin.write(message("tools/call", "held", name="held", _meta={"progressToken": 0}))
-        assert b"notifications/progress" in await server.stdout.readline()
-        stdout = server._transport.get_pipe_transport(1)
-        stdout.pause_reading()
-        server.stdin.write(call(1, 5 * MIB) + call(2, 5 * MIB))
-        await eventually(lambda: calls_logged(home) == 2)
+        await begin_held_call(server, "held")
+        stdout = await fall_behind(home, server)
         (home.work / "open").touch()
         await eventually(lambda: calls_logged(home) == 3)
         stdout.resume_reading()
@@ -162,8 +162,7 @@ async def test_a_client_that_only_writes_is_no_longer_read_and_then_disconnected
     small = with_limits(REQUEST_BYTES=MIB, BACKLOG_BYTES=MIB, HELD_REQUESTS_BYTES=MIB, STALLED_OUTPUT_SECONDS=0.2)
     with requests.open("rb", buffering=0) as stdin:
         async with home.process(command=small, stdin=stdin) as server:
-            stdout = server._transport.get_pipe_transport(1)
-            stdout.pause_reading()
+            stdout = stop_reading(server)
             try:
                 await eventually(lambda: server.returncode == 0)
             finally:
@@ -210,7 +209,7 @@ async def test_an_sse_client_is_held_back_too(home):
     assert sizes == {1: 8_000_000, 2: 8_000_000, 4: 0}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@linux_only
 async def test_unread_answers_over_streamable_http_do_not_grow_the_server_and_none_is_lost(home):
     async with (
         home.http(command=home.command) as (server, url),

@@ -13,7 +13,7 @@ from mcp import Client
 from mcp.shared.exceptions import MCPError
 from mcp_types import ToolListChangedNotification
 
-from harness import SKILLRACK, Wire, eventually, is_gone, params, posix_only
+from harness import SKILLRACK, Wire, eventually, is_gone, params, posix_only, stop_reading
 
 every_client = pytest.mark.parametrize(
     ("transport", "mode"), [(transport, mode) for transport in ("stdio", "sse", "http") for mode in ("legacy", "auto")]
@@ -222,7 +222,7 @@ async def test_stdio_sends_an_answer_that_is_larger_than_the_pipe(home):
 async def test_a_client_that_never_reads_stderr_is_still_served(home):
     home.skill("noisy", "def run():\n    for _ in range(50): print('x' * 7000)\n    return 'ok'")
     async with home.process(stderr=subprocess.PIPE) as server:
-        server._transport.get_pipe_transport(2).pause_reading()
+        stop_reading(server, descriptor=2)
         wire = await Wire(server).start()
         for _ in range(5):
             assert (await wire.call("noisy"))["result"]["structuredContent"]["data"] == "ok"
@@ -248,8 +248,7 @@ async def test_an_answer_that_is_half_written_is_finished(home, interruption):
         await Wire(server).start()
         server.stdin.write(json.dumps(request).encode() + b"\n")
         first_byte = await server.stdout.readexactly(1)
-        stdout = server._transport.get_pipe_transport(1)
-        stdout.pause_reading()
+        stdout = stop_reading(server)
         if interruption == "cancel":
             server.stdin.write(json.dumps(cancel).encode() + b"\n")
         else:

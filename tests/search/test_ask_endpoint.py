@@ -2,13 +2,13 @@
 
 import email.utils
 import json
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from harness import free_port
+from servers import http_server
 
 KEY = "dummy-model-key-0001"
 CALL = {"tool_calls": [{"function": {"name": "tide", "arguments": "{}"}}]}
@@ -44,7 +44,7 @@ GOOD = [completion(CALL, "tool_calls"), completion({"content": "It is high."})]
 def endpoint(home):
     """A server whose `ask` runs the command against the replies that it is given."""
     home.skill("tide", "def run(): return 'high'", description="Tide level.", tags=["read_only"])
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with http_server(Handler) as server:
 
         def ask(*replies, path="/v1", key=KEY, port=server.server_port):
             server.replies, server.requests = list(replies), []
@@ -55,9 +55,7 @@ def endpoint(home):
             return done
 
         server.ask = ask
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
-        server.shutdown()
 
 
 def test_a_rate_limit_is_waited_out_a_few_times(endpoint):

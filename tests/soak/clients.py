@@ -5,6 +5,8 @@ import contextlib
 import json
 from urllib.parse import urlsplit
 
+from harness import stop_reading
+
 MODERN, LEGACY = "2026-07-28", "2025-11-25"
 _INFO = {"name": "soak", "version": "1"}
 _HELLO = {
@@ -56,8 +58,7 @@ class Stdio:
 
     async def stall(self, seconds):
         """Stop reading for a while, as a client that hangs does."""
-        pipe = self._server._transport.get_pipe_transport(1)
-        pipe.pause_reading()
+        pipe = stop_reading(self._server)
         await asyncio.sleep(seconds)
         pipe.resume_reading()
 

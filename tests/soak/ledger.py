@@ -16,8 +16,6 @@ _EXPECTED = {
     "spawn": "too_large",
 }
 _SERVER_FAULTS = ("inside skillrack", "A reload failed", "never retrieved", "Exception in", "missing from the call log")
-
-
 RUINOUS = {mode: _EXPECTED[mode] for mode in ("hoard", "fill", "spawn")}
 """The modes that cost a worker, with the code that its other calls may get."""
 

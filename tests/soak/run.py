@@ -21,6 +21,7 @@ _FAULTS = {"kill": 4, "drop": 2, "half_save": 1, "squat": 1, "burst": 1, "stall"
 UPSETS = _CHANGES | _FAULTS | dict.fromkeys(RUINOUS, 1)
 _CALLS_PER_UPSET = 100
 _CALLS_AT_ONCE = 4
+_FATES_KEPT = 8
 _PATIENCE_SECONDS = 90
 
 
@@ -95,10 +96,13 @@ class Soak:
         return entry
 
     def _note_shared_fates(self, name):
+        """Let a skill's calls in flight end with the code of any among them that ruins its worker."""
         together = [entry for _, entry in self._flying.values() if entry.name == name]
         fates = {RUINOUS[entry.mode] for entry in together if entry.mode in RUINOUS}
-        for entry in together if fates else ():
-            entry.shared_fates = (*fates, *entry.shared_fates)[:8]
+        if not fates:
+            return
+        for entry in together:
+            entry.shared_fates = (*fates, *entry.shared_fates)[:_FATES_KEPT]
 
     async def _upset(self):
         kind, slot = next(self._kinds), self._chaos.choice(self._world.slots)

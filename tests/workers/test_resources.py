@@ -10,9 +10,7 @@ import sys
 import psutil
 import pytest
 
-from harness import PID, SKILLRACK, Wire, eventually, is_gone, params, posix_only
-
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and /proc")
+from harness import PID, SKILLRACK, Wire, eventually, is_gone, linux_only, params, posix_only
 
 LEAKER = """
     import os, resource, sqlite3, threading, time

@@ -1,6 +1,7 @@
 """A worker ends, with no call needed, when something that it was given is taken away."""
 
 import asyncio
+from contextlib import asynccontextmanager
 
 import pytest
 
@@ -28,6 +29,19 @@ def keeper(home, folder="a", **manifest):
 
 def without(kind):
     return {key: items for key, items in ASKS.items() if key != kind}
+
+
+@asynccontextmanager
+async def queued_call(home):
+    """Gives a call that has the only worker, and the error to come of a call to "a" that waits behind it."""
+    home.config(limits={"max_workers": 1}, secrets=SECRETS, grants={"a": ASKS})
+    keeper(home)
+    keeper(home, "holder", permissions={})
+    async with home.connect() as session:
+        holder = await session.begin("holder", wait=True)
+        queued = asyncio.create_task(session.error("a", wait=False))
+        await session.names()
+        yield holder, queued
 
 
 @pytest.mark.parametrize("sandbox", ["auto", "off"])
@@ -70,13 +84,7 @@ async def test_a_call_in_flight_does_not_keep_its_worker_alive(home, lost):
 
 
 async def test_a_queued_call_does_not_start_with_a_grant_that_was_revoked_meanwhile(home):
-    home.config(limits={"max_workers": 1}, secrets=SECRETS, grants={"a": ASKS})
-    keeper(home)
-    keeper(home, "holder", permissions={})
-    async with home.connect() as session:
-        holder = await session.begin("holder", wait=True)
-        queued = asyncio.create_task(session.error("a", wait=False))
-        await session.names()
+    async with queued_call(home) as (holder, queued):
         home.config(limits={"max_workers": 1}, secrets=SECRETS, grants={"a": without("secrets")})
         assert (await queued)["code"] == "permission_denied"
         (home.work / "go").touch()
@@ -125,13 +133,7 @@ async def test_a_running_script_ends_with_the_grant_of_scripts(home):
 
 
 async def test_a_queued_call_does_not_take_a_deleted_secret_to_a_new_worker(home):
-    home.config(limits={"max_workers": 1}, secrets=SECRETS, grants={"a": ASKS})
-    keeper(home)
-    keeper(home, "holder", permissions={})
-    async with home.connect() as session:
-        holder = await session.begin("holder", wait=True)
-        queued = asyncio.create_task(session.error("a", wait=False))
-        await session.names()
+    async with queued_call(home) as (holder, queued):
         await asyncio.sleep(0.5)
         (home.path / "token").unlink()
         assert "taken from it: the secret TOKEN" in (await queued)["message"]
