@@ -20,7 +20,7 @@ options = parser.parse_args()
 with tempfile.TemporaryDirectory(prefix="soak-") as scratch:
     folder = (options.keep or Path(scratch, "home")).resolve()
     folder.mkdir()
-    soak = Soak(Home(folder), options.seed, rest_seconds=6)  # A server gives freed memory back every 5 s.
+    soak = Soak(Home(folder), options.seed)
     figures, faults = asyncio.run(soak.run(options.calls, options.rounds))
 for name, figure in figures.items():
     print(f"{name}: {json.dumps(figure)}")

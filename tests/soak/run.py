@@ -23,11 +23,12 @@ _CALLS_PER_UPSET = 100
 _CALLS_AT_ONCE = 4
 _FATES_KEPT = 8
 _PATIENCE_SECONDS = 90
+# A server gives freed memory back every 5 s. An earlier reading counts megabytes that it no longer uses.
+_REST_SECONDS = 6
 
 
 class Soak:
-    def __init__(self, home, seed, calls_per_upset=_CALLS_PER_UPSET, rest_seconds=0):
-        self._rest_seconds = rest_seconds
+    def __init__(self, home, seed, calls_per_upset=_CALLS_PER_UPSET):
         self._calls_per_upset = calls_per_upset
         self._home = home
         self._calls, self._chaos = Random(f"calls {seed}"), Random(f"chaos {seed}")
@@ -184,7 +185,7 @@ class Soak:
             await eventually(gauges.is_at_rest)
         except TimeoutError:
             self._ledger.faults["a worker or its folder stays"].append(list(self._home.state.glob("tmp/*")))
-        await asyncio.sleep(self._rest_seconds)
+        await asyncio.sleep(_REST_SECONDS)
         gauges.read()
         self._world.configure()
 
