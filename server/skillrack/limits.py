@@ -38,6 +38,15 @@ STEPS = 200
 CONFIG_BYTES = 4 * MIB
 """The config file."""
 
+# Adding skills
+
+SOURCE_BYTES = 512 * MIB
+"""A repository or archive that `add` fetches, packed or unpacked."""
+SOURCE_FILES = 100_000
+"""Files in it."""
+ADDED_SKILL_BYTES = 100 * MIB
+"""One skill that `add` copies."""
+
 # Making a call
 
 REQUEST_BYTES = 16 * MIB  # Well above ARGUMENT_BYTES, because escaping can triple the size of text on the wire.
@@ -54,6 +63,8 @@ VALUE_DEPTH = 64
 """Levels of nesting in arguments or a result (`too_large`)."""
 VALIDATION_SECONDS = 2.0
 """A costly schema check (`too_large`)."""
+SERVED_FILE_BYTES = 5 * MIB
+"""A file that a `SKILL.md` skill's tool returns (`too_large`)."""
 FOR_EACH_ITEMS = 10_000
 """Items for a `for_each` to filter (`too_large`)."""
 SECRET_BYTES = 64 * KIB

@@ -162,6 +162,14 @@ class Permissions(Model):
                 items_by_kind[kind] = list(items)
         return items_by_kind
 
+    def joined(self, other: "Permissions") -> "Permissions":
+        """Return these permissions together with the other's."""
+        items_by_kind = {}
+        for kind in Permissions.model_fields:
+            items = (*getattr(self, kind), *getattr(other, kind))
+            items_by_kind[kind] = tuple(dict.fromkeys(items))
+        return Permissions().model_copy(update=items_by_kind)
+
     def __str__(self) -> str:
         return "; ".join(f"{kind} {', '.join(items)}" for kind, items in self.to_json().items())
 

@@ -52,6 +52,10 @@ class ProblemError(Exception):
         self.problem = problem
 
 
+class SourceError(Exception):
+    """A source of skills, such as a repository, cannot be used. The text names the cause and the fix."""
+
+
 class BadValue(Exception):
     """A wrong value in a document. The caller, who knows the file, turns it into a `Problem`."""
 

@@ -142,7 +142,7 @@ class Rack:
             store_name_holders(new.config.state, new.name_holders, new.stepped_aside)
 
         for skill in (*new.skills.values(), *new.canaries.values()):
-            if not skill.code.requirements or not skill.needs_worker:
+            if not skill.needs_worker or not (skill.code.requirements or _is_granted_packages(skill, new)):
                 continue
             if old is None or is_reconfigured or skill not in old.versions(skill.name):
                 self.runner.install_ahead(skill, new)
@@ -173,6 +173,11 @@ async def _release_free_memory() -> None:
     while True:
         await anyio.sleep(_RELEASE_MEMORY_SECONDS)
         conventions().release_free_memory()
+
+
+def _is_granted_packages(skill: Skill, catalog: Catalog) -> bool:
+    grant = catalog.config.settings.grants.get(skill.name)
+    return bool(grant and grant.packages)
 
 
 def _report_workspace(catalog: Catalog) -> None:

@@ -8,18 +8,9 @@ from mcp.extensions.skills.client import SkillsClientExtension
 from mcp.shared.exceptions import MCPError
 from mcp_types import PromptListChangedNotification
 
+from agent_skills import CLEAN, guide
 from catalogs import load
 from harness import eventually, is_gone, needs, needs_sandbox, posix_only
-
-CLEAN = "---\nname: pdf\ndescription: 读取 PDF 📄\n---\n\n# Steps\n\nRead it.\n"
-
-
-def guide(home, folder, text=CLEAN, files=None):
-    for name, content in {"SKILL.md": text, **(files or {})}.items():
-        file = home.skills / folder / name
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return home.skills / folder
 
 
 @pytest.mark.parametrize(
@@ -214,7 +205,8 @@ async def test_scripts_run_only_once_granted_and_get_their_arguments_as_text(hom
         assert (error["code"], "skillrack grant pdf" in error["message"]) == ("permission_denied", True)
         assert "scripts/bare" in home.cli("grant", "pdf", "--yes").stdout
         tool = (await session.tools())["pdf"]
-        assert (list(tool.input_schema["properties"]), tool.annotations) == (["file", "script", "args"], None)
+        assert list(tool.input_schema["properties"]) == ["file", "script", "args", "stdin"]
+        assert tool.annotations is None
 
         result = await session.data("pdf", script="${SKILL_DIR}/scripts/report.py", args=[*WORDS, "{baseDir}/a"])
         [made] = result.pop("files")

@@ -29,11 +29,43 @@ async def test_list_shows_what_each_mode_would_cost_a_client(home):
         home.skill(name, description="潮汐与时间。")
     expected = {}
     async with home.connect() as session:
-        for mode, count in (("all", 4), ("tiered", 3), ("search", 2)):
+        for mode, count in (("all", 4), ("auto", 4), ("tiered", 3), ("search", 2)):
             home.config(catalog=mode, tiered={"pinned": ["clock"]})
             expected[mode] = {"in_use": mode == "search", "tools": count, "tokens": await listed_tokens(session)}
     assert home.cli_json("list")["catalog"] == expected
     assert f"search (in use) 2 tools, about {expected['search']['tokens']} tokens" in home.cli("list").stdout
+
+
+async def test_auto_lists_every_skill_while_they_fit_and_then_offers_run_read_only(home):
+    home.config(catalog="auto", tiered={"max_tools": 4, "pinned": ["clock"]})
+    home.skill("clock", tags=["read_only"])
+    home.skill("tides", tags=["read_only"])
+    async with home.connect() as session:
+        assert list(await session.tools()) == [*FIXED, "clock", "tides"]
+        home.skill("eraser", "def run(ctx): (ctx.data_dir / 'ran').touch()")
+        tools = await session.tools()
+        assert list(tools) == [*FIXED, "run_read_only", "clock"]
+        assert tools["run_read_only"].annotations.read_only_hint
+
+        assert await session.data("run_read_only", name="tides") == "ok"
+        assert (await session.error("run_read_only", name="nothing"))["code"] == "unknown_skill"
+        for call in ({"name": "eraser"}, {"name": "run_skill", "arguments": {"name": "eraser"}}):
+            assert (await session.error("run_read_only", **call))["code"] == "permission_denied"
+        assert not (home.state / "data/eraser/ran").exists()
+
+        home.config(catalog="auto", tiered={"budget": 500})
+        home.skill("eraser", description="Too long for the budget. " * 40)
+        assert list(await session.tools()) == [*FIXED, "run_read_only"]
+
+
+async def test_run_read_only_gives_way_to_a_skill_of_its_name_and_stays_in_reach(home):
+    home.config(catalog="auto", tiered={"max_tools": 3})
+    home.skill("run_read_only", "def run(): return 'mine'")
+    home.skill("clock", tags=["read_only"])
+    async with home.connect() as session:
+        assert list(await session.tools()) == FIXED
+        assert await session.data("run_read_only") == "mine"
+        assert await session.data("run_skill", name="rack.run_read_only", arguments={"name": "clock"}) == "ok"
 
 
 def test_chinese_costs_more_tokens_a_character():

@@ -1,55 +1,24 @@
-import io
 import os
-import tarfile
 import threading
-import zipfile
 
 import pytest
 
 from harness import eventually, needs
-from servers import web
+from indexes import package_server, tarball, wheel
 
 VERSION = "import tinylib\ndef run(): return tinylib.VERSION"
 
 
-def wheel(name, version, requires=None, **files):
-    info, buffer = f"{name}-{version}.dist-info", io.BytesIO()
-    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-    contents = {
-        f"{name}.py": f"VERSION = {version!r}",
-        f"{info}/METADATA": metadata + (f"Requires-Dist: {requires}\n" if requires else ""),
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        **files,
-    }
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for path, text in contents.items():
-            archive.writestr(path, text)
-        archive.writestr(f"{info}/RECORD", "".join(f"{path},,\n" for path in (*contents, f"{info}/RECORD")))
-    return f"{name}-{version}-py3-none-any.whl", buffer.getvalue()
-
-
 def source_archive(name, marker):
-    buffer, code = io.BytesIO(), f"open({str(marker)!r}, 'w')".encode()
-    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
-        member = tarfile.TarInfo(f"{name}-1.0/setup.py")
-        member.size = len(code)
-        archive.addfile(member, io.BytesIO(code))
-    return f"{name}-1.0.tar.gz", buffer.getvalue()
+    return f"{name}-1.0.tar.gz", tarball({f"{name}-1.0/setup.py": f"open({str(marker)!r}, 'w')"})
 
 
 @pytest.fixture
 def index(home):
-    with web() as server:
-
-        def publish(file, content):
-            page = f"/simple/{file.partition('-')[0]}/"
-            server.pages[f"/files/{file}"] = content
-            server.pages[page] = server.pages.get(page, b"") + f'<a href="/files/{file}">{file}</a>'.encode()
-
-        server.publish = publish
+    with package_server() as server:
         for version in ("1.0", "2.0"):
-            publish(*wheel("tinylib", version))
-        home.config(dependencies={"index": f"http://{server.address}/simple"})
+            server.publish(*wheel("tinylib", version))
+        home.config(dependencies={"index": server.settings["index"]})
         home.env["PATH"] = ""  # As bare as a desktop client's.
         yield server
 

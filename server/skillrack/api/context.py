@@ -92,7 +92,7 @@ class Context:
         if name not in secrets:
             raise SkillError(
                 f"This skill does not hold the secret {name}. Its author must list it under permissions.secrets, "
-                "and the operator must grant it with `skillrack grant`.",
+                "and the user must then run `skillrack grant`.",
                 code="permission_denied",
             )
         return secrets[name]

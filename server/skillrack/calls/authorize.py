@@ -38,7 +38,7 @@ class Authorizer:
             return
         access = self._runner.plan(caller, catalog).access
         if callee.name not in access.held.calls:
-            raise denial(caller, access, f"calls {callee.name}, which holds a grant of its own", catalog.config)
+            raise denial(caller, access, f"calls {callee.name}, which holds a grant of its own", catalog)
 
     def _check_grants(self, plan: Plan, catalog: Catalog, checked: set[str]) -> None:
         """Refuse a skill that lacks a grant, and a workflow that would fail halfway for want of one.
@@ -50,7 +50,7 @@ class Authorizer:
         if plan.access.refused:
             raise SkillError(f"{skill.name} is refused: {plan.access.refused}.", code="permission_denied")
         if plan.access.has_missing:
-            raise denial(skill, plan.access, plan.access.missing, catalog.config)
+            raise denial(skill, plan.access, plan.access.missing, catalog)
         if not skill.planned_calls or skill.name in checked:
             return
 

@@ -1,7 +1,8 @@
-"""The two tools that are always listed: `find_skills` and `run_skill`.
+"""skillrack's own tools: `find_skills`, `run_skill` and `run_read_only`.
 
-With them, a client reaches every skill, even one that is not listed or that was added after the client started.
-Only their names and schemas are here. `search/tool.py` answers the first, and `resolve.py` unwraps the second.
+With the first two, which are always listed, a client reaches every skill, even one that is not listed or that was added
+after the client started. Only their names and schemas are here. `search/tool.py` answers the first, and `resolve.py`
+unwraps the others.
 """
 
 from collections.abc import Awaitable, Callable
@@ -71,4 +72,20 @@ RUN_SKILL = BuiltIn(
         warnings=[],
     ),
 )
-BUILT_INS = {tool.name: tool for tool in (FIND_SKILLS, RUN_SKILL)}
+RUN_READ_ONLY = BuiltIn(
+    "run_read_only",
+    "Like run_skill, for the skills that have the tag read_only. Prefer it for those: it changes nothing.",
+    RUN_SKILL.parameters,
+)
+
+_PREFIX = "rack."  # No skill's name has a dot, so a name with this prefix always means a built-in tool.
+_TOOLS = (FIND_SKILLS, RUN_SKILL, RUN_READ_ONLY)
+BUILT_INS = {prefix + tool.name: tool for prefix in ("", _PREFIX) for tool in _TOOLS}
+"""By each name that it can be called by."""
+
+
+def built_in_named(name: str, catalog: Catalog) -> BuiltIn | None:
+    """The built-in tool that a name means, unless a user's skill has that name."""
+    if name in BUILT_INS and name not in catalog.skills:
+        return BUILT_INS[name]
+    return None

@@ -8,7 +8,7 @@ An effect is a call that may have changed something. Its callers keep a list of 
 import contextlib
 import json
 import math
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 import anyio
@@ -60,10 +60,11 @@ class Execution:
         self.skill = plan.skill
         self.arguments = arguments.values
         self.catalog = catalog
+        self.plan = plan
+        self.refused_hosts: Sequence[str] = ()
         self.failure_rewriter: Callable[[SkillError], SkillError] | None = None
         """If the kind has set one, the pipeline passes any failure of this attempt through it."""
         self._call = call
-        self._plan = plan
         self._arguments_json = arguments.json
         self._runner = runner
         self._issued_secrets = issued_secrets
@@ -74,8 +75,9 @@ class Execution:
     async def run_in_worker(self, *, arguments: dict[str, Any] | None = None, code: Code | None = None) -> Result:
         """Wait for the skill's packages, then call its function. Note what a failure means for trying again."""
         state = self._call.state
-        plan = self._plan if code is None else self._plan.with_code(code)
-        await self._runner.wait_until_ready(plan, self._install_deadline(), self._call.progress)
+        if code is not None:
+            self.plan = self.plan.with_code(code)
+        plan = await self._runner.wait_until_ready(self.plan, self._install_deadline(), self._call.progress)
 
         effect = self._record_effect()
         state.nested_effects = []
@@ -90,19 +92,23 @@ class Execution:
         )
         try:
             result = await self._runner.run(plan, request)
-        except SkillError as error:
+        except SkillError as failure:
+            from skillrack.workers.remedies import with_remedy
+
+            error = with_remedy(failure, request.traceback, self.plan, self.missing_packages())
             effect.ending = _ENDINGS.get(error.code, "refused")
             state.record.traceback = request.traceback or None
             # A skill's optional `check` function runs first. If that refused the call, the handler never ran.
             had_no_effect = request.failed_in_check and not state.nested_effects
             state.is_repeatable = self.skill.manifest.read_only or had_no_effect
             if not self._may_have_stopped_midway(request):
-                raise
+                raise error from None
             effect.ending = "unknown"
             if request.was_cut_off and error.code == "crashed":  # Its message has a warning already.
-                raise
+                raise error from None
             raise _with_warning(error, self.skill) from None
         effect.ending = "completed"
+        self.refused_hosts = request.refused_hosts
         return result
 
     @contextlib.contextmanager
@@ -150,9 +156,8 @@ class Execution:
         """Log the call as the skill's failure, although the client gets a result."""
         self._call.state.record.failure = "execution"
 
-    def sandbox_hint(self, error_text: str) -> str:
-        """A sentence to add to an error that the sandbox may have caused, and otherwise an empty string."""
-        return self._plan.explain_failure(error_text)
+    def missing_packages(self) -> dict[str, str]:
+        return self._runner.missing_packages(self.plan)
 
     @property
     def _depth(self) -> int:

@@ -13,7 +13,7 @@ from skillrack import jsontext, limits
 from skillrack.api.errors import SkillError
 from skillrack.calls import missing_input, resolve
 from skillrack.calls.authorize import Authorizer
-from skillrack.calls.builtin import BUILT_INS, RUN_SKILL, VERSION, BuiltInHandler
+from skillrack.calls.builtin import RUN_READ_ONLY, RUN_SKILL, VERSION, BuiltIn, BuiltInHandler, built_in_named
 from skillrack.calls.call import Call
 from skillrack.calls.execution import DispatchNested, Execution
 from skillrack.calls.outcome import Outcome, success
@@ -56,12 +56,11 @@ class Pipeline:
         """Find the skill and its version, and make the call. If it lacks arguments, ask the user and try again."""
         state = call.state
         record = state.record
-        while record.skill == RUN_SKILL.name and call.is_top_level:
-            await resolve.unwrap_run_skill(state, self.validator)
+        built_in = await self._unwrap(state) if call.is_top_level else None
         catalog = await self.reloader.current(record.skill)
         found = resolve.look_up(call, catalog, self.issued_secrets)
-        if record.skill in self.built_in_handlers and call.is_top_level:
-            return await self._answer_built_in(state, catalog)
+        if built_in:
+            return await self._answer_built_in(built_in, state, catalog)
 
         stable = resolve.check_reachable(call, found, catalog)
         if self.is_closing and call.is_top_level:
@@ -69,6 +68,7 @@ class Pipeline:
             raise SkillError(message, code="unavailable")
         skill = await self.choose_version(call, stable, catalog)
         record.version = skill.version
+        resolve.check_read_only(state, skill)
         notice = newer_version_notice(skill, catalog)
         if notice and notice not in state.notices:
             state.notices.append(notice)
@@ -81,6 +81,17 @@ class Pipeline:
             except SkillError as error:
                 await self._ask_user_or_raise(error, call, skill, catalog)
             catalog = await self._catalog_after_asking(skill)
+
+    async def _unwrap(self, state: CallState) -> BuiltIn | None:
+        """Follow `run_skill` and `run_read_only` to the call that they name. Returns its tool, if that is built in."""
+        while True:
+            tool = built_in_named(state.record.skill, self.reloader.catalog)
+            if tool is None:
+                return None
+            state.record.skill = tool.name
+            if tool is not RUN_SKILL and tool is not RUN_READ_ONLY:
+                return tool
+            await resolve.unwrap(tool, state, self.validator)
 
     async def _attempt(
         self, call: Call, skill: Skill, stable: Skill, catalog: Catalog, dispatch_nested: DispatchNested
@@ -167,9 +178,9 @@ class Pipeline:
         message = f"{skill.name} was changed while the user was being asked, so it was not run. Call it again."
         raise SkillError(message, code="unavailable")
 
-    async def _answer_built_in(self, state: CallState, catalog: Catalog) -> Outcome:
-        name = state.record.skill
-        arguments = await self.validator.check_arguments(name, BUILT_INS[name].parameters, state.arguments)
+    async def _answer_built_in(self, tool: BuiltIn, state: CallState, catalog: Catalog) -> Outcome:
+        name = tool.name
+        arguments = await self.validator.check_arguments(name, tool.parameters, state.arguments)
         data = await self.built_in_handlers[name](arguments.values, state, catalog)
         # It holds skills' schemas, which may be nested more deeply than a skill's result.
         return Outcome(name, VERSION, data, jsontext.encode(data, max_depth=2 * limits.MANIFEST_DEPTH))

@@ -5,7 +5,7 @@ unless another skill calls it. `call.chain` holds those calling skills, and is N
 """
 
 from skillrack.api.errors import SkillError
-from skillrack.calls.builtin import BUILT_INS, RUN_SKILL, VERSION
+from skillrack.calls.builtin import BUILT_INS, FIND_SKILLS, RUN_READ_ONLY, RUN_SKILL, VERSION, BuiltIn
 from skillrack.calls.call import Call
 from skillrack.calls.state import CallState
 from skillrack.calls.validate import Validator, encode_arguments
@@ -18,15 +18,27 @@ from skillrack.skills.skill import Skill
 _UNKNOWN_NAME_CHARS = 100
 
 
-async def unwrap_run_skill(state: CallState, validator: Validator) -> None:
-    """Turn a call to `run_skill` into the call that it names, which is then the one that is logged."""
+async def unwrap(tool: BuiltIn, state: CallState, validator: Validator) -> None:
+    """Turn a call to `run_skill` or `run_read_only` into the call that it names, which is the one that is logged."""
     record = state.record
     record.version = VERSION
     record.arguments = encode_arguments(state.arguments)
-    wrapper = await validator.check_arguments(RUN_SKILL.name, RUN_SKILL.parameters, state.arguments)
+    wrapper = await validator.check_arguments(tool.name, tool.parameters, state.arguments)
     record.skill = wrapper.values["name"]
     record.arguments = None
     state.arguments = wrapper.values["arguments"]
+    if tool is RUN_READ_ONLY:
+        state.must_be_read_only = True
+
+
+def check_read_only(state: CallState, skill: Skill) -> None:
+    """Refuse a skill that may change something, if it was called through `run_read_only`.
+
+    Clients do not ask the user before that tool.
+    """
+    if state.must_be_read_only and not skill.manifest.read_only:
+        message = f"{skill.name} is not read_only, so it was not run. Call it with {RUN_SKILL.name}."
+        raise SkillError(message, code="permission_denied")
 
 
 def look_up(call: Call, catalog: Catalog, issued_secrets: IssuedSecrets) -> Skill | None:
@@ -81,7 +93,7 @@ def _advice(name: str, catalog: Catalog, principal: Principal) -> str:
 
 def _suggestion(name: str, catalog: Catalog, principal: Principal) -> str:
     known = [skill.name for skill in principal.usable(catalog)]
-    known += BUILT_INS.keys() - {name}
+    known += {FIND_SKILLS.name, RUN_SKILL.name} - {name}
     similar = closest_names(name, known, count=3)
     if similar:
         return f"Did you mean {' or '.join(similar)}?"

@@ -41,6 +41,8 @@ class CallState:
     questions: Questions
     notices: list[str] = field(default_factory=list)
     """What the client should know beside the result. This too is shared by everything below one top-level call."""
+    must_be_read_only: bool = False
+    """Whether it came through `run_read_only`."""
     nested_effects: list[Effect] = field(default_factory=list)
     """The calls that its handler has made to skills that may change something."""
     asked_fields: list[str] = field(default_factory=list)

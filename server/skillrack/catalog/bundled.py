@@ -9,8 +9,6 @@ from skillrack.paths import ancestors
 from skillrack.skills.instructions import is_bundled
 from skillrack.skills.skill import Skill
 
-_MAX_FILE_BYTES = 5 * limits.MIB
-
 
 def served_files(skill: Skill, catalog: Catalog) -> list[str]:
     """The skill's bundled files, without any that are not its own.
@@ -38,10 +36,10 @@ def read_bundled(skill: Skill, name: str) -> bytes:
         if not is_bundled(path, skill.folder) or not os.path.isfile(path):
             raise unreadable
         with open(path, "rb") as file:
-            content = file.read(_MAX_FILE_BYTES + 1)
+            content = file.read(limits.SERVED_FILE_BYTES + 1)
     except OSError:
         raise unreadable from None
-    if len(content) > _MAX_FILE_BYTES:
-        message = f"{name} is over {limits.size(_MAX_FILE_BYTES)}, the most that is sent."
+    if len(content) > limits.SERVED_FILE_BYTES:
+        message = f"{name} is over {limits.size(limits.SERVED_FILE_BYTES)}, the most that is sent."
         raise SkillError(message, "too_large", ["file"])
     return content

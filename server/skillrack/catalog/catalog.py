@@ -184,10 +184,10 @@ class Catalog:
         return {entry.fallback.name: entry.fallback for entry in self.entries.values() if entry.fallback}
 
     def _as_granted(self, skill: Skill) -> Skill:
-        """The skill, able to run its scripts if a grant allows that."""
-        if skill.with_scripts and any(grant.scripts for grant, _ in self.grant_scope.grants_of(skill)):
-            return skill.with_scripts
-        return skill
+        if not skill.traits.takes_direct_grants:
+            return skill
+        grants = [grant for grant, _ in self.grant_scope.grants_of(skill)]
+        return self.snapshot.readers[skill.kind].as_granted(skill, grants, self.config)
 
     def _fit_problem(self, skill: Skill) -> Problem | None:
         """Why a skill's steps cannot work with the skills that are served, if they cannot."""

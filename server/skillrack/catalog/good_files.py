@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 _FOLDER = "good"
 _SUFFIX = ".jsonl"
-_FORMAT = 1
+_FORMAT = 2
 
 
 class Header(NamedTuple):

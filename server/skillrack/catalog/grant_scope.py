@@ -9,7 +9,7 @@ import os
 from typing import NamedTuple
 
 from skillrack.catalog.entry import Claims
-from skillrack.config.settings import Grant
+from skillrack.config.grant import Grant
 from skillrack.config.source import Config
 from skillrack.paths import is_within
 from skillrack.skills.skill import Skill

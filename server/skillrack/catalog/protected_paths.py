@@ -20,6 +20,8 @@ class ProtectedPaths:
     """Those paths for one catalog, with symlinks resolved."""
 
     workspace: str
+    lock_file: str
+    """It says where `skillrack update` fetches code from."""
     roots: PathSet
     """The skills folders."""
     skills: PathSet
@@ -35,6 +37,7 @@ class ProtectedPaths:
             return os.path.join(real(os.path.dirname(path)), os.path.basename(path))
 
         self.workspace = real(config.workspace)
+        self.lock_file = real(config.lock_file)
         self.roots = PathSet(map(real, config.roots))
 
         skills = [real_but_last(path) for path in code_beside_skills]

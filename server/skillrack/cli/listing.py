@@ -1,6 +1,7 @@
 """`skillrack list`: shows all the skills or one in full, with what failed to load.
 
-A catalog mode says which skills a client is shown as tools: "all", some ("tiered"), or none ("search").
+A catalog mode says which skills a client is shown as tools: "all", as many as fit ("auto"), some ("tiered"), or
+none ("search").
 """
 
 import os
@@ -16,6 +17,7 @@ from skillrack.cli.options import config_options, json_option
 from skillrack.cli.output import print_json, print_text
 from skillrack.config.source import ConfigSource
 from skillrack.policy.exposure import exposures
+from skillrack.policy.idle_grants import idle_grants
 from skillrack.problems import Problem, ProblemError, read_text
 from skillrack.reports.skills import skill_entry
 from skillrack.skills.instructions import is_bundled
@@ -84,7 +86,7 @@ def _describe_skills(skills: list[Skill], catalog: Catalog) -> Listing:
         entries.append(skill_entry(skill, catalog, is_faulty=bool(import_fault)))
     # An exposure is a path that can never be granted, such as the config's.
     problems = [*catalog.problems, *import_faults, *exposures(catalog)]
-    return Listing(entries, problems, list(catalog.warnings))
+    return Listing(entries, problems, [*catalog.warnings, *idle_grants(catalog)])
 
 
 def _add_catalog_modes(listing: Listing, catalog: Catalog) -> None:

@@ -1,6 +1,7 @@
 """What `skillrack list` reports, and how it prints that as text.
 
-A catalog mode says which skills a client is shown as tools: "all", some ("tiered"), or none ("search").
+A catalog mode says which skills a client is shown as tools: "all", as many as fit ("auto"), some ("tiered"), or
+none ("search").
 """
 
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ _DETAIL_KEYS = (
     "form",
     "path",
     "dependencies",
+    "programs",
+    "shell",
     "permissions",
     "not_granted",
 )
@@ -88,8 +91,10 @@ def print_skill(entry: dict[str, Any]) -> None:
         print_text(f"\n{entry['changelog'].strip()}")
 
 
-def _detail_text(value: str | list[str] | dict[str, list[str]]) -> str:
+def _detail_text(value: bool | str | list[str] | dict[str, list[str]]) -> str:
     """Put a value on one line. Permissions become "secrets A, B; read C"."""
+    if isinstance(value, bool):
+        return "yes"
     if isinstance(value, str):
         return value
     if isinstance(value, dict):

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
+from skillrack.cli.output import escape_controls
 from skillrack.platforms.current import conventions
-from skillrack.problems import ProblemError
+from skillrack.problems import ProblemError, SourceError
 
 # A new command is one more line here. The docs' reference lists the commands in this order.
 # `--help` imports all of these modules, so each of them imports what is slow to load only when its command runs.
@@ -22,6 +23,9 @@ _COMMANDS = {
     "install": "skillrack.cli.install:install",
     "bundle": "skillrack.cli.bundle:bundle",
     "grant": "skillrack.cli.grant:grant",
+    "add": "skillrack.cli.add:add",
+    "update": "skillrack.cli.update:update",
+    "remove": "skillrack.cli.remove:remove",
     "secret": "skillrack.cli.secret:secret",
     "log": "skillrack.cli.log:log",
     "doctor": "skillrack.cli.doctor:doctor",
@@ -63,8 +67,8 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         cli(prog_name="skillrack")
-    except ProblemError as error:
-        sys.exit(f"Error: {error}")
+    except (ProblemError, SourceError) as error:
+        sys.exit(f"Error: {escape_controls(str(error))}")
     except OSError as error:
         if error.filename:
             sys.exit(f"Error: {error.filename}: {error.strerror}.")

@@ -11,12 +11,13 @@ import click
 
 from skillrack.catalog.canaries import version_fault
 from skillrack.catalog.catalog import Catalog
-from skillrack.cli.grant import portable_path
 from skillrack.cli.lookup import read_log
 from skillrack.cli.output import print_text
+from skillrack.cli.proposal import portable_path
 from skillrack.config.edit import set_keys
 from skillrack.config.settings import Rollout
 from skillrack.config.source import Config
+from skillrack.policy.commands import grant_command
 from skillrack.skills.skill import Skill
 
 
@@ -39,7 +40,7 @@ def change_rollout(name: str, rollout: Rollout, catalog: Catalog, *, favored_ver
 
     missing_grant = canary_obstacle(name, preview)
     if missing_grant:
-        command = f"skillrack grant {name} --path {preview.canaries[name].path}"
+        command = grant_command(preview.canaries[name], preview)
         print_text(f"The canary gets no calls yet: {missing_grant}. Run: {command}")
 
 

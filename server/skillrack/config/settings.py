@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from skillrack.models import Listed, Model, PathText, Permissions, SkillName, Tag
+from skillrack.config.grant import OWN_KEYS, Grant
+from skillrack.models import Listed, Model, PathText, SkillName, Tag
 
 _SECRET_STORES = ("env", "file", "keyring")
 _LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
@@ -74,8 +75,17 @@ def _url_or_secret_source(*, scheme_pattern: str, example: str) -> AfterValidato
     return AfterValidator(check)
 
 
+def _check_shared_grant(grants: dict[str, Grant]) -> dict[str, Grant]:
+    """Check that the grant to every skill has none of the keys that are for one skill alone."""
+    for key in OWN_KEYS:
+        if "*" in grants and getattr(grants["*"], key):
+            raise ValueError(f'cannot give `{key}` to every skill with "*". Put it under [grants.NAME] for each one')
+    return grants
+
+
 SecretSource = Annotated[str, AfterValidator(_secret_source)]
 Texts = Annotated[tuple[str, ...], Listed]
+_Grants = Annotated[dict[str, Grant], AfterValidator(_check_shared_grant)]
 _AnyCase = BeforeValidator(_lowercase)
 _WebUrl = Annotated[str, AfterValidator(_web_url)]
 _PostgresUrl = Annotated[
@@ -109,15 +119,6 @@ class Limits(Model):
     """Seconds for calls in flight to finish after SIGTERM."""
     max_sessions: int = Field(10_000, ge=1)
     """HTTP sessions at once. The longest idle is dropped to make room for a new one."""
-
-
-class Grant(Permissions):
-    """What the operator allows one skill: the permissions that a manifest can ask for, and two more keys."""
-
-    path: PathText | None = None
-    """The only folder in which the grant holds."""
-    scripts: bool = False
-    """Whether a `SKILL.md` folder may run its scripts."""
 
 
 class Rollout(Model):
@@ -165,7 +166,7 @@ class Search(Model):
 
 
 class Tiered(Model):
-    """Which skills are listed as tools when `catalog` is "tiered"."""
+    """Which skills are listed as tools when `catalog` is "tiered", or is "auto" and not all of them fit."""
 
     pinned: Annotated[tuple[SkillName, ...], Listed] = ()
     """Skills to list first."""
@@ -193,6 +194,8 @@ class Dependencies(Model):
 
     index: str | None = None
     """The only package index to install from."""
+    npm_registry: _WebUrl | None = None
+    """The registry for `npm:` packages. By default, the one that npm is set to."""
 
 
 class SkillFilter(Model):
@@ -260,7 +263,7 @@ class Settings(Model):
     """The folder for the call log and skills' data. By default, the user's state folder."""
     sandbox: Annotated[Literal["auto", "require", "off"], _AnyCase] = "auto"
     """How strictly skills are confined."""
-    catalog: Annotated[Literal["all", "tiered", "search"], _AnyCase] = "all"
+    catalog: Annotated[Literal["all", "auto", "tiered", "search"], _AnyCase] = "all"
     """Which skills are listed as tools."""
     confirm: Annotated[Literal["ask", "require", "off"], _AnyCase] = "ask"
     """Whether the user confirms a destructive skill."""
@@ -276,5 +279,5 @@ class Settings(Model):
     """Parameter names that `skillrack check` asks to have replaced by NAME."""
     secrets: dict[str, SecretSource] = Field(default_factory=dict)
     """The source of a secret."""
-    grants: dict[str, Grant] = Field(default_factory=dict)  # By skill name.
+    grants: _Grants = Field(default_factory=dict)  # By skill name.
     rollout: dict[str, Rollout] = Field(default_factory=dict)  # By skill name.

@@ -84,6 +84,21 @@ class Config:
         return os.path.join(self.state, "calls.sqlite")
 
     @cached_property
+    def data_root(self) -> str:
+        """The folder that holds each skill's data folder."""
+        return os.path.join(self.state, "data")
+
+    @cached_property
+    def downloads(self) -> str:
+        """The folder for installers' caches, and for sources while they are added."""
+        return os.path.join(self.state, "downloads")
+
+    @cached_property
+    def lock_file(self) -> str:
+        """Where `skillrack add` records the sources of skills."""
+        return os.path.join(self.base, "skillrack.lock")
+
+    @cached_property
     def feedback_file(self) -> str:
         return absolute_path(self.settings.search.feedback, self.base)
 

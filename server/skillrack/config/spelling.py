@@ -6,12 +6,18 @@ disk can be formatted so that Notes and notes are two files, and allowing one mu
 
 from collections.abc import Iterable, Iterator, Set
 
+from skillrack.paths import is_within
 from skillrack.platforms.current import conventions
 
 
 def fold(path: str) -> str:
     """Normalize a real path, so that all its spellings compare equal. Windows and macOS ignore letter case."""
     return conventions().fold_path(path)
+
+
+def is_in(path: str, folder: str) -> bool:
+    """Whether a path is the folder or lies below it, however each is spelled."""
+    return is_within(fold(path), fold(folder))
 
 
 class PathSet(Set[str]):

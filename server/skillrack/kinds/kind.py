@@ -4,7 +4,7 @@ A kind is one way of writing a skill, such as a handler folder, a workflow or a 
 To add a kind, subclass `Kind` in a module of this package and list it in `registry.py`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -15,6 +15,7 @@ from skillrack.problems import Problem
 from skillrack.skills.code import Code
 from skillrack.skills.reader import SkillReader
 from skillrack.skills.skill import Skill
+from skillrack.workers.plan import Plan
 from skillrack.workers.result import Result
 from skillrack.workers.runner import Runner
 
@@ -26,6 +27,10 @@ class RunningCall(Protocol):
     arguments: dict[str, Any]
     """They fit the skill's schema, and have its defaults filled in."""
     catalog: Catalog
+    plan: Plan
+    """What it holds, and what its worker is started with."""
+    refused_hosts: Sequence[str]
+    """Each `host:port` that its worker was refused while `run_in_worker` ran."""
 
     async def run_in_worker(self, *, arguments: dict[str, Any] | None = None, code: Code | None = None) -> Result:
         """Call the skill's function in its confined worker, with its secrets, timeout and retries.
@@ -64,8 +69,8 @@ class RunningCall(Protocol):
     def count_as_failed(self) -> None:
         """Log the call as the skill's failure, although the client gets a result."""
 
-    def sandbox_hint(self, error_text: str) -> str:
-        """What to add to a confined program's error, if the sandbox may be the cause. Otherwise nothing."""
+    def missing_packages(self) -> dict[str, str]:
+        """By spec, why each of the skill's packages could not be installed."""
 
 
 class Kind(SkillReader):

@@ -22,6 +22,8 @@ class Confinement:
     """Each is a `host:port`."""
     identities: tuple[tuple[str, FileIdentity], ...]
     """Each granted path, with the file that was there when this was made."""
+    runs_programs: bool = False
+    """Whether it is meant to run other people's programs, which may need their own /proc and a unix socket."""
 
     def is_current(self) -> bool:
         """Whether each granted path still leads to the same file.

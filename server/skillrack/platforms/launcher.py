@@ -140,6 +140,13 @@ def inherited_variables(names: Iterable[str]) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
+def kill_with_descendants(parent: psutil.Process) -> None:
+    """End a process and all below it. Raises `psutil.Error` if it has gone already."""
+    for process in (parent, *parent.children(recursive=True)):
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
 def resident_memory(process: psutil.Process) -> int:
     return process.memory_info().rss
 

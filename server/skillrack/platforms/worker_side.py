@@ -54,5 +54,13 @@ class WorkerSide(ABC):
         return shutil.which(name, path=self.search_path())
 
     @abstractmethod
-    def start_script(self, command: list[str], **popen_options: Any) -> "tuple[Popen[bytes], ProcessTree]":
+    def shell(self) -> str:
+        """The path of the shell that runs a skill's commands."""
+
+    def shell_command(self, line: str) -> list[str] | str:
+        """What to give `start_script`, to have the shell run a command line."""
+        return [self.shell(), "-c", line]
+
+    @abstractmethod
+    def start_script(self, command: list[str] | str, **popen_options: Any) -> "tuple[Popen[bytes], ProcessTree]":
         """Start a script in a tree of its own, so that it can be ended, or run `kill 0`, without harm to the worker."""

@@ -17,6 +17,7 @@ from skillrack.models import Permissions
 from skillrack.paths import ancestors, is_within
 from skillrack.platforms.confinement import Confinement, identity_of
 from skillrack.platforms.paths import interpreter_paths, system_paths
+from skillrack.platforms.programs import InstalledProgram, settings_paths
 from skillrack.platforms.support import support
 from skillrack.skills.code import Code
 from skillrack.skills.disk import DISABLED_MANIFEST_NAMES, is_scanned
@@ -26,21 +27,35 @@ from skillrack.skills.location import path_of_location
 _MAX_WATCHED_OWN_PATHS = 64
 
 
-def confinement_for(code: Code, held: Permissions, data_dir: str | None, protected: ProtectedPaths) -> Confinement:
+def confinement_for(
+    code: Code,
+    held: Permissions,
+    data_dir: str | None,
+    protected: ProtectedPaths,
+    *,
+    programs: tuple[InstalledProgram, ...] = (),
+    runs_programs: bool = False,
+) -> Confinement:
     """The confinement of a worker that runs this code with these permissions. Nothing on the disk is changed."""
     own = _own_paths(code, protected)
+    public = [*interpreter_paths(), *system_paths()]
+    if runs_programs:
+        public += settings_paths()
+    for program in programs:
+        public += program.reads
     shared: list[str] = []
-    for path in (*interpreter_paths(), *system_paths()):
+    for path in public:
         shared += without_private(path, protected)
     data = []
     if data_dir:
         data.append(os.path.realpath(data_dir))
-    watched = (*own[:_MAX_WATCHED_OWN_PATHS], *data, *held.read, *held.write)
+    watched = (*own[:_MAX_WATCHED_OWN_PATHS], *data, *held.read, *held.write, *(each.path for each in programs))
     return Confinement(
         mechanisms=support().mechanisms,
         read=(*shared, *own, *held.read),
         write=(*data, *held.write),
         network=held.network,
+        runs_programs=runs_programs,
         identities=tuple((path, identity_of(path)) for path in watched),
     )
 

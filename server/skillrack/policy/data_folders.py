@@ -46,6 +46,11 @@ def claim_data_dir(skill: Skill, catalog: Catalog, root: str) -> str:
     return data_dir
 
 
+def main_data_dir(name: str, root: str) -> str:
+    """The data folder that goes with a name, whoever owns it."""
+    return os.path.join(root, _folder_name(name))
+
+
 def follow_moves(old: Catalog, new: Catalog, root: str) -> None:
     """Record the new place of each owner that has been moved, so that no other folder can claim its data first."""
     gone = {}
@@ -54,7 +59,7 @@ def follow_moves(old: Catalog, new: Catalog, root: str) -> None:
         if skill and skill.needs_worker:
             gone[skill.name] = skill
     for name, before in gone.items():
-        owners = _read_owners(os.path.join(root, _folder_name(name)))
+        owners = _read_owners(main_data_dir(name, root))
         if os.path.realpath(before.path) not in owners:
             continue
         for location, skill in new.claims.get(name, {}).items():
@@ -64,7 +69,7 @@ def follow_moves(old: Catalog, new: Catalog, root: str) -> None:
 
 def _choose(skill: Skill, catalog: Catalog, root: str) -> _Choice:
     folder = os.path.realpath(skill.path)
-    main = os.path.join(root, _folder_name(skill.name))
+    main = main_data_dir(skill.name, root)
     digest = hashlib.sha256(os.fsencode(folder)).hexdigest()
     separate = f"{main}@{digest[:12]}"
     if os.path.isdir(separate):

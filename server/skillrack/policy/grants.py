@@ -4,6 +4,7 @@ There are five kinds of permission, each with a list of items: secrets, network,
 A skill's own grant is one that is written for it or for its part of the tree, and not for every skill.
 """
 
+import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,8 +14,10 @@ from skillrack.catalog.grant_scope import AppliedGrant
 from skillrack.config.source import Config
 from skillrack.models import Permissions, covers_address
 from skillrack.paths import is_within
-from skillrack.platforms.current import conventions
+from skillrack.platforms.programs import InstalledProgram
+from skillrack.policy.commands import grant_command
 from skillrack.policy.exposure import refusal
+from skillrack.policy.programs import UnusableProgram, granted_program
 from skillrack.skills.skill import Skill
 
 
@@ -32,6 +35,10 @@ class Access:
     """Why the grant under this skill's name does not apply to its folder."""
     refused: str | None
     """Why no grant could open the paths that it asks for. It then holds none of them."""
+    packages: tuple[str, ...]
+    """The packages that its grants add."""
+    programs: tuple[InstalledProgram, ...]
+    """The programs that its grants name, as far as they are installed."""
 
     @cached_property
     def has_missing(self) -> bool:
@@ -49,7 +56,7 @@ def access_under(grants: list[AppliedGrant], skill: Skill, catalog: Catalog) -> 
     config = catalog.config
     held: dict[str, list[str]] = {}
     missing: dict[str, list[str]] = {}
-    has_own_grant = _has_own_scripts_grant(skill, grants)
+    has_own_grant = _may_run_more_than_others(skill, grants)
 
     for kind, items in skill.manifest.permissions.to_json().items():
         for item in items:
@@ -74,14 +81,26 @@ def access_under(grants: list[AppliedGrant], skill: Skill, catalog: Catalog) -> 
         has_own_grant=has_own_grant,
         void_because=catalog.grant_scope.void_because(skill),
         refused=refused,
+        packages=tuple(spec for grant, _ in grants for spec in grant.packages),
+        programs=_usable_programs(grants, catalog),
     )
 
 
-def _has_own_scripts_grant(skill: Skill, grants: list[AppliedGrant]) -> bool:
-    """Whether a skill has scripts to run, and may run them by a grant that is not for every skill."""
-    if not skill.needs_worker or not skill.scripts:
+def _may_run_more_than_others(skill: Skill, grants: list[AppliedGrant]) -> bool:
+    """Whether a skill may run scripts, commands or programs by a grant that is not for every skill."""
+    if not skill.needs_worker:
         return False
-    return any(is_own and grant.scripts for grant, is_own in grants)
+    runs_scripts = bool(skill.scripts) and any(is_own and grant.allows_scripts for grant, is_own in grants)
+    return runs_scripts or skill.has_shell or any(grant.programs for grant, _ in grants)
+
+
+def _usable_programs(grants: list[AppliedGrant], catalog: Catalog) -> tuple[InstalledProgram, ...]:
+    programs = []
+    for grant, _ in grants:
+        for item in grant.programs:
+            with contextlib.suppress(UnusableProgram):  # `list` and `doctor` say why.
+                programs.append(granted_program(item, catalog))
+    return tuple(programs)
 
 
 def _resolve(kind: str, item: str, skill: Skill, config: Config) -> str:
@@ -124,15 +143,10 @@ def ungranted_calls(skill: Skill, catalog: Catalog) -> list[str]:
     return ungranted
 
 
-def denial(skill: Skill, access: Access, wanted: object, config: Config) -> SkillError:
+def denial(skill: Skill, access: Access, wanted: object, catalog: Catalog) -> SkillError:
     """Build the error for a call that needs what has not been granted. It gives the command that grants it."""
     message = f"{skill.name} asks for what it has not been granted: {wanted}."
     if access.void_because:
         message += f" Note that {access.void_because}."
-    message += f" Ask the user to review that and run: {grant_command(skill.name, config)}"
+    message += f" Ask the user to review that and run: {grant_command(skill, catalog)}"
     return SkillError(message, code="permission_denied")
-
-
-def grant_command(name: str, config: Config) -> str:
-    """Return the shell command that grants a skill what it asks for. It works from any folder."""
-    return conventions().join_command(["skillrack", "grant", name, *config.flags()])

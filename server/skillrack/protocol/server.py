@@ -17,7 +17,7 @@ from mcp.server.models import InitializationOptions
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.server.runner import serve_dual_era_loop
 
-from skillrack.calls.builtin import RUN_SKILL, VERSION
+from skillrack.calls.builtin import BUILT_INS, VERSION
 from skillrack.calls.origin import Callbacks, Origin
 from skillrack.calls.outcome import Outcome
 from skillrack.protocol.asking import Asking
@@ -29,7 +29,7 @@ from skillrack.protocol.results import tool_result
 from skillrack.protocol.skill_md.extension import SkillsExtension
 from skillrack.protocol.skill_md.prompts import Prompts
 from skillrack.protocol.tiers import Tiers
-from skillrack.protocol.tools import BUILT_IN_TOOLS, tool_definition
+from skillrack.protocol.tools import tool_definition
 from skillrack.rack import Rack
 
 # How long a call waits for its skill's dependencies. Claude Desktop gives a call up after about a minute.
@@ -105,7 +105,8 @@ class RackServer(Server[Any]):
         listing = await self.tiers.current(catalog)
         principal = principal_of(ctx.request)
         skill_tools = [tool_definition(skill) for skill in listing.skills if principal.may_use(skill)]
-        return {"tools": BUILT_IN_TOOLS + skill_tools, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+        tools = listing.built_in_tools + skill_tools
+        return {"tools": tools, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
     async def _call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> JsonObject:
         """Answer `tools/call`. A call that fails is a result too, unless there is no such tool."""
@@ -123,7 +124,7 @@ class RackServer(Server[Any]):
             return outcome  # It is a question for the user.
         # An unknown tool is a protocol error, unless its name was only an argument of run_skill. It shows by having no
         # version. The error's code would not do, since a skill can pass on its callee's unknown_skill.
-        if outcome.error and outcome.version is None and params.name != RUN_SKILL.name:
+        if outcome.error and outcome.version is None and params.name not in BUILT_INS:
             raise invalid_params(outcome.error.message, data=outcome.error.to_json())
         return tool_result(outcome)
 

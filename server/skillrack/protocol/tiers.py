@@ -1,7 +1,8 @@
 """Chooses the skills that `tools/list` shows in each catalog mode, and estimates what they cost a model's context.
 
 The mode "all" lists every skill, and "search" none. "tiered" lists those that the config pins and those that are often
-called, within a budget of tokens. A skill that is not listed can still be found and called through the built-in tools.
+called, within a budget of tokens. "auto" lists every skill while they fit that budget, and is "tiered" from then on.
+A skill that is not listed can still be found and called through the built-in tools.
 """
 
 import json
@@ -10,21 +11,22 @@ import math
 import string
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import anyio
 import anyio.to_thread
 
+from skillrack.calls.builtin import RUN_READ_ONLY
 from skillrack.catalog.catalog import Catalog
 from skillrack.config.source import Config
 from skillrack.problems import did_you_mean
 from skillrack.protocol.messages import JsonObject
-from skillrack.protocol.tools import BUILT_IN_TOOLS, tool_definition
+from skillrack.protocol.tools import BUILT_IN_TOOLS, RUN_READ_ONLY_TOOL, tool_definition
 from skillrack.skills.skill import Skill
 
 logger = logging.getLogger(__name__)
 
-MODES = ("all", "tiered", "search")
+MODES = ("all", "auto", "tiered", "search")
 
 _DAY_SECONDS = 86_400
 _DAYS_COUNTED = 14
@@ -49,10 +51,11 @@ class Listing:
 
     skills: list[Skill]
     warnings: list[str]
+    built_in_tools: list[JsonObject] = field(default_factory=BUILT_IN_TOOLS.copy)
 
     def tools(self) -> list[JsonObject]:
         """The definitions of all that is listed, with the built-in tools first."""
-        return BUILT_IN_TOOLS + [tool_definition(skill) for skill in self.skills]
+        return self.built_in_tools + [tool_definition(skill) for skill in self.skills]
 
 
 def listing(catalog: Catalog, mode: str, calls: Mapping[str, int]) -> Listing:
@@ -60,8 +63,26 @@ def listing(catalog: Catalog, mode: str, calls: Mapping[str, int]) -> Listing:
     if mode == "search":
         return Listing(skills=[], warnings=[])
     if mode == "tiered":
-        return _tiered_listing(catalog, calls)
-    return _full_listing(catalog)
+        return _tiered_listing(catalog, calls, BUILT_IN_TOOLS)
+    if mode == "all" or _all_fit(catalog):
+        return _full_listing(catalog)
+    if RUN_READ_ONLY.name in catalog.skills:  # The built-in tool gives way to a user's skill.
+        return _tiered_listing(catalog, calls, BUILT_IN_TOOLS)
+    return _tiered_listing(catalog, calls, [*BUILT_IN_TOOLS, RUN_READ_ONLY_TOOL])
+
+
+def _all_fit(catalog: Catalog) -> bool:
+    """Whether a list of every skill is within the limits under [tiered]."""
+    settings = catalog.config.settings.tiered
+    if len(catalog.skills) + len(BUILT_IN_TOOLS) > settings.max_tools:
+        return False
+    return tokens(_full_listing(catalog).tools()) <= settings.budget
+
+
+def _depends_on_calls(catalog: Catalog) -> bool:
+    """Whether the call log has a say in what is listed."""
+    mode = catalog.config.settings.catalog
+    return mode == "tiered" or (mode == "auto" and not _all_fit(catalog))
 
 
 def _full_listing(catalog: Catalog) -> Listing:
@@ -72,16 +93,16 @@ def _full_listing(catalog: Catalog) -> Listing:
         warnings.append(
             f"{tool_count} tools are listed. Models choose badly among so many, and clients have limits: "
             f"{_CURSOR_MAX_TOOLS} to 80 in Cursor, {_VSCODE_MAX_TOOLS} in VS Code. "
-            'Set catalog = "tiered" or "search" in the config.'
+            'Set catalog = "auto", "tiered" or "search" in the config.'
         )
     return Listing(skills, warnings)
 
 
-def _tiered_listing(catalog: Catalog, calls: Mapping[str, int]) -> Listing:
+def _tiered_listing(catalog: Catalog, calls: Mapping[str, int], built_in_tools: list[JsonObject]) -> Listing:
     """Fill the budget with the pinned skills in their order, and then with the most called."""
     settings = catalog.config.settings.tiered
-    tokens_left = settings.budget - tokens(BUILT_IN_TOOLS)
-    max_skills = settings.max_tools - len(BUILT_IN_TOOLS)
+    tokens_left = settings.budget - tokens(built_in_tools)
+    max_skills = settings.max_tools - len(built_in_tools)
     candidates = dict.fromkeys([*settings.pinned, *_often_called(calls)])
     chosen: list[Skill] = []
     warnings = []
@@ -98,7 +119,7 @@ def _tiered_listing(catalog: Catalog, calls: Mapping[str, int]) -> Listing:
         elif name in settings.pinned:
             warnings.append(f"{name} is pinned, but does not fit. Raise `budget` or `max_tools` under [tiered].")
     chosen.sort(key=lambda skill: skill.name)
-    return Listing(chosen, warnings)
+    return Listing(chosen, warnings, built_in_tools)
 
 
 def _often_called(calls: Mapping[str, int]) -> list[str]:
@@ -124,7 +145,7 @@ def call_counts(config: Config) -> dict[str, int] | None:
                 counts = log.successes(midnight, now)
             return counts
     except StoreError as error:
-        if config.settings.catalog == "tiered":
+        if config.settings.catalog in ("auto", "tiered"):
             logger.warning("%s Often-called skills may be missing from the list.", error)
         return None
 
@@ -146,7 +167,7 @@ class Tiers:
         """What the catalog's mode lists now."""
         mode = catalog.config.settings.catalog
         async with self._lock:
-            if mode == "tiered":
+            if _depends_on_calls(catalog):
                 await self._count_calls_if_due(catalog.config)
         current = listing(catalog, mode, self._calls)
         self._log_new_warnings(current.warnings)

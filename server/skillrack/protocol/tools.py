@@ -1,6 +1,6 @@
 """Describes skills as MCP tools. The definitions are plain dicts, which the SDK checks on the way out."""
 
-from skillrack.calls.builtin import BUILT_INS, FIND_SKILLS, BuiltIn
+from skillrack.calls.builtin import FIND_SKILLS, RUN_READ_ONLY, RUN_SKILL, BuiltIn
 from skillrack.protocol.messages import JsonObject
 from skillrack.schema.patterns import is_portable
 from skillrack.schema.schema import patterns_of
@@ -26,13 +26,14 @@ def _built_in_definition(built_in: BuiltIn) -> JsonObject:
         "description": built_in.description,
         "inputSchema": built_in.parameters.json,
     }
-    if built_in is FIND_SKILLS:
+    if built_in is not RUN_SKILL:
         tool["annotations"] = {"readOnlyHint": True}
     return tool
 
 
-BUILT_IN_TOOLS = [_built_in_definition(built_in) for built_in in BUILT_INS.values()]
-"""`find_skills` and `run_skill`, which are always listed, whichever skills are."""
+BUILT_IN_TOOLS = [_built_in_definition(FIND_SKILLS), _built_in_definition(RUN_SKILL)]
+"""The tools that are always listed, whichever skills are."""
+RUN_READ_ONLY_TOOL = _built_in_definition(RUN_READ_ONLY)
 
 
 def tool_definition(skill: Skill) -> JsonObject:

@@ -77,7 +77,7 @@ def copy_data(skill: Skill, real: Catalog, trial: Catalog, scratch: str) -> None
     The replay then works on the copies, so that it spoils nothing. `real` is the catalog that is served. `trial` is the
     one that the replay runs in, where the candidate that --against names, if any, has taken the skill's place.
     """
-    real_data_root = os.path.join(real.config.state, "data")
+    real_data_root = real.config.data_root
     names = [skill.name]
     for name in names:  # The list grows as callees are found.
         tried = trial.find(name)

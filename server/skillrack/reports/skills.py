@@ -5,8 +5,10 @@ from typing import Any
 from skillrack.catalog.catalog import Catalog
 from skillrack.catalog.entry import CatalogEntry
 from skillrack.catalog.import_faults import known_fault
+from skillrack.policy.commands import grant_command
 from skillrack.policy.exposure import exposures
-from skillrack.policy.grants import access_of, grant_command, ungranted_calls
+from skillrack.policy.grants import access_of, ungranted_calls
+from skillrack.policy.idle_grants import idle_grants
 from skillrack.problems import Problem
 from skillrack.skills.location import path_of_location
 from skillrack.skills.skill import Skill
@@ -34,7 +36,7 @@ def skill_entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, An
     not_granted = dict(access.missing.to_json())
     if ungranted_callees:
         not_granted["calls"] = ungranted_callees
-    requirements = skill.code.requirements
+    dependencies = dict.fromkeys((*(skill.code.packages or ()), *access.packages))
     return {
         **skill.summary(),
         "form": skill.kind,
@@ -43,7 +45,9 @@ def skill_entry(skill: Skill, catalog: Catalog, is_faulty: bool) -> dict[str, An
         "owner": skill.manifest.owner,
         "status": status,
         "permissions": skill.manifest.permissions.to_json(),
-        "dependencies": list(requirements.packages) if requirements else [],
+        "dependencies": list(dependencies),
+        "programs": [program.path for program in access.programs],
+        "shell": skill.has_shell,
         "not_granted": not_granted,
     }
 
@@ -68,7 +72,7 @@ def inventory(catalog: Catalog) -> dict[str, list[dict[str, Any]]]:
     return {
         "skills": rows,
         "problems": [problem.to_json() for problem in problems],
-        "warnings": [warning.to_json() for warning in catalog.warnings],
+        "warnings": [warning.to_json() for warning in (*catalog.warnings, *idle_grants(catalog))],
     }
 
 
@@ -82,7 +86,7 @@ def _served_row(skill: Skill, catalog: Catalog, import_fault: Problem | None) ->
         reason = str(import_fault)
     remedy = None
     if listed["not_granted"] and not is_canary:
-        remedy = grant_command(skill.name, catalog.config)
+        remedy = grant_command(skill, catalog)
     return {
         "name": listed["name"],
         "version": listed["version"],

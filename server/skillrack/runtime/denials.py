@@ -14,7 +14,7 @@ from skillrack.platforms.worker_side import Rules
 UNNAMED_DENIAL = "The sandbox refused an operation"
 """How the message begins when the worker cannot tell what was refused. The server may know more."""
 
-_THEN_GRANT = "and the user must then run `skillrack grant`"
+_THEN_GRANT = "and the user must then run `skillrack grant`."  # The server writes the whole command out.
 _MAX_CAUSES = 50
 
 
@@ -78,11 +78,11 @@ def _describe_denial(error: OSError, rules: Rules) -> str | None:
     if _is_below(path, rules["read"]) or not os.path.exists(path):
         return (
             f"The skill may not write to or run {path}. Its author must use ctx.data_dir or list the path under "
-            f"permissions.write, {_THEN_GRANT}. Skills' own folders cannot be granted."
+            f"permissions.write, which cannot open a skill's own folder, {_THEN_GRANT}"
         )
     return (
         f"The skill may not open {path}. Its author must list that under permissions.read (or permissions.write, "
-        f"to change it), {_THEN_GRANT}. The config, secret files and the state folder cannot be granted."
+        f"to change it), which cannot open the config, secret files or the state folder, {_THEN_GRANT}"
     )
 
 

@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from skillrack.config.grant import Grant
+from skillrack.config.source import Config
 from skillrack.problems import Problem
 from skillrack.skills.disk import Listings
 from skillrack.skills.folder_manifest import FolderManifest, read_folder_manifest
@@ -76,6 +78,10 @@ class SkillReader(ABC):
 
         Raises `ProblemError` for a mistake in the user's files.
         """
+
+    def as_granted(self, skill: Skill, grants: list[Grant], config: Config) -> Skill:
+        """The version of a skill to serve under its grants. Only a kind that `takes_direct_grants` is asked."""
+        return skill
 
     def check_fit(self, skill: Skill, find: FindSkill) -> Problem | None:
         """Why a skill cannot work with its `planned_calls`, the skills that its steps call. None if it can."""

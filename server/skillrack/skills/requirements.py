@@ -1,7 +1,4 @@
-"""Collects the Python packages that a skill asks for.
-
-Only names and versions are accepted, never URLs, paths or options, so that an install runs nobody's code.
-"""
+"""Collects the packages that a skill asks for."""
 
 import os
 import platform
@@ -10,16 +7,13 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
 from skillrack import limits
-from skillrack.problems import Problem, ProblemError, read_text, show_value
+from skillrack.package_specs import normalize_spec
+from skillrack.problems import Problem, ProblemError, read_text
 from skillrack.skills.disk import Listing, Stamps
 
-# An installer takes a name with one of these endings for a file.
-_ARCHIVES = (".whl", ".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz", ".xz", ".txz", ".lz", ".tlz", ".lzma", ".zst")
-_MAX_DEPENDENCY_CHARS = 300
 _SCRIPT_BLOCK_START = "# /// script"
 _SCRIPT_BLOCK_END = "# ///"
 
@@ -55,32 +49,10 @@ def collect(wanted: list[Dependency]) -> Requirements | None:
 
 
 def _normalize(dependency: Dependency) -> str:
-    """Check a dependency, and return it in the standard spelling."""
-    text = dependency.text.strip()
-    requirement = _parse_requirement(text)
-    if requirement is None:
-        without_password = re.sub("://[^/]*@", "://", text)
-        reason = (
-            f"the dependency {show_value(without_password)} must be a name with optional versions, such as "
-            '"httpx>=0.28". URLs, paths and pip options are refused: packages come only from the configured index.'
-        )
-        raise ProblemError(Problem(dependency.file, dependency.line, reason))
-    requirement.name = re.sub(r"[-_.]+", "-", requirement.name).lower()
-    return str(requirement)
-
-
-def _parse_requirement(text: str) -> Requirement | None:
-    """Parse a package's name with optional versions. Anything else gives None."""
-    has_option = " -" in text
-    if has_option or len(text) > _MAX_DEPENDENCY_CHARS or not text.isprintable():
-        return None
     try:
-        requirement = Requirement(text)
-    except InvalidRequirement:
-        return None
-    if requirement.url or requirement.name.lower().endswith(_ARCHIVES):
-        return None
-    return requirement
+        return normalize_spec(dependency.text)
+    except ValueError as error:
+        raise ProblemError(Problem(dependency.file, dependency.line, f"the dependency {error}.")) from None
 
 
 def from_requirements_file(

@@ -6,6 +6,7 @@ a `Skill`, which the catalog then serves.
 
 import hashlib
 import os
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -38,6 +39,8 @@ class Traits:
     """Its function and its schema are written apart, so the two can disagree."""
     serves_files: bool = False
     """Its tool takes a `file` argument, and returns that bundled file."""
+    takes_direct_grants: bool = False
+    """It was written for other hosts, so a grant can give it a shell, and permissions that it does not ask for."""
     local_result_keys: tuple[str, ...] = ()
     """Keys of its result that depend on where the skill lies, and so differ between two copies."""
 
@@ -61,8 +64,10 @@ class Skill:
     """The SKILL.md in its folder, if there is one."""
     scripts: tuple[str, ...] = ()
     """The bundled scripts that a grant of `scripts` lets it run."""
-    with_scripts: "Skill | None" = None
-    """What it becomes once its scripts are granted."""
+    has_shell: bool = False
+    """Whether a grant lets it run any command."""
+    is_direct: bool = False
+    """Whether its manifest's permissions include those of a direct grant, which its author did not ask for."""
     planned_calls: dict[str, bool] = field(default_factory=dict)
     """The skills that its steps call. Each maps to whether this skill cannot succeed without that call."""
 
@@ -110,7 +115,7 @@ class Skill:
     @property
     def content(self) -> object:
         """A value that is equal for two skills with the same manifest and code in the same location."""
-        return self.manifest, self.category, self.code.digest, self.instructions, self.needs_worker
+        return self.manifest, self.category, self.code.digest, self.instructions, self.needs_worker, self.has_shell
 
     @cached_property
     def fingerprint(self) -> str:
@@ -135,21 +140,22 @@ class Skill:
 
         A location below the config's folder is taken relative to that, so the name survives a move of the project.
         """
+        return self.variant(config_folder, lambda: self._with_qualified_name(config_folder))
+
+    def variant(self, key: Hashable, make: Callable[[], "Skill"]) -> "Skill":
+        """A changed copy, made once for each key. Skills are compared by identity, so each reload must get the same."""
+        if key not in self._variants:
+            self._variants[key] = make()
+        return self._variants[key]
+
+    @cached_property
+    def _variants(self) -> dict[Hashable, "Skill"]:
+        return {}
+
+    def _with_qualified_name(self, config_folder: str) -> "Skill":
         location = self.location
         if is_within(location, config_folder):
             location = os.path.relpath(location, config_folder).replace(os.sep, "/")
-        if location in self._qualified_copies:
-            return self._qualified_copies[location]
-
         location_hash = hashlib.sha256(os.fsencode(location)).hexdigest()
         name = f"{self.name[:_QUALIFIED_STEM_CHARS]}-{location_hash[:_QUALIFIED_HASH_CHARS]}"
-        copy = replace(self, manifest=self.manifest.changed(name=name))
-        if self.with_scripts:
-            copy = replace(copy, with_scripts=self.with_scripts.qualified(config_folder))
-        self._qualified_copies[location] = copy
-        return copy
-
-    @cached_property
-    def _qualified_copies(self) -> dict[str, "Skill"]:
-        # Skills are compared by identity, so each reload must get the same copy.
-        return {}
+        return replace(self, manifest=self.manifest.changed(name=name))

@@ -32,14 +32,14 @@ def skill_to_json(skill: Skill) -> dict[str, Any]:
         "code": _code_to_json(skill.code),
         "needs_worker": skill.needs_worker,
         "scripts": skill.scripts,
+        "has_shell": skill.has_shell,
+        "is_direct": skill.is_direct,
         "planned_calls": skill.planned_calls,
     }
     if skill.returns:
         data["returns"] = skill.returns.json
     if skill.instructions:
         data["instructions"] = asdict(skill.instructions)
-    if skill.with_scripts:
-        data["with_scripts"] = skill_to_json(skill.with_scripts)
     return data
 
 
@@ -50,8 +50,6 @@ def skill_from_json(data: dict[str, Any]) -> Skill:
         optional["returns"] = Schema(data["returns"])
     if "instructions" in data:
         optional["instructions"] = _INSTRUCTIONS.validate_python(data["instructions"])
-    if "with_scripts" in data:
-        optional["with_scripts"] = skill_from_json(data["with_scripts"])
     return Skill(
         kind=data["kind"],
         traits=_TRAITS.validate_python(data["traits"]),
@@ -62,6 +60,8 @@ def skill_from_json(data: dict[str, Any]) -> Skill:
         code=_code_from_json(data["code"]),
         needs_worker=data["needs_worker"],
         scripts=tuple(data["scripts"]),
+        has_shell=data["has_shell"],
+        is_direct=data["is_direct"],
         planned_calls=data["planned_calls"],
         **optional,
     )

@@ -5,7 +5,7 @@ is one `Job`, which the `Pool` gives to such a worker.
 """
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import anyio
@@ -28,7 +28,7 @@ _MAX_BACKOFF_SECONDS = 5.0
 
 @dataclass(slots=True)
 class Request:
-    """One call to run. The fields with defaults are filled in when it fails."""
+    """One call to run. The fields with defaults are filled in as it runs."""
 
     call_id: str
     arguments_json: str
@@ -47,6 +47,8 @@ class Request:
     """Whether an attempt lost its worker while it ran."""
     raised_unexpectedly: bool = False
     """Whether the handler, in any attempt, raised something other than a `SkillError`."""
+    refused_hosts: Sequence[str] = ()
+    """See `Job.refused_hosts`."""
 
 
 @dataclass(slots=True)
@@ -140,6 +142,7 @@ async def _attempt(plan: Plan, request: Request, job: Job, pool: Pool, *, is_fir
         request.was_cut_off |= job.stage == "running"
         return _Failure(error, may_retry=error.code == "crashed")
     if reply["type"] == "done":
+        request.refused_hosts = job.refused_hosts
         return result_of(reply)
     request.traceback = reply["detail"]
     request.raised_unexpectedly |= reply.get("is_unexpected") is True

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -57,6 +57,8 @@ class Job:
     """Whether another job has run in its worker at the same time."""
     ending: Done | Failed | Exception | None = None
     """The worker's last message about it, or the error to raise if the worker was lost. None until it has ended."""
+    refused_hosts: Sequence[str] = ()
+    """For a worker that runs other programs, each `host:port` that it was refused while the job ran."""
     nested_call_count: int = 0
     """How many of its nested calls are under way."""
 

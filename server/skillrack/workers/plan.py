@@ -4,7 +4,6 @@ A catalog is the skills and the config as of one reload. A plan joins a skill's 
 permissions that it asks for are granted, with the `Program` (code, sandbox and folders) that its worker starts with.
 """
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +12,8 @@ from skillrack import limits
 from skillrack.api.errors import SkillError
 from skillrack.catalog.catalog import Catalog
 from skillrack.config.source import Config
-from skillrack.models import Permissions
+from skillrack.packages.sets import PackageSet, package_sets
+from skillrack.platforms.confinement import Confinement
 from skillrack.platforms.current import conventions, launcher
 from skillrack.platforms.support import support
 from skillrack.policy.confinement import confinement_for, create_writable_paths, without_smuggled
@@ -23,7 +23,6 @@ from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import Problem
 from skillrack.skills.code import Code
 from skillrack.skills.skill import Skill
-from skillrack.workers.packages import packages_folder
 from skillrack.workers.program import Program
 
 NoteImport = Callable[[Code, Problem | None], None]
@@ -54,8 +53,14 @@ class Plan:
         """The same plan for other code, such as the skill's code with the dependencies that one script adds."""
         if code is self.skill.code:
             return self
-        program = replace(self.program, code=code, packages=_packages(code, self.config), on_import=lambda _: None)
+        packages = _packages(self.skill, code, self.access, self.config)
+        program = replace(self.program, code=code, packages=packages, on_import=lambda _: None)
         return replace(self, program=program)
+
+    def with_installed_packages(self) -> "Plan":
+        """The same plan without the sets that could not be installed. Once they are, it is another worker's."""
+        installed = tuple(packages for packages in self.program.packages if packages.is_installed())
+        return replace(self, program=replace(self.program, packages=installed))
 
     def explain_failure(self, text: str) -> str:
         """A sentence to add to a failure's text if the sandbox may have caused it, and otherwise nothing."""
@@ -101,7 +106,7 @@ class Planner:
         if data_dir == plan.program.data_dir and plan.is_current():
             return plan
         if confinement:
-            confinement = confinement_for(skill.code, plan.access.held, data_dir, plan.catalog.protected_paths)
+            confinement = _confinement(replace(plan.program, data_dir=data_dir), plan.catalog)
         self._plans.pop(skill, None)  # The next call's access is checked against the disk as it is now.
         return replace(plan, program=replace(plan.program, confinement=confinement, data_dir=data_dir))
 
@@ -111,40 +116,48 @@ class Planner:
 
     def program_to_describe(self, code: Code, catalog: Catalog) -> Program:
         """The program that lists the skills in a *.skill.py file. It has no grants and no data folder."""
-        return self._make_program(code.entry, code, held=Permissions(), data_dir=None, catalog=catalog)
+        packages = package_sets(code.packages or (), optional=(), config=catalog.config)
+        return self._complete(Program(code.entry, code, redact=str, packages=packages), catalog)
 
     def _make_plan(self, skill: Skill, catalog: Catalog) -> Plan:
         access = access_of(skill, catalog)
-        if skill.needs_worker:
-            data_dir = data_dir_of(skill, catalog, self._data_root_for(catalog.config))
-            program = self._make_program(skill.name, skill.code, access.held, data_dir, catalog)
-            program = replace(program, skill=skill, max_workers=_max_workers(skill, catalog.config))
-        else:
-            program = Program(skill.name, skill.code, redact=str)  # No worker runs it, so there is nothing to redact.
-        return Plan(skill, catalog, access, program)
+        program = Program(skill.name, skill.code, redact=str)
+        if not skill.needs_worker:  # No worker runs it, so there is nothing to redact.
+            return Plan(skill, catalog, access, program)
 
-    def _make_program(
-        self, name: str, code: Code, held: Permissions, data_dir: str | None, catalog: Catalog
-    ) -> Program:
         config = catalog.config
-        sent_code = code
+        packages = _packages(skill, skill.code, access, config)
+        runs_own_programs = skill.has_shell or bool(skill.scripts)
+        program = replace(
+            program,
+            skill=skill,
+            held=access.held.model_copy(update={"calls": ()}),  # The server checks each nested call, so none is given.
+            secret_sources=tuple((secret, config.settings.secrets.get(secret)) for secret in access.held.secrets),
+            data_dir=data_dir_of(skill, catalog, self._data_root_for(config)),
+            packages=packages,
+            programs=access.programs,
+            runs_programs=runs_own_programs or bool(access.programs) or any(each.is_npm for each in packages),
+            max_workers=_max_workers(skill, config),
+        )
+        return Plan(skill, catalog, access, self._complete(program, catalog))
+
+    def _complete(self, program: Program, catalog: Catalog) -> Program:
+        """Add what every program gets: its sandbox, its limits, and the ways in which it reports back."""
+        config = catalog.config
+        sent_code = program.code
         confinement = None
         if config.settings.sandbox != "off" and support().mechanisms:
             # The server reads the sources, so it withholds any that a symlink fetches from outside the skill's reach.
-            sent_code = without_smuggled(code, held, catalog.protected_paths)
-            confinement = confinement_for(code, held, data_dir, catalog.protected_paths)
+            sent_code = without_smuggled(program.code, program.held, catalog.protected_paths)
+            confinement = _confinement(program, catalog)
         config_limits = config.settings.limits
         max_temp = config_limits.max_temp_mb * limits.MIB if config_limits.max_temp_mb else None
-        return Program(
-            name,
-            sent_code,
-            redact=lambda text: self._issued_secrets.redactor(name).text(text),
-            on_import=partial(self._note_import, code),
-            held=held.model_copy(update={"calls": ()}),  # The server checks each nested call, so none is given.
-            secret_sources=tuple((secret, config.settings.secrets.get(secret)) for secret in held.secrets),
+        return replace(
+            program,
+            code=sent_code,
+            redact=lambda text: self._issued_secrets.redactor(program.name).text(text),
+            on_import=partial(self._note_import, program.code),
             confinement=confinement,
-            data_dir=data_dir,
-            packages=_packages(code, config),
             state_folder=config.state,
             max_memory=config_limits.max_memory_mb * limits.MIB,
             max_temp=max_temp,
@@ -152,7 +165,7 @@ class Planner:
         )
 
     def _data_root_for(self, config: Config) -> str:
-        return self._data_root or os.path.join(config.state, "data")
+        return self._data_root or config.data_root
 
 
 def unmet_sandbox(config: Config) -> SkillError | None:
@@ -172,7 +185,20 @@ def _max_workers(skill: Skill, config: Config) -> int:
     return 1
 
 
-def _packages(code: Code, config: Config) -> str | None:
-    if code.packages is None:
-        return None
-    return packages_folder(code.packages, config)
+def _confinement(program: Program, catalog: Catalog) -> Confinement:
+    return confinement_for(
+        program.code,
+        program.held,
+        program.data_dir,
+        catalog.protected_paths,
+        programs=program.programs,
+        runs_programs=program.runs_programs,
+    )
+
+
+def _packages(skill: Skill, code: Code, access: Access, config: Config) -> tuple[PackageSet, ...]:
+    """The sets for a skill's code. Under a direct grant, a package that does not install costs only what needs it."""
+    listed = code.packages or ()
+    if skill.is_direct:
+        return package_sets(required=(), optional=listed + access.packages, config=config)
+    return package_sets(required=listed, optional=access.packages, config=config)

@@ -12,8 +12,8 @@ from skillrack.runtime.messages import Done, Failed
 from skillrack.skills.code import Code
 from skillrack.skills.skill import Skill
 from skillrack.workers.frames import is_description
+from skillrack.workers.installer import Installer, first_problem, wait_for_installs
 from skillrack.workers.job import Job
-from skillrack.workers.packages import Installer
 from skillrack.workers.plan import Planner, unmet_sandbox
 from skillrack.workers.pool import Pool
 from skillrack.workers.program import ImportFault, Program
@@ -44,6 +44,7 @@ class Prober:
         problem = await self._install(plan.program, plan.config)
         if problem:
             return problem
+        plan = plan.with_installed_packages()
         seconds = max(skill.manifest.timeout, _MIN_IMPORT_SECONDS)
         async with self.turns.take(skill.location):
             if not self._pool.has_worker(plan.program, principal=None):
@@ -76,11 +77,9 @@ class Prober:
 
     async def _install(self, program: Program, config: Config) -> Problem | None:
         """Wait for the program's dependencies. Returns why they cannot be installed, if they cannot."""
-        install = self._installer.start(program, config)
-        if install is None:
-            return None
-        await install.finished.wait()
-        return install.problem_for(program)
+        installs = self._installer.start(program, config)
+        await wait_for_installs(installs, progress=None)
+        return first_problem(installs, program)
 
     async def _run(self, program: Program, job: Job, seconds: float) -> Done | Failed | Problem:
         """Run a job, and give up on it if its worker takes too long."""

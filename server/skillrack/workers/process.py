@@ -1,11 +1,11 @@
 """The operating system's side of one worker: its process tree, its home folder and its sandbox."""
 
-import contextlib
 import os
 import signal
 import uuid
 from dataclasses import replace
 
+from skillrack.files import remove_folder
 from skillrack.platforms.confinement import Confinement
 from skillrack.platforms.current import launcher
 from skillrack.platforms.network_filter import NetworkFilter, describe_refusals
@@ -40,6 +40,10 @@ class WorkerProcess:
         self.home = self._homes.make(self._program.state_folder)
         try:
             variables = launcher().environment(self.home or os.devnull, self._token)
+            if self._program.runs_programs and self.home:
+                from skillrack.workers.equipment import equip
+
+                variables |= equip(self._program, self.home, variables["PATH"])
             inherited_descriptors: tuple[int, ...] = ()
             if self._program.confinement:
                 self.sandbox = self._make_sandbox(self._program.confinement)
@@ -54,8 +58,7 @@ class WorkerProcess:
             )
         except OSError:
             if self.home:
-                with contextlib.suppress(OSError):
-                    os.rmdir(self.home)
+                remove_folder(self.home)
             raise
 
     def adopt(self, pid: int) -> None:
@@ -68,11 +71,12 @@ class WorkerProcess:
     def send_start(self) -> None:
         """Send the process its rules and the skill's code."""
         code = self._program.code
+        python_folders = [packages.folder for packages in self._program.packages if not packages.is_npm]
         start = Start(
             rules=self.sandbox.rules() if self.sandbox else None,
             max_memory=self._program.max_memory,
             process_ceiling=self._process_ceiling(),
-            packages=self._program.packages,
+            packages=python_folders[0] if python_folders else None,
             folder=code.folder,
             entry=code.entry,
             function=code.function,
@@ -123,8 +127,8 @@ class WorkerProcess:
 
     def _make_sandbox(self, confinement: Confinement) -> Sandbox:
         """A sandbox that also opens this worker's packages and its home folder."""
-        if self._program.packages:
-            confinement = replace(confinement, read=(*confinement.read, os.path.realpath(self._program.packages)))
+        for packages in self._program.packages:
+            confinement = replace(confinement, read=(*confinement.read, os.path.realpath(packages.folder)))
         if self.home:
             confinement = replace(confinement, write=(*confinement.write, os.path.realpath(self.home)))
         network_filter = NetworkFilter(confinement.network, log=self._output.log)

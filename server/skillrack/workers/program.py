@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from skillrack.models import Permissions
+from skillrack.package_specs import package_name
+from skillrack.packages.sets import PackageSet
 from skillrack.platforms.confinement import Confinement
+from skillrack.platforms.programs import InstalledProgram, locate_node
 from skillrack.problems import Problem
 from skillrack.skills.code import Code
 from skillrack.skills.skill import Skill
@@ -32,8 +35,12 @@ class Program:
     confinement: Confinement | None = None
     """The paths and hosts that it may reach. None if it runs with no sandbox."""
     data_dir: str | None = None
-    packages: str | None = None
-    """The folder of its dependencies."""
+    packages: tuple[PackageSet, ...] = ()
+    """Its dependencies, and the packages in its grant."""
+    programs: tuple[InstalledProgram, ...] = ()
+    """The other programs that its grant names."""
+    runs_programs: bool = False
+    """Whether it is meant to run scripts, commands or other programs."""
     state_folder: str | None = None
     """Where its home folder is made."""
     max_memory: int | None = None
@@ -47,8 +54,21 @@ class Program:
     @cached_property
     def key(self) -> str:
         """What tells programs apart. It is text, whose hash Python keeps, because every call looks it up."""
-        given = (self.held.to_json(), self.secret_sources, self.confinement, self.data_dir, self.packages)
-        return repr((self.name, self.code.identity, given, self.max_memory, self.max_temp, self.max_processes))
+        given = (self.held.to_json(), self.secret_sources, self.confinement, self.data_dir)
+        tools = (self.packages, self.programs)
+        # A worker must not outlive a change of these, since revocation goes by the skill that it was started for.
+        terms = self.skill and (self.skill.has_shell, self.skill.is_direct)
+        bounds = (self.max_memory, self.max_temp, self.max_processes)
+        return repr((self.name, self.code.identity, given, tools, terms, bounds))
+
+    @property
+    def node(self) -> str | None:
+        return locate_node(self.programs)
+
+    @property
+    def package_names(self) -> list[str]:
+        """The names of the packages in its sets, whether or not they could be installed."""
+        return [package_name(spec) for packages in self.packages for spec in packages.specs]
 
     @property
     def entry_file(self) -> str:

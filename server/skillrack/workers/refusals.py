@@ -23,7 +23,7 @@ def explain_failure(failure: Failed, job: Job, network_filter: NetworkFilter) ->
     if refused and error["code"] in _CODES_THAT_MAY_HIDE_A_REFUSAL:
         message = describe_refusals(refused)
         if not error["message"].startswith(UNNAMED_DENIAL):
-            message += f" {error['message']}"
+            message = f"{error['message'].rstrip('.')}. {message}"
         failure["error"] = Error(code="permission_denied", message=message)
         failure["retry"] = False
     failure["error"]["message"] += launcher().explain_failure(text)

@@ -7,6 +7,7 @@ outlasts its call. So it is not enough to refuse the next call: the worker must 
 from skillrack.api.errors import SkillError
 from skillrack.catalog.catalog import Catalog
 from skillrack.catalog.grant_scope import AppliedGrant
+from skillrack.config.shell import gives_shell
 from skillrack.config.source import Config
 from skillrack.platforms.support import support
 from skillrack.policy.grants import access_under
@@ -30,13 +31,20 @@ def revoked(program: Program, lost: str) -> SkillError:
 
 def _lost_grants(program: Program, skill: Skill, catalog: Catalog) -> list[str]:
     grants = _standing_grants(skill, catalog)
-    still_held = access_under(grants, skill, catalog).held.to_json()
+    access = access_under(grants, skill, catalog)
+    still_held = access.held.to_json()
 
     lost = []
     for kind, items in program.held.to_json().items():
         lost += [f"{kind} {item}" for item in items if item not in still_held.get(kind, ())]
-    if skill.scripts and not any(grant.scripts for grant, _ in grants):
+    still_granted = {each.name for each in access.programs}
+    lost += [f"the program {each.name}" for each in program.programs if each.name not in still_granted]
+    if skill.scripts and not any(grant.allows_scripts for grant, _ in grants):
         lost.append("scripts")
+    if skill.has_shell and not any(gives_shell(grant, catalog.config) for grant, _ in grants):
+        lost.append("shell")
+    elif skill.is_direct and not any(grant.is_direct for grant, _ in grants):
+        lost.append("direct")
     return lost
 
 

@@ -1,6 +1,5 @@
 """How the rest of the server runs skills' code in worker processes. It ties this package's parts together."""
 
-import itertools
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager
 from functools import cache, partial
@@ -21,9 +20,9 @@ from skillrack.workers import checker
 from skillrack.workers.attempts import Attempts, Request, cannot_start
 from skillrack.workers.background import Background
 from skillrack.workers.homes import Homes
+from skillrack.workers.installer import Installer, first_problem, wait_for_installs
 from skillrack.workers.job import NestedCall, Progress
 from skillrack.workers.monitor import monitor
-from skillrack.workers.packages import Install, Installer
 from skillrack.workers.plan import NoteImport, Plan, Planner, unmet_sandbox
 from skillrack.workers.pool import Pool
 from skillrack.workers.probes import Prober
@@ -78,22 +77,33 @@ class Runner:
         """The permissions that the skill holds, and how it would be run. Nothing on the disk is changed."""
         return self._planner.plan(skill, catalog)
 
-    async def wait_until_ready(self, plan: Plan, deadline: float, progress: Progress | None) -> None:
-        """Wait for the skill's dependencies. Raises `SkillError` unless it can be started by the deadline."""
+    async def wait_until_ready(self, plan: Plan, deadline: float, progress: Progress | None) -> Plan:
+        """Wait for the skill's packages, and return the plan to run. Raises `SkillError` if it cannot start in time."""
         unmet = unmet_sandbox(plan.config)
         if unmet:
             raise unmet
-        install = self._installer.start(plan.program, plan.config)
-        if install is None:
-            return
-        with anyio.CancelScope(deadline=deadline) as waiting:
-            await _wait_for_install(install, progress)
-        if waiting.cancelled_caught:
-            message = f"The dependencies of {plan.skill.name} are still being installed ({install.latest_line})."
-            raise SkillError(f"{message} Try again soon.", code="unavailable")
-        problem = install.problem_for(plan.program)
+        installs = self._installer.start(plan.program, plan.config)
+        if not installs:
+            return plan
+        with anyio.CancelScope(deadline=deadline):
+            await wait_for_installs(installs, progress)
+        for install in installs:
+            if not install.finished.is_set():
+                message = f"The dependencies of {plan.skill.name} are still being installed ({install.latest_line})."
+                raise SkillError(f"{message} Try again soon.", code="unavailable")
+        problem = first_problem(installs, plan.program)
         if problem:
             raise cannot_start(problem, code="unavailable")
+        return plan.with_installed_packages()
+
+    async def install(self, plan: Plan, progress: Progress | None) -> None:
+        """Install a skill's packages now, with any that were left out before."""
+        installs = self._installer.start(plan.program, plan.config, retries_left_out=True)
+        await wait_for_installs(installs, progress)
+
+    def missing_packages(self, plan: Plan) -> dict[str, str]:
+        """By spec, why each of a skill's packages could not be installed."""
+        return self._installer.missing_packages(plan.program)
 
     async def run(self, plan: Plan, request: Request) -> Result:
         """Run an authorized call, and return what the skill did. Every other ending raises `SkillError`."""
@@ -154,13 +164,3 @@ class Runner:
         if on_disk and on_disk.skill:
             skills.append(on_disk.skill)
         return any(self.plan(skill, catalog).program.key == program.key for skill in skills)
-
-
-async def _wait_for_install(install: Install, progress: Progress | None) -> None:
-    """Wait until an install has finished, and report its latest line each second."""
-    for beat in itertools.count(1):
-        if progress:  # Progress must only rise, so count in millionths, below whatever the handler will report.
-            await progress(beat / 1e6, None, f"Installing dependencies: {install.latest_line}")
-        with anyio.move_on_after(1):
-            await install.finished.wait()
-            return

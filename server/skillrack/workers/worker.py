@@ -262,8 +262,11 @@ class Worker:
         if job is None:
             self._end_grace(message["id"])
             return
-        if message["type"] == "failed" and self.process.sandbox:
-            explain_failure(message, job, self.process.sandbox.network_filter)
+        sandbox = self.process.sandbox
+        if sandbox and message["type"] == "failed":
+            explain_failure(message, job, sandbox.network_filter)
+        elif sandbox and self.program.runs_programs:
+            job.refused_hosts = sandbox.network_filter.refused_since(job.began)
         job.end(message)
 
     def _on_progress(self, message: messages.Progress) -> None:

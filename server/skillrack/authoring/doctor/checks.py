@@ -17,9 +17,14 @@ from skillrack.catalog.catalog import Catalog
 from skillrack.catalog.import_faults import known_fault
 from skillrack.config.secrets import SecretError, read_secret, read_token
 from skillrack.config.source import ConfigSource
+from skillrack.package_specs import is_npm
+from skillrack.packages.npm import HOW_TO_GET_NODE
+from skillrack.platforms.programs import locate_node
 from skillrack.platforms.support import support
+from skillrack.policy.commands import grant_command
 from skillrack.policy.exposure import exposures
-from skillrack.policy.grants import access_of, grant_command, ungranted_calls
+from skillrack.policy.grants import access_of, ungranted_calls
+from skillrack.policy.idle_grants import idle_grants
 from skillrack.problems import ProblemError
 from skillrack.rack import read_catalog
 
@@ -41,6 +46,7 @@ async def examine(source: ConfigSource) -> list[Finding]:
         findings.append(_check_config(catalog))
         findings += _check_skills(catalog)
         findings += _check_grants(catalog)
+        findings += _check_packages(catalog)
         findings += _check_uv(catalog)
         findings += await _check_secrets(catalog)
     findings += _check_sandbox(sandbox)
@@ -71,8 +77,7 @@ def _check_skills(catalog: Catalog) -> Iterator[Finding]:
 
 
 def _check_grants(catalog: Catalog) -> Iterator[Finding]:
-    """Report skills that ask for more than they are granted, and grants that are for no skill."""
-    config = catalog.config
+    """Report skills that ask for more than they are granted, and grants that have no effect."""
     for name, skill in catalog.skills.items():
         access = access_of(skill, catalog)
         if access.refused:  # No grant would help, and it is among the skills' problems.
@@ -83,12 +88,19 @@ def _check_grants(catalog: Catalog) -> Iterator[Finding]:
         for callee in ungranted_calls(skill, catalog):
             lacking.append(f"calls {callee}")
         if lacking:
-            detail = f"lacks {'; '.join(lacking)}. Run: {grant_command(name, config)}"
+            detail = f"lacks {'; '.join(lacking)}. Run: {grant_command(skill, catalog)}"
             yield Finding(f"grant of {name}", "fail", detail)
-    for name in sorted(config.settings.grants):
-        # "*" is the grant to every skill. `claims` has the names of broken skills too.
-        if name != "*" and name not in catalog.claims:
-            yield Finding(f"grant of {name}", "warn", "no skill has this name. `skillrack grant --revoke` removes it")
+    for warning in idle_grants(catalog):
+        yield Finding(f"grant of {warning.skill}", "warn", warning.reason)
+
+
+def _check_packages(catalog: Catalog) -> Iterator[Finding]:
+    """Report the skills whose npm packages cannot be installed for want of Node.js."""
+    for name, skill in catalog.skills.items():
+        access = access_of(skill, catalog)
+        specs = (*(skill.code.packages or ()), *access.packages)
+        if skill.needs_worker and any(map(is_npm, specs)) and not locate_node(access.programs):
+            yield Finding(f"packages of {name}", "fail", f"{HOW_TO_GET_NODE}.")
 
 
 def _check_uv(catalog: Catalog) -> Iterator[Finding]:

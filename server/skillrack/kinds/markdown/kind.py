@@ -6,16 +6,23 @@ The catalog offers each folder that it finds as a `Candidate`: `claims` decides,
 
 import os
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import anyio.to_thread
 
 from skillrack import limits
 from skillrack.api.errors import SkillError
 from skillrack.catalog.catalog import Catalog
+from skillrack.config.grant import Grant
+from skillrack.config.shell import why_files_are_open
+from skillrack.config.source import Config
 from skillrack.kinds.build import build_skill, is_switched_off, listed_dependencies, note_name, problems_in
 from skillrack.kinds.kind import Kind, RunningCall
+from skillrack.kinds.markdown.granted import as_granted
+from skillrack.kinds.markdown.parameters import READ_PARAMETERS
 from skillrack.kinds.markdown.read import read_skill_md
-from skillrack.kinds.markdown.run import READ_PARAMETERS, RUN_PARAMETERS, run_call
-from skillrack.policy.grants import grant_command
+from skillrack.policy.commands import grant_command
 from skillrack.problems import Problem, ProblemError, closest_names, show_value
 from skillrack.skills.code import Code
 from skillrack.skills.disk import DISABLED_MANIFEST_NAMES, INSTRUCTIONS_NAME, MANIFEST_NAMES
@@ -33,13 +40,13 @@ from skillrack.workers.runner import Runner
 _KEYS_BESIDE_SKILL_MD = tuple(key for key in Manifest.model_fields if key != "workers")
 # A skill.yaml with one of these describes a handler or a workflow, to which the SKILL.md only adds instructions.
 _KEYS_OF_OTHER_KINDS = frozenset({"execute", "parameters", "steps"})
-# The worker of such a skill runs this function of ours, which starts the script as a child.
+# The worker of such a skill runs this function of ours, which starts the script or command as a child.
 _SCRIPT_RUNNER_FILE = "_scripts.py"
-_SCRIPT_RUNNER = {_SCRIPT_RUNNER_FILE: b"from skillrack.runtime.scripts import run"}
+_SCRIPT_RUNNER = {_SCRIPT_RUNNER_FILE: b"from skillrack.runtime.programs.handler import run"}
 
 
 class MarkdownKind(Kind):
-    """Serves a folder's instructions and files from the server, and runs its scripts in a worker once granted."""
+    """Serves a folder's instructions and files from the server, and runs what is granted in a worker."""
 
     name = "markdown"
     traits = Traits(
@@ -47,7 +54,8 @@ class MarkdownKind(Kind):
         has_own_parameters=False,
         has_trigger_keys=False,  # It is not expected to have `use_when`, `avoid_when` or `examples`.
         serves_files=True,
-        local_result_keys=("folder",),  # A replay ignores these when it compares two copies of a skill.
+        takes_direct_grants=True,
+        local_result_keys=("folder", "workdir"),  # A replay ignores these when it compares two copies of a skill.
     )
 
     def claims(self, candidate: Candidate) -> bool:
@@ -95,21 +103,60 @@ class MarkdownKind(Kind):
         with problems_in(data_file, result):
             manifest = read_manifest(data, result.name)
         code = _script_runner_code(candidate, manifest, data_file, skill_md.instructions)
-        skill = build_skill(self, manifest, skill_md.manifest_file, code, result)
-        return _with_instructions(skill, skill_md.instructions)
+        skill = build_skill(self, manifest, skill_md.manifest_file, code, result, needs_worker=False)
+        instructions = skill_md.instructions
+        return replace(
+            skill, instructions=instructions, scripts=instructions.scripts, parameters=READ_PARAMETERS, returns=None
+        )
+
+    def as_granted(self, skill: Skill, grants: list[Grant], config: Config) -> Skill:
+        return as_granted(skill, grants, config)
 
     async def probe(self, skill: Skill, catalog: Catalog, runner: Runner) -> None:
         """Pass every edit, since there is no code to import."""
 
     def reject_early(self, skill: Skill, arguments: Any, catalog: Catalog) -> None:
-        """Say that scripts need a grant. Validation would only call `script` an unknown key."""
-        # Only a skill whose scripts are not granted still has `with_scripts`.
-        if skill.with_scripts and isinstance(arguments, dict) and arguments.get("script"):
+        """Say which grant an argument needs. Validation would only call it an unknown key."""
+        if not isinstance(arguments, dict):
+            return
+        if not skill.has_shell and (arguments.get("command") or arguments.get("write")):
+            raise SkillError(_why_no_shell(skill, catalog), code="permission_denied")
+        if not skill.needs_worker and skill.scripts and arguments.get("script"):
             message = f"{skill.name} may not run its scripts. Ask the user to review them and run: "
-            raise SkillError(message + grant_command(skill.name, catalog.config), code="permission_denied")
+            raise SkillError(message + grant_command(skill, catalog), code="permission_denied")
 
     async def run(self, call: RunningCall) -> Result:
-        return await run_call(call)
+        from skillrack.kinds.markdown.advice import with_advice_on_path
+        from skillrack.kinds.markdown.run import run_program
+        from skillrack.kinds.markdown.serve import file_of, instructions_of
+
+        given = call.arguments
+        _check_combination(given)
+        call.rewrite_failures(partial(with_advice_on_path, call=call))
+        if "file" in given:
+            return await file_of(call, given["file"])
+        if "script" in given or "command" in given or given.get("write"):
+            return await run_program(call)
+        return await anyio.to_thread.run_sync(instructions_of, call)
+
+
+def _why_no_shell(skill: Skill, catalog: Catalog) -> str:
+    message = f"{skill.name} may not run commands or write files."
+    why_open = why_files_are_open(catalog.config)
+    if why_open:
+        message += f" Here a shell could reach all the user's files, since {why_open}."
+    return f"{message} To allow it, ask the user to run: {grant_command(skill, catalog, '--shell')}"
+
+
+def _check_combination(given: dict[str, Any]) -> None:
+    """Refuse arguments that cannot go together, so that none is passed over in silence."""
+    for first, second in (("file", "script"), ("file", "command"), ("file", "write"), ("script", "command")):
+        if given.get(first) and given.get(second):
+            raise SkillError(f"Pass either {first} or {second}, not both.", "invalid_arguments", [first, second])
+    if given.get("args") and "script" not in given:
+        raise SkillError("args go with a script. Name one with `script`.", "invalid_arguments", ["script"])
+    if given.get("stdin") and "script" not in given and "command" not in given:
+        raise SkillError("stdin goes with a script or a command.", "invalid_arguments", ["stdin"])
 
 
 def _foreign_keys(manifest: FolderManifest) -> list[str]:
@@ -180,19 +227,3 @@ def _usable_requirements(candidate: Candidate, instructions: Instructions) -> li
             else:
                 usable.append(dependency)
     return usable[: limits.DEPENDENCIES // 2]  # The rest is room for the manifest's and a script's own.
-
-
-def _with_instructions(skill: Skill, instructions: Instructions) -> Skill:
-    """The skill as it is served with no grant, when it can only be read.
-
-    Its `with_scripts` is the version that can run scripts too, which the catalog serves once they are granted.
-    """
-    skill = replace(skill, instructions=instructions, scripts=instructions.scripts, returns=None)
-    with_scripts = None
-    if instructions.scripts:
-        with_scripts = replace(skill, parameters=RUN_PARAMETERS, needs_worker=True)
-
-    manifest = skill.manifest
-    if "destructive" not in manifest.tags:
-        manifest = manifest.changed(tags=tuple(dict.fromkeys((*manifest.tags, "read_only"))))
-    return replace(skill, manifest=manifest, parameters=READ_PARAMETERS, needs_worker=False, with_scripts=with_scripts)

@@ -13,7 +13,7 @@ from skillrack import limits
 from skillrack.kinds.markdown.frontmatter import FrontMatter, split
 from skillrack.kinds.markdown.manifest import manifest_keys
 from skillrack.problems import Problem, ProblemError, printable, read_text
-from skillrack.runtime.scripts import INTERPRETERS
+from skillrack.runtime.programs.interpreters import INTERPRETERS
 from skillrack.skills.code import walk_files
 from skillrack.skills.disk import INSTRUCTIONS_NAME, MANIFEST_NAMES
 from skillrack.skills.instructions import Instructions, is_bundled
@@ -108,5 +108,5 @@ def _bundled_files(candidate: Candidate, *, hides_code: bool) -> tuple[str, ...]
 def _is_script(name: str) -> bool:
     extension = os.path.splitext(name)[1].lower()
     if extension:
-        return extension in INTERPRETERS
+        return extension in INTERPRETERS and not name.lower().endswith(".d.ts")  # Those hold only types.
     return name.startswith(_SCRIPT_FOLDERS)

@@ -1,10 +1,12 @@
 """Makes, for a Linux worker, the few system calls that Landlock cannot judge: connect, chmod and utimensat.
 
-With an older Landlock it also makes truncate, and judges signals.
+With an older Landlock it also makes truncate, and judges signals. For a worker that runs other programs, it answers
+listen and some opens.
 
 seccomp pauses the caller, and tells the server through a descriptor that is called the listener.
-A call whose arguments lie in memory never goes ahead, since the worker could change them after they were checked.
-The server acts on its own copy, and hands a connected socket back.
+A call never goes ahead on the strength of arguments that lie in memory, since the worker could change them after they
+were checked. An open does go ahead, but Landlock then judges it.
+For the other calls, the server acts on its own copy, and hands a connected socket back.
 """
 
 # ruff: noqa: E402  # mypy needs the platform asserted before its modules are imported.
@@ -31,6 +33,8 @@ from skillrack.platforms.linux import seccomp, signals
 from skillrack.platforms.linux.arguments import as_int
 from skillrack.platforms.linux.connections import Connector
 from skillrack.platforms.linux.file_changes import change_file
+from skillrack.platforms.linux.listening import pretend_to_listen
+from skillrack.platforms.linux.own_proc_files import answer_open
 from skillrack.platforms.network_filter import NetworkFilter
 
 logger = logging.getLogger(__name__)
@@ -72,7 +76,7 @@ class Broker:
         return Listener(descriptors[0])
 
     async def _take_requests(self, listener: Listener) -> None:
-        """Start a task for each paused call, until no process uses the filter any more."""
+        """Take each paused call, until no process uses the filter any more."""
         poller = select.poll()
         poller.register(listener, select.POLLIN)
         while True:
@@ -81,7 +85,13 @@ class Broker:
                 if not events & select.POLLIN:  # It has hung up, and recv() would block.
                     return
                 with contextlib.suppress(OSError):  # The caller may have been killed since.
-                    self._start_task(partial(self._answer, listener, listener.recv()))
+                    self._take(listener, listener.recv())
+
+    def _take(self, listener: Listener, request: Notification) -> None:
+        if syscalls.syscall_name(request.nr) == "openat":  # There are many, and none waits, so they get no task.
+            answer_open(listener, request)
+        else:
+            self._start_task(partial(self._answer, listener, request))
 
     def _start_task(self, work: Callable[[], Awaitable[None]]) -> None:
         assert self._tasks
@@ -120,6 +130,8 @@ class Broker:
             return RespFlag.CONTINUE
         if name == "connect":
             await self._connector.connect(listener, request)
+        elif name == "listen":
+            pretend_to_listen(request)
         else:
             change_file(listener, request, name, self._writable)
         return RespFlag.NONE

@@ -10,12 +10,9 @@ import sys
 
 from landlockpy import AccessFS, AccessNet, Ruleset, Scope, fs_for_abi, net_for_abi, scope_for_abi
 
-from skillrack.platforms.linux.rules import LinuxRules
+from skillrack.platforms.linux.rules import OWN_PROC_FILES, LinuxRules
 
 assert sys.platform == "linux"
-
-# Libraries size themselves by these. None shows another process.
-_OWN_PROC_FILES = ("cgroup", "cmdline", "maps", "stat", "statm", "status")
 
 _READ = AccessFS.READ_FILE | AccessFS.READ_DIR | AccessFS.EXECUTE
 _CHANGE = AccessFS.WRITE_FILE | AccessFS.TRUNCATE
@@ -34,7 +31,7 @@ def apply_rules(rules: LinuxRules) -> None:
             _allow(ruleset, path, _READ)
         for path in rules["write"]:
             _allow(ruleset, path, _WRITE)
-        for name in _OWN_PROC_FILES:
+        for name in OWN_PROC_FILES:
             _allow_own_proc_file(ruleset, name)
         if rules["proxy_port"]:
             ruleset.allow_port(rules["proxy_port"], AccessNet.CONNECT_TCP)

@@ -15,7 +15,7 @@ import psutil
 assert sys.platform == "linux"
 
 from skillrack.paths import is_within
-from skillrack.platforms.launcher import resident_memory
+from skillrack.platforms.launcher import kill_with_descendants, resident_memory
 from skillrack.platforms.linux import kernel
 from skillrack.platforms.posix.launcher import PosixLauncher
 from skillrack.platforms.support import Support, support
@@ -87,13 +87,7 @@ class LinuxLauncher(PosixLauncher):
                 child = psutil.Process(int(pid))
                 age = uptime - (child.create_time() - psutil.boot_time())
                 if age <= max_age + _AGE_TOLERANCE_SECONDS:
-                    _kill_with_descendants(child)
-
-
-def _kill_with_descendants(parent: psutil.Process) -> None:
-    for process in (parent, *parent.children(recursive=True)):
-        with contextlib.suppress(psutil.Error):
-            process.kill()
+                    kill_with_descendants(child)
 
 
 LAUNCHER = LinuxLauncher()

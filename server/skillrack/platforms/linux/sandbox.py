@@ -43,6 +43,7 @@ class LinuxSandbox(Sandbox):
             "mechanisms": sorted(self.confinement.mechanisms),
             "landlock_abi": self._landlock_abi,
             "broker_socket": self._broker_socket,
+            "runs_programs": self.confinement.runs_programs,
         }
 
     def worker_started(self, pid: int) -> None:

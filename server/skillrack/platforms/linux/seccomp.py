@@ -5,6 +5,7 @@ broker is a task in the server: `calls.notify` pauses a system call and hands it
 the skill's grants and answers it. Not every machine can have one. `abi` is the kernel's version of Landlock, or 0.
 """
 
+import array  # noqa: F401  # `send_fds` imports it, at a time when nobody would answer the open().
 import errno
 import os
 import resource
@@ -55,6 +56,7 @@ _SIOCSPGRP = 0x8902
 # The rest of a socket's type is flags, such as SOCK_CLOEXEC.
 _SOCKET_TYPE_MASK = 0xF
 _LOW_WORD = 0xFFFFFFFF
+_AT_FDCWD = -100 & _LOW_WORD
 # As the errno of a rule, this skips the call and tells the caller that it worked.
 _PRETEND_SUCCESS = 0
 
@@ -68,6 +70,9 @@ def apply_filter(rules: LinuxRules) -> None:
     # A call that is unknown today, or made through the x32 ABI, does not exist.
     calls = Filter(Action.ERRNO | errno.ENOSYS, flags=flags)
 
+    if has_broker and rules["runs_programs"]:
+        _allow_idle_unix_sockets(calls)
+        _broker_plain_opens(calls)
     _refuse_whole_calls(calls, known)
     _guard_modes_and_times(calls, known, has_broker)
     _guard_sockets(calls, allows_tcp=has_broker or bool(rules["proxy_port"]))
@@ -112,6 +117,19 @@ def _refuse_whole_calls(calls: Filter, known: KeysView[str]) -> None:
     for names, answer in answers.items():
         for name in known & names.split():
             calls.errno(name, answer)
+
+
+def _allow_idle_unix_sockets(calls: Filter) -> None:
+    """Let a program make a unix socket. The broker refuses to connect it, and only pretends that it listens."""
+    is_stream = _equal(1, socket.SOCK_STREAM, mask=_SOCKET_TYPE_MASK)
+    calls.allow("socket", args=[_equal(0, socket.AF_UNIX), is_stream])
+    calls.notify("listen")
+
+
+def _broker_plain_opens(calls: Filter) -> None:
+    """Pass on the opens that could be of a program's own file in /proc. Walking a folder makes none of this form."""
+    is_plain_read = _equal(2, os.O_RDONLY, mask=_LOW_WORD & ~os.O_CLOEXEC)
+    calls.notify("openat", args=[_equal(0, _AT_FDCWD), is_plain_read])
 
 
 def _guard_modes_and_times(calls: Filter, known: KeysView[str], has_broker: bool) -> None:

@@ -23,7 +23,10 @@ class PosixWorkerSide(WorkerSide):
         given = os.environ.get("PATH", os.defpath)
         return os.pathsep.join((given, *_USUAL_FOLDERS))
 
-    def start_script(self, command: list[str], **popen_options: Any) -> "tuple[Popen[bytes], ProcessTree]":
+    def shell(self) -> str:
+        return self.find_program("bash") or "/bin/sh"
+
+    def start_script(self, command: list[str] | str, **popen_options: Any) -> "tuple[Popen[bytes], ProcessTree]":
         import subprocess
 
         from skillrack.platforms.posix.process_group import ProcessGroup

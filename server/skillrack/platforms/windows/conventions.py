@@ -2,6 +2,7 @@
 
 import msvcrt
 import os
+import re
 import subprocess
 import sys
 
@@ -21,7 +22,7 @@ class WindowsConventions(Conventions):
         return os.path.join(os.path.expanduser("~"), ".skillrack")
 
     def join_command(self, words: list[str]) -> str:
-        return subprocess.list2cmdline(words)
+        return " ".join(map(_quote, words))
 
     def try_lock(self, descriptor: int) -> bool:
         try:
@@ -29,6 +30,14 @@ class WindowsConventions(Conventions):
         except PermissionError:
             return False
         return True
+
+
+def _quote(word: str) -> str:
+    """Quote a word for programs, and for cmd and PowerShell, which would read the > of `httpx>=0.28` themselves."""
+    quoted = subprocess.list2cmdline([word])
+    if quoted == word and re.search(r"[<>|&^;,()]", word):
+        return f'"{word}"'
+    return quoted
 
 
 CONVENTIONS = WindowsConventions()

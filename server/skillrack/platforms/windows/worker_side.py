@@ -45,7 +45,22 @@ class WindowsWorkerSide(WorkerSide):
         # Git's bash comes first. The one in System32 starts WSL, which cannot open a Windows path.
         return os.pathsep.join((rf"{programs}\Git\bin", given, rf"{programs}\nodejs"))
 
-    def start_script(self, command: list[str], **popen_options: Any) -> "tuple[Popen[bytes], ProcessTree]":
+    def shell(self) -> str:
+        """Git's bash, or else cmd."""
+        git = self.find_program("git")
+        # Git for Windows has git.exe in `cmd` and in `bin`, and bash.exe in `bin`.
+        bash = git and os.path.join(os.path.dirname(os.path.dirname(git)), "bin", "bash.exe")
+        if bash and os.path.isfile(bash):
+            return bash
+        return os.environ.get("COMSPEC", "cmd.exe")
+
+    def shell_command(self, line: str) -> list[str] | str:
+        shell = self.shell()
+        if shell.endswith("bash.exe"):
+            return [shell, "-c", line]
+        return f'"{shell}" /d /s /c "{line}"'  # cmd does not read the quoting that a list of words would get.
+
+    def start_script(self, command: list[str] | str, **popen_options: Any) -> "tuple[Popen[bytes], ProcessTree]":
         import subprocess
 
         import psutil
