@@ -86,7 +86,7 @@ def config_rows(model: type[BaseModel], prefix: str) -> Iterator[Row]:
     """Yield a row for each key of a config table, and of the tables inside it."""
     descriptions = {}
     for base in model.__mro__[::-1]:
-        if base.__module__ == Settings.__module__:
+        if base.__module__.startswith("skillrack.config."):
             descriptions |= attribute_docstrings(base)
 
     for name, field in model.model_fields.items():
