@@ -12,7 +12,7 @@ from skillrack import limits
 from skillrack.api.errors import SkillError
 from skillrack.calls.call import Call
 from skillrack.calls.origin import NO_CALLBACKS, Callbacks, Origin
-from skillrack.calls.outcome import Outcome, clean_error
+from skillrack.calls.outcome import Outcome, clean_error, clean_traceback
 from skillrack.calls.pipeline import Pipeline
 from skillrack.calls.state import CallState
 from skillrack.calls.tracing import Tracing
@@ -20,8 +20,6 @@ from skillrack.store.record import CallRecord
 from skillrack.store.writer import CallLog
 
 logger = logging.getLogger(__name__)
-
-_TRACEBACK_CHARS = limits.RECORD_BYTES // 4
 
 
 class Dispatcher:
@@ -95,7 +93,7 @@ class Dispatcher:
         record.error_message = error.message
         record.failure = _whose_failure(state, error)
         if record.traceback:
-            record.traceback = redactor.text(record.traceback)[-_TRACEBACK_CHARS:]
+            record.traceback = clean_traceback(record.traceback, redactor)
             logger.warning("%s failed in call %s:\n%s", record.skill, record.call_id, record.traceback.rstrip())
         return Outcome(record.skill, record.version, error=error)
 

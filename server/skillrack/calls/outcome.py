@@ -21,6 +21,10 @@ has the `kind` "data", and its value under `data`.
 _MAX_NAMES = 200
 _NAME_CHARS = 200
 _LABEL_CHARS = 255
+# At four bytes a character, this still fits the log.
+_TRACEBACK_CHARS = limits.RECORD_BYTES // 4
+_TRACEBACK_LINE_CHARS = 1000
+_CUT_MARK = "\n…\n"
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,12 +100,31 @@ def clean_error(error: SkillError, redactor: Redactor) -> SkillError:
     return SkillError(message, error.code, _clean_names(error.fields, redactor), _clean_names(error.chain, redactor))
 
 
+def clean_traceback(traceback: str, redactor: Redactor) -> str:
+    """The traceback, redacted and cut to the limit.
+
+    Long lines are cut first, and then the middle. The handler's line is near the start, and the error at the end.
+    """
+    text = redactor.text(traceback)
+    if len(text) <= _TRACEBACK_CHARS:
+        return text
+    text = "\n".join(_cut(line, _TRACEBACK_LINE_CHARS) for line in text.split("\n"))
+    if len(text) <= _TRACEBACK_CHARS:
+        return text
+    half = (_TRACEBACK_CHARS - len(_CUT_MARK)) // 2
+    return text[:half] + _CUT_MARK + text[-half:]
+
+
 def _clean_names(names: Sequence[str], redactor: Redactor) -> list[str]:
     return [_clean_text(name, _NAME_CHARS, redactor) for name in names[:_MAX_NAMES]]
 
 
 def _clean_text(text: str, max_chars: int, redactor: Redactor) -> str:
     text = printable(redactor.text(text))  # Before the cut, which could leave half a secret.
+    return _cut(text, max_chars)
+
+
+def _cut(text: str, max_chars: int) -> str:
     if len(text) > max_chars:
         return text[:max_chars] + "…"
     return text

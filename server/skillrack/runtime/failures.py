@@ -20,6 +20,7 @@ _RETRIED_CODES = ("busy", "crashed", "rate_limited", "timeout", "unavailable")
 _MAX_TEXT_CHARS = limits.FRAME_BYTES // 16
 # EX_SOFTWARE in sysexits.h: a fault in the worker itself. The server only quotes the number in its error.
 _EXIT_INTERNAL_ERROR = 70
+_RUNTIME_FOLDER = os.path.dirname(__file__)
 
 
 class Cancelled(BaseException):
@@ -31,7 +32,7 @@ class RefusedByCheck(SkillError):
 
 
 def call_failure(job_id: int, error: BaseException, rules: Rules | None, *, has_run: bool) -> Failed:
-    """The message for the exception that ended a call. Call it while that is being handled.
+    """The message for the exception that ended a call.
 
     `has_run` says that the call had passed the skill's `check`, and its handler had begun.
     """
@@ -47,7 +48,7 @@ def _is_deliberate(error: BaseException) -> bool:
 
 
 def _describe_failure(job_id: int, error: BaseException, rules: Rules | None) -> Failed:
-    detail = traceback.format_exc()
+    detail = _format_traceback(error)
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]  # A failure inside a TaskGroup keeps its words and its code.
     if isinstance(error, Cancelled):
@@ -66,6 +67,14 @@ def _describe_failure(job_id: int, error: BaseException, rules: Rules | None) ->
         return failed_message(job_id, denial, detail=detail)
     message = f"The skill failed with {summarize(error)}{hint(error, rules)}"
     return failed_message(job_id, SkillError(message), retry=True, detail=detail)
+
+
+def _format_traceback(error: BaseException) -> str:
+    """The traceback from the skill's own function on, without the worker's frames that lead to it."""
+    frames = error.__traceback__
+    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == _RUNTIME_FOLDER:
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames))
 
 
 def failed_message(

@@ -4,11 +4,12 @@ The folder may hold a later or a broken edit by now. Modules still get their rea
 are found, and tracebacks name the file that the author edits.
 """
 
+import linecache
 import os
 import re
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, ModuleSpec, SourceFileLoader
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib.util import decode_source, module_from_spec, spec_from_file_location
 from types import CodeType, ModuleType
 
 _PACKAGE = "_skill"
@@ -23,7 +24,18 @@ class _Loader(SourceFileLoader):
         self._source = source
 
     def get_code(self, fullname: str) -> CodeType:
-        return compile(self._source, self.path, "exec", dont_inherit=True)
+        code = compile(self._source, self.path, "exec", dont_inherit=True)
+        self._keep_lines()
+        return code
+
+    def _keep_lines(self) -> None:
+        """Have tracebacks quote the lines that ran, and not those of the file as it is by then."""
+        try:
+            text = decode_source(self._source)
+        except (SyntaxError, UnicodeDecodeError):  # `compile` passes over a comment in another encoding.
+            text = self._source.decode(errors="replace")
+        lines = [f"{line}\n" for line in text.split("\n")]
+        linecache.cache[self.path] = (len(self._source), None, lines, self.path)  # With no time, it never expires.
 
 
 class _Finder(FileFinder):
