@@ -11,13 +11,13 @@ from dataclasses import replace
 
 from skillrack.files import write_private
 from skillrack.problems import Problem
-from skillrack.skills.code import Code, syntax_problem
+from skillrack.skills.code import Code
 from skillrack.skills.skill import Skill
 
 
 def known_fault(state_folder: str, skill: Skill) -> Problem | None:
     """What is known to be wrong with a skill's code without running it: a syntax error, or a stored failure."""
-    fault = syntax_problem(skill.code) or _stored_fault(state_folder, skill.code)
+    fault = skill.code.syntax_fault or stored_fault(state_folder, skill.code)
     if fault is None:
         return None
     return replace(fault, skill=skill.name)
@@ -29,11 +29,12 @@ def store_fault(state_folder: str, code: Code, problem: Problem | None) -> None:
     with contextlib.suppress(OSError):
         if problem:
             write_private(file, json.dumps({"digest": code.digest, "problem": problem.to_json()}))
-        elif _stored_fault(state_folder, code):
+        elif stored_fault(state_folder, code):
             os.unlink(file)
 
 
-def _stored_fault(state_folder: str, code: Code) -> Problem | None:
+def stored_fault(state_folder: str, code: Code) -> Problem | None:
+    """Why exactly this code failed to import when that was last tried, if it did."""
     try:
         with open(_file(state_folder, code), encoding="utf-8") as file:
             stored = json.load(file)

@@ -22,17 +22,25 @@ class SecretError(Exception):
     """A secret cannot be read or stored. The message never holds its value."""
 
 
-async def read_secret(config: Config, name: str) -> str:
-    """Read a secret that a skill asks for by name.
+class KeyringRefused(SecretError):
+    """The keyring would not say whether it has a secret, as when the user dismisses its dialog."""
 
-    One that is not under `[secrets]` is looked for in the environment, and then in the keyring.
-    """
+
+def source_of(config: Config, name: str) -> str:
+    """Where a secret is read from. One that is not under `[secrets]` is in the environment, or else in the keyring."""
     if name in config.settings.secrets:
-        return await read_source(config, config.settings.secrets[name])
-    value = os.environ.get(name)
-    if value:
-        return value
-    return await _read_keyring_in_thread(name, if_missing=f"{_NOT_IN_KEYRING} or the environment")
+        return config.settings.secrets[name]
+    if os.environ.get(name):
+        return f"env:{name}"
+    return f"keyring:{name}"
+
+
+async def read_secret(config: Config, name: str) -> str:
+    """Read a secret that a skill asks for by name."""
+    source = source_of(config, name)
+    if source.startswith("keyring:") and name not in config.settings.secrets:
+        return await _read_keyring_in_thread(name, if_missing=f"{_NOT_IN_KEYRING} or the environment")
+    return await read_source(config, source)
 
 
 async def read_token(config: Config, principal: str) -> str:
@@ -136,7 +144,7 @@ def _read_keyring(name: str, if_missing: str = _NOT_IN_KEYRING) -> str:
     try:
         value = get_value(name)
     except KeyringError as error:
-        raise SecretError(f"the OS keyring refused ({error})") from None
+        raise KeyringRefused(f"the OS keyring refused ({error})") from None
     if not value:
         raise SecretError(if_missing)
     return value

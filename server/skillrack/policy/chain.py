@@ -111,36 +111,47 @@ class Chain:
 
     def admit(self, callee: Skill, limits: Limits) -> None:
         """Count a nested call, or refuse it if it loops, goes too deep, is one too many, or goes against a tag."""
-        name = callee.name
-        callers = [skill.name for skill in self.skills]
-        if name in callers:
-            loop = " -> ".join([*callers, name])
-            raise self.refusal(f"These skills call each other in a loop: {loop}. Tell their author.", "call_loop", name)
-        if len(callers) >= limits.max_depth:
-            message = f"Calling {name} would make a chain of more than {limits.max_depth} skills (limits.max_depth)."
-            raise self.refusal(f"{message} Call the later skills directly.", "depth_exceeded", name)
+        check_position(self.skills, callee, limits)
         if self.budget.spent >= limits.max_calls:
-            message = f"{callers[0]} has used its {limits.max_calls} nested calls (limits.max_calls)."
-            raise self.refusal(f"{message} Ask for less at a time.", "budget_exceeded", name)
+            message = f"{self.skills[0].name} has used its {limits.max_calls} nested calls (limits.max_calls)."
+            raise self.refusal(f"{message} Ask for less at a time.", "budget_exceeded", callee.name)
         self.budget.spent += 1
-        self.check_tags(callee)
-
-    def check_tags(self, callee: Skill) -> None:
-        """Refuse a call that would break a caller's promise to be read_only, or to keep to its data domains."""
-        name = callee.name
-        callee_domains = callee.manifest.domains
-        for caller in self.skills:
-            if caller.manifest.read_only and not callee.manifest.read_only:
-                message = f"{caller.name} is read_only, so nothing below it may call {name}, which is not."
-                raise self.refusal(f"{message} Call {name} directly.", "permission_denied", name)
-            domains = caller.manifest.domains
-            if domains and callee_domains and domains.isdisjoint(callee_domains):
-                message = (
-                    f"{caller.name} keeps to data_domain {', '.join(sorted(domains))}, so nothing below it may call "
-                    f"{name}, which is in {', '.join(sorted(callee_domains))}. Call {name} directly."
-                )
-                raise self.refusal(message, "permission_denied", name)
+        check_tags(self.skills, callee)
 
     def refusal(self, message: str, code: str, callee: str) -> SkillError:
         """An error that shows the whole chain, down to the refused callee."""
-        return SkillError(message, code=code, chain=[*(skill.name for skill in self.skills), callee])
+        return _refusal(self.skills, message, code, callee)
+
+
+def check_position(callers: list[Skill], callee: Skill, limits: Limits) -> None:
+    """Refuse a call that loops or goes too deep. `callers` are the skills above it, outermost first."""
+    name = callee.name
+    names = [skill.name for skill in callers]
+    if name in names:
+        loop = " -> ".join([*names, name])
+        message = f"These skills call each other in a loop: {loop}. Tell their author."
+        raise _refusal(callers, message, "call_loop", name)
+    if len(callers) >= limits.max_depth:
+        message = f"Calling {name} would make a chain of more than {limits.max_depth} skills (limits.max_depth)."
+        raise _refusal(callers, f"{message} Call the later skills directly.", "depth_exceeded", name)
+
+
+def check_tags(callers: list[Skill], callee: Skill) -> None:
+    """Refuse a call that would break a caller's promise to be read_only, or to keep to its data domains."""
+    name = callee.name
+    callee_domains = callee.manifest.domains
+    for caller in callers:
+        if caller.manifest.read_only and not callee.manifest.read_only:
+            message = f"{caller.name} is read_only, so nothing below it may call {name}, which is not."
+            raise _refusal(callers, f"{message} Call {name} directly.", "permission_denied", name)
+        domains = caller.manifest.domains
+        if domains and callee_domains and domains.isdisjoint(callee_domains):
+            message = (
+                f"{caller.name} keeps to data_domain {', '.join(sorted(domains))}, so nothing below it may call "
+                f"{name}, which is in {', '.join(sorted(callee_domains))}. Call {name} directly."
+            )
+            raise _refusal(callers, message, "permission_denied", name)
+
+
+def _refusal(callers: list[Skill], message: str, code: str, callee: str) -> SkillError:
+    return SkillError(message, code=code, chain=[*(skill.name for skill in callers), callee])

@@ -12,6 +12,7 @@ from skillrack.calls.call import Call
 from skillrack.calls.state import CallState
 from skillrack.calls.validate import Validator
 from skillrack.catalog.catalog import Catalog
+from skillrack.policy.chain import check_tags
 from skillrack.rollout.rollbacks import Rollbacks
 from skillrack.skills.skill import Skill
 
@@ -49,13 +50,13 @@ class CanaryRouter:
         return await self._rollbacks.allows(canary.name, canary.version, catalog.config)
 
     async def _can_take(self, call: Call, stable: Skill, canary: Skill, catalog: Catalog) -> bool:
-        """Whether the call would be allowed to run the canary, and its arguments fit the schemas of both versions."""
-        if not call.state.origin.principal.may_use(canary):
+        """Whether the canary compiles, the call may run it, and the arguments fit the schemas of both versions."""
+        if canary.code.syntax_fault or not call.state.origin.principal.may_use(canary):
             return False
         try:
             self._authorizer.authorize(canary, call.chain, catalog)
             if call.chain:
-                call.chain.check_tags(canary)
+                check_tags(call.chain.skills, canary)
             for version in (stable, canary):
                 await self._validator.check_arguments(version.name, version.parameters, call.state.arguments)
         except SkillError:

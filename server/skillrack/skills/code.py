@@ -65,6 +65,11 @@ class Code:
             digest.update(source)
         return digest.hexdigest()
 
+    @cached_property
+    def syntax_fault(self) -> Problem | None:
+        """What `syntax_problem` finds. It is kept, for those who ask again and again."""
+        return syntax_problem(self)
+
     @property
     def identity(self) -> tuple[str, int]:
         """A value that changes whenever the code or any other file of the skill does."""
