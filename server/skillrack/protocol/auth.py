@@ -1,6 +1,7 @@
 """Requires a valid bearer token on every HTTP route, and tells handlers whose it was."""
 
 from typing import Any
+from urllib.parse import unquote
 
 from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend, RequireAuthMiddleware
 from mcp.server.auth.routes import build_resource_metadata_url, create_protected_resource_routes
@@ -14,6 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from skillrack.catalog.reloader import Reloader
 from skillrack.config.source import Config
 from skillrack.policy.principal import LOCAL, Principal
+from skillrack.protocol.routes import METADATA_PATH, without_stray_slashes
 from skillrack.protocol.tokens import KEYS_RETRY_SECONDS, TokenVerifier, VerifiedToken
 
 
@@ -74,7 +76,10 @@ def _protect(app: ASGIApp, config: Config) -> ASGIApp:
         resource_url = AnyHttpUrl(auth.url)
         metadata_url = build_resource_metadata_url(resource_url)
         issuer: Any = auth.oauth.issuer  # As text: a URL object would add a slash, and clients compare exactly.
-        open_routes = create_protected_resource_routes(resource_url, [issuer], scopes_supported=scopes or None)
+        [page] = create_protected_resource_routes(resource_url, [issuer], scopes_supported=scopes or None)
+        # Some clients look for it without the URL's own path.
+        for path in (without_stray_slashes(unquote(page.path)), METADATA_PATH):
+            open_routes.append(Route(path, page.endpoint, methods=page.methods))
 
     backend = BearerAuthBackend(TokenVerifier(config, scopes))
     app = RequireAuthMiddleware(app, scopes, metadata_url)

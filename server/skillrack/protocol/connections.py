@@ -62,7 +62,7 @@ class Connection(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
-        self._requests_begun += 1
+        self._requests_begun = self._requests_received + 1  # A head that is parsed twice counts once.
         self._body_bytes = 0
 
     def on_body(self, body: bytes) -> None:

@@ -6,6 +6,7 @@ A server that is told to stop drains: it finishes the calls in flight, and then 
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from skillrack.protocol.routes import HEALTH_PATH, READY_PATH
 from skillrack.protocol.sessions import Sessions
 from skillrack.rack import Rack
 
@@ -22,12 +23,12 @@ class HealthMiddleware:
         self._sessions = sessions
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] not in ("/healthz", "/readyz"):
+        if scope["type"] != "http" or scope["path"] not in (HEALTH_PATH, READY_PATH):
             await self._app(scope, receive, send)
             return
-        if scope["path"] == "/readyz" and self._rack.draining.is_set():
+        if scope["path"] == READY_PATH and self._rack.draining.is_set():
             response = PlainTextResponse("draining\n", status_code=503)
-        elif scope["path"] == "/readyz" and not self._sessions.has_room:
+        elif scope["path"] == READY_PATH and not self._sessions.has_room:
             response = PlainTextResponse("full\n", status_code=503)
         else:
             response = PlainTextResponse("ok\n")

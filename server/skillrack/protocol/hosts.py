@@ -5,30 +5,38 @@ A request must call the server by a name that is its own. Otherwise a web page c
 
 import ipaddress
 import socket
-from urllib.parse import urlsplit
 
 import psutil
 from mcp.server.transport_security import TransportSecuritySettings
+from pydantic import AnyHttpUrl, ValidationError
 
 from skillrack.config.settings import Auth
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def allowed_hosts_and_origins(bound_address: str, auth: Auth) -> TransportSecuritySettings:
     """This machine's own names, and those that the config adds."""
     hosts = []
     for name in _own_names(bound_address):
-        hosts += _with_any_port(host_in_url(name))
+        hosts += _host_spellings(host_in_url(name))
     origins = [f"http://{host}" for host in hosts]
 
-    origins += auth.origins
+    origins += listed_origins(auth)
     for host in auth.hosts:
-        hosts += _with_any_port(host)
+        hosts += _host_spellings(_host_of(host))
     if auth.url:
-        public = urlsplit(auth.url)
-        public_host = host_in_url(public.hostname or "")
-        hosts += [public.netloc, f"{public_host}:*"]
-        origins.append(f"{public.scheme}://{public.netloc}")
+        hosts += _host_spellings(_host_of(auth.url))
+        origins += _origin_spellings(auth.url)
     return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
+
+
+def listed_origins(auth: Auth) -> list[str]:
+    """The config's origins, in each way that a client may spell them."""
+    origins = []
+    for origin in auth.origins:
+        origins += [origin, *_origin_spellings(origin)]
+    return origins
 
 
 def host_in_url(host: str) -> str:
@@ -52,6 +60,36 @@ def _own_names(bound_address: str) -> list[str]:
     return names
 
 
-def _with_any_port(host: str) -> list[str]:
-    """The SDK's patterns for a host with no port, and with any."""
-    return [host, f"{host}:*"]
+def _host_spellings(host: str) -> list[str]:
+    """The SDK's patterns for a host, with and without a port and the final dot of a full name. It ignores case."""
+    name = host.removesuffix(".")
+    return [name, f"{name}:*", f"{name}.", f"{name}.:*"]
+
+
+def _origin_spellings(address: str) -> list[str]:
+    """The origin of a web address, with and without its scheme's own port and the final dot of a full name."""
+    url = _parse(address)
+    if url is None:
+        return []
+    name = _host_of(address).removesuffix(".")
+    origins = [f"{url.scheme}://{name}", f"{url.scheme}://{name}."]
+    with_port = [f"{origin}:{url.port}" for origin in origins]
+    if url.port == _DEFAULT_PORTS[url.scheme]:
+        return origins + with_port
+    return with_port
+
+
+def _host_of(address: str) -> str:
+    """The host of a web address as clients send it: in lower case, and in ASCII if it is an international name."""
+    url = _parse(address)
+    if url is None:
+        return address
+    return url.host or address
+
+
+def _parse(address: str) -> AnyHttpUrl | None:
+    """None for what is no HTTP or HTTPS address, such as a pattern or a browser extension's origin."""
+    try:
+        return AnyHttpUrl(address)
+    except ValidationError:
+        return None

@@ -1,6 +1,7 @@
 """Serves MCP over HTTP: Streamable HTTP at /mcp, and the older SSE transport at /sse and /messages/.
 
-A request passes through draining, the health checks, CORS, auth, the count of sessions and buffering, in that order.
+A request passes through draining, the finding of its route, the health checks, advice on refusals, CORS, auth, the
+count of sessions, buffering and the mending of small faults, in that order.
 The rack is the running skills and their workers. Told to stop, it drains: the calls in flight are finished first.
 """
 
@@ -22,13 +23,17 @@ from starlette.types import ASGIApp
 
 from skillrack import limits
 from skillrack.config.settings import Auth
+from skillrack.protocol.advice import AdviceMiddleware
 from skillrack.protocol.auth import AuthMiddleware
 from skillrack.protocol.buffering import BufferingMiddleware
-from skillrack.protocol.connections import Connection, close_stalled_connections
+from skillrack.protocol.connections import close_stalled_connections
 from skillrack.protocol.draining import DrainingMiddleware, stop_listening
 from skillrack.protocol.health import HealthMiddleware
-from skillrack.protocol.hosts import allowed_hosts_and_origins, host_in_url
+from skillrack.protocol.hosts import allowed_hosts_and_origins, host_in_url, listed_origins
+from skillrack.protocol.http_versions import AnyVersionConnection
+from skillrack.protocol.lenient import LenientMiddleware
 from skillrack.protocol.metrics import Metrics
+from skillrack.protocol.routes import MESSAGES_PATH, METRICS_PATH, SSE_PATH, PublicPath, RouteMiddleware
 from skillrack.protocol.server import RackServer
 from skillrack.protocol.sessions import Sessions
 from skillrack.protocol.sse import SseEndpoint
@@ -82,7 +87,12 @@ async def serve_http(server: RackServer, rack: Rack, listener: socket.socket, pa
     server.middleware.append(sessions.track_request)
     app = DrainingMiddleware(_build_app(server, rack, sessions, host), rack)
     web_config = uvicorn.Config(
-        app, http=Connection, ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=_SHUTDOWN_SECONDS
+        app,
+        http=AnyVersionConnection,
+        ws="none",
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
     web_server = _WebServer(web_config)
 
@@ -126,24 +136,30 @@ def _build_app(server: RackServer, rack: Rack, sessions: Sessions, host: str) ->
     """The routes, wrapped in their middleware from the inside out."""
     auth = rack.reloader.catalog.config.settings.auth
     is_reachable_by_others = not ipaddress.ip_address(host).is_loopback
-    app = _build_routes(server, rack, sessions, allowed_hosts_and_origins(host, auth))
+    public_path = PublicPath(auth.url)
+    app = _build_routes(server, rack, sessions, allowed_hosts_and_origins(host, auth), public_path)
+    app = LenientMiddleware(app)
     app = BufferingMiddleware(app, rack.reloader.catalog.config.state)
     app = SessionMiddleware(app, sessions)
     app = AuthMiddleware(app, rack.reloader, always_on=is_reachable_by_others)
     if auth.origins:  # Outside auth, since a browser's preflight request carries no token.
         app = CORSMiddleware(
             app,
-            allow_origins=auth.origins,
+            allow_origins=listed_origins(auth),
             allow_methods=["*"],
             allow_headers=["*"],
             expose_headers=["Mcp-Session-Id", "WWW-Authenticate"],
         )
-    return HealthMiddleware(app, rack, sessions)
+    app = AdviceMiddleware(app)
+    app = HealthMiddleware(app, rack, sessions)
+    return RouteMiddleware(app, public_path)
 
 
-def _build_routes(server: RackServer, rack: Rack, sessions: Sessions, security: TransportSecuritySettings) -> ASGIApp:
+def _build_routes(
+    server: RackServer, rack: Rack, sessions: Sessions, security: TransportSecuritySettings, public_path: PublicPath
+) -> ASGIApp:
     """The SDK's app for /mcp, with our routes beside it. Each route checks `Host` and `Origin` itself."""
-    sse = SseEndpoint(server, rack, sessions, security)
+    sse = SseEndpoint(server, rack, sessions, security, public_path)
     metrics = Metrics(rack)
     host_check = TransportSecurityMiddleware(security)
 
@@ -158,9 +174,9 @@ def _build_routes(server: RackServer, rack: Rack, sessions: Sessions, security: 
         max_sessions=None,  # `Sessions` keeps the limit.
         transport_security=security,
         custom_starlette_routes=[
-            Route("/sse", sse, methods=["GET"]),
-            Route("/messages/", sse, methods=["POST"]),
-            Route("/metrics", metrics_page),
+            Route(SSE_PATH, sse, methods=["GET"]),
+            Route(MESSAGES_PATH, sse, methods=["POST"]),
+            Route(METRICS_PATH, metrics_page),
         ],
     )
 

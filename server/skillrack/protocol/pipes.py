@@ -6,6 +6,7 @@ descriptor that cannot be polled.
 """
 
 import asyncio
+import codecs
 import contextlib
 import os
 import queue
@@ -132,7 +133,7 @@ async def read_lines(descriptor: int, on_too_long: Callable[[bytes, bytes], Awai
             await on_too_long(head, (tail + line)[-_END_BYTES:])
             head = b""
         elif not line.isspace():
-            yield line.decode("utf-8", "replace")
+            yield line.removeprefix(codecs.BOM_UTF8).decode("utf-8", "replace")  # .NET starts a pipe with the mark.
 
 
 async def _open_reader(descriptor: int) -> asyncio.StreamReader:

@@ -11,6 +11,7 @@ from skillrack import limits
 from skillrack.protocol.backlog import Backlog
 from skillrack.protocol.backpressure import ReadStream, WriteStream
 from skillrack.protocol.buffering import BufferedResponse
+from skillrack.protocol.routes import MESSAGES_PATH, PublicPath
 from skillrack.protocol.server import RackServer, new_session_id
 from skillrack.protocol.sessions import Session, Sessions
 from skillrack.rack import Rack
@@ -19,12 +20,20 @@ from skillrack.rack import Rack
 class SseEndpoint:
     """The ASGI app of both routes: GET /sse and POST /messages/."""
 
-    def __init__(self, server: RackServer, rack: Rack, sessions: Sessions, security: TransportSecuritySettings) -> None:
+    def __init__(
+        self,
+        server: RackServer,
+        rack: Rack,
+        sessions: Sessions,
+        security: TransportSecuritySettings,
+        public_path: PublicPath,
+    ) -> None:
         self._server = server
         self._rack = rack
         self._sessions = sessions
+        self._public_path = public_path
         self._host_check = TransportSecurityMiddleware(security)
-        self._transport = SseServerTransport("/messages/", security, max_request_body_size=limits.REQUEST_BYTES)
+        self._transport = SseServerTransport(MESSAGES_PATH, security, max_request_body_size=limits.REQUEST_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] == "POST":
@@ -69,6 +78,8 @@ class SseEndpoint:
 
         backlog = Backlog(self._rack.reloader.catalog.config.state)
         response = BufferedResponse(send, backlog, while_sending=session.busy)
+        # The SDK puts this before the address that it announces for the client's messages.
+        scope = {**scope, "root_path": self._public_path.prefix_for(scope)}
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(response.send_backlog)

@@ -14,9 +14,8 @@ from mcp.server.streamable_http import MCP_SESSION_ID_HEADER
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from skillrack.protocol.routes import MCP_PATH
 from skillrack.protocol.sessions import Session, Sessions
-
-PATH = "/mcp"
 
 
 class SessionMiddleware:
@@ -27,7 +26,7 @@ class SessionMiddleware:
         self._sessions = sessions
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] != PATH:
+        if scope["type"] != "http" or scope["path"] != MCP_PATH:
             await self._app(scope, receive, send)
             return
         session_id = Headers(scope=scope).get(MCP_SESSION_ID_HEADER)
@@ -116,4 +115,4 @@ def _delete_request(opening: Scope, session_id: str) -> Scope:
     """The request that ends a session. The SDK takes it only from the user who opened it, and for a known host."""
     host = Headers(scope=opening).get("host", "")
     headers = Headers({"host": host, MCP_SESSION_ID_HEADER: session_id})
-    return {"type": "http", "method": "DELETE", "path": PATH, "headers": headers.raw, "user": opening.get("user")}
+    return {"type": "http", "method": "DELETE", "path": MCP_PATH, "headers": headers.raw, "user": opening.get("user")}

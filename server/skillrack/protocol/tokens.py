@@ -14,6 +14,7 @@ import anyio
 import anyio.to_thread
 import jwt
 from mcp.server.auth.provider import AccessToken
+from pydantic import AnyHttpUrl
 from starlette.authentication import AuthenticationError
 
 from skillrack.config.secrets import SecretError, read_token
@@ -94,6 +95,7 @@ class TokenVerifier:
 
     async def verify_token(self, token: str) -> AccessToken | None:
         """Return None for a bad token. Raises `AuthenticationError` if the provider's keys cannot be fetched."""
+        token = token.strip()  # More than one space may follow "Bearer".
         owners = await self._owners_of(token)
         if len(owners) > 1:
             self._warn_once(f"{' and '.join(owners)} have the same token, so it is refused. Give each its own.")
@@ -147,7 +149,7 @@ class TokenVerifier:
             token,
             signing_key.key,
             algorithms=_ALGORITHMS,
-            audience=oauth.audience or self._auth.url,
+            audience=oauth.audience or _spellings_of(self._auth.url),
             issuer=oauth.issuer,
             leeway=_CLOCK_SKEW_SECONDS,
             options={"require": ["exp", "iss", "aud", "sub"]},
@@ -158,6 +160,12 @@ class TokenVerifier:
         if message not in self._logged_warnings:
             self._logged_warnings.add(message)
             logger.warning("%s", message)
+
+
+def _spellings_of(url: str | None) -> list[str]:
+    """The server's URL as the config has it, and as its metadata does. Clients ask for a token for the second."""
+    assert url, "the config has no OAuth without a URL"
+    return [url, str(AnyHttpUrl(url))]
 
 
 def _scopes_in(claims: dict[str, Any]) -> list[str]:
