@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
 
 import anyio
 import anyio.to_thread
@@ -22,6 +22,7 @@ from skillrack.catalog.watcher import watch, watch_config
 from skillrack.config.source import ConfigSource
 from skillrack.kinds.kind import Kind
 from skillrack.kinds.registry import built_in_kinds
+from skillrack.platforms.certificates import shared_certificates
 from skillrack.platforms.current import conventions
 from skillrack.platforms.support import support
 from skillrack.policy.exposure import workspace_problem
@@ -101,6 +102,8 @@ class Rack:
         """
         _warn_of_sandbox_gaps(old=None, new=self.reloader.catalog)
         self.reloader.listeners.append(_warn_of_sandbox_gaps)
+        variables = ExitStack()
+        variables.enter_context(shared_certificates(self.reloader.catalog.config.state))
         try:
             async with self.runner.running(), self.reloader.running(), side_tasks() as tasks:
                 tasks.start_soon(self._rollbacks.read_when_wanted)
@@ -118,6 +121,7 @@ class Rack:
             self.log.close()
             if self._tracing:
                 self._tracing.close()
+            variables.close()  # Last, since the spans that are left may go out over TLS.
 
     async def probe(self, skill: Skill, draft: Catalog) -> Problem | None:
         """For the reloader: why an edited skill must not be served, or None. It runs with the grants of `draft`."""
@@ -142,6 +146,8 @@ class Rack:
             store_name_holders(new.config.state, new.name_holders, new.stepped_aside)
 
         for skill in (*new.skills.values(), *new.canaries.values()):
+            if skill.manifest.install_on_call:
+                continue
             if not skill.needs_worker or not (skill.code.requirements or _is_granted_packages(skill, new)):
                 continue
             if old is None or is_reconfigured or skill not in old.versions(skill.name):

@@ -32,10 +32,10 @@ PathLike = str | os.PathLike[str]
 class Caller:
     """Calls the skills of an open rack, and waits for each result."""
 
-    def __init__(self, rack: Rack, portal: BlockingPortal) -> None:
+    def __init__(self, rack: Rack, portal: BlockingPortal, *, confirms_all: bool = False) -> None:
         self._rack = rack
         self._portal = portal
-        self._origin = Origin(f"test-{os.urandom(6).hex()}", purpose="test")
+        self._origin = Origin(f"test-{os.urandom(6).hex()}", purpose="test", confirms_all=confirms_all)
 
     def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
         """The skill's data. A failure raises `SkillError`, with its `code` and `fields`."""
@@ -52,7 +52,11 @@ class Caller:
 
 @contextmanager
 def open_rack(
-    config: PathLike | None = None, *, skills: PathLike | Sequence[PathLike] = (), workspace: PathLike | None = None
+    config: PathLike | None = None,
+    *,
+    skills: PathLike | Sequence[PathLike] = (),
+    workspace: PathLike | None = None,
+    yes: bool = False,
 ) -> Iterator[Caller]:
     """Start a rack for the time of a `with` block. Each skill gets an empty `data_dir`, and not its real one.
 
@@ -69,19 +73,19 @@ def open_rack(
         skills=tuple(map(_absolute, skills)),
         workspace=_absolute(workspace) if workspace else None,
     )
-    with open_source(source) as caller:
+    with open_source(source, confirms_all=yes) as caller:
         yield caller
 
 
 @contextmanager
-def open_source(source: ConfigSource) -> Iterator[Caller]:
+def open_source(source: ConfigSource, *, confirms_all: bool = False) -> Iterator[Caller]:
     """`open_rack` for a config source. The rack runs on an event loop in a thread of its own."""
     with tempfile.TemporaryDirectory() as data_root, start_blocking_portal() as portal:
         rack = Rack(source, data_root=data_root)
         failure = None
         with portal.wrap_async_context_manager(_running(rack)):
             try:
-                yield Caller(rack, portal)
+                yield Caller(rack, portal, confirms_all=confirms_all)
             except BaseException as error:  # Kept out of the task group, which would wrap it in another.
                 failure = error
         if failure:

@@ -79,3 +79,12 @@ def test_list_shows_the_owner_and_changelog_of_one_skill(home):
     shown = home.cli("list", "a").stdout
     assert ("支付团队" in shown, shown.endswith("## 1.1\nFaster.\n")) == (True, True)
     assert home.cli_json("list", "a")["skills"][0]["changelog"] == "## 1.1\nFaster."
+
+
+def test_yes_confirms_a_destructive_skill(home):
+    home.write(home.skill("wipe", tags=["destructive"]) / "tests.yaml", "- data: ok")
+    home.config(confirm="require")
+    assert "permission_denied" in home.cli("test", status=1).stdout
+    assert home.cli_json("test", "--yes")["passed"] == 1
+    with open_rack(home.config_file, yes=True) as rack:
+        assert rack.call("wipe") == "ok"

@@ -157,3 +157,54 @@ async def test_keys_that_read_as_the_same_number_are_refused_and_not_mixed_up(ho
         assert await session.data("a", codes={"01": 1, "1": "a"}) == {"codes": {"01": 1, "1": "a"}}
         error = await session.error("a", codes={"01": 1, "1": "b"})
         assert (error["code"], error["fields"]) == ("invalid_arguments", ["codes[1]"])
+
+
+async def test_empty_text_counts_as_absent_unless_it_is_a_valid_value(home):
+    listing = {
+        "properties": {
+            "limit": {"type": "integer", "default": 20},
+            "order": {"enum": ["asc", "desc"]},
+            "since": {"anyOf": [{"type": "string", "format": "date"}, {"type": "null"}]},
+            "sku": {"type": "string", "minLength": 1},
+            "tags": {"type": "array"},
+            "page": {"properties": {"size": {"type": "integer"}}},
+            "prefix": {"type": "string"},
+            "sort": {"enum": ["", "name"]},
+        }
+    }
+    home.skill("listing", ECHO, parameters=listing)
+    home.skill("order", ECHO, parameters=ORDER)
+    home.write("skills/flow/skill.yaml", "description: x\nsteps: [{id: a, skill: listing, with: {limit: ''}}]")
+    blanks = dict.fromkeys(listing["properties"], "") | {"page": {"size": ""}}
+    async with home.connect() as session:
+        assert await session.data("listing", **blanks) == {"limit": 20, "page": {}, "prefix": "", "sort": ""}
+        assert "order_id: is required" in (await session.error("order", order_id=""))["message"]
+        assert (await session.error("order", order_id="A-1", lines=[""]))["fields"] == ["lines[0]"]
+        assert (await session.error("listing", limt=""))["fields"] == ["limt"]
+        assert await session.problems() == []
+
+
+async def test_a_schema_that_contains_itself_is_checked_at_every_depth(home):
+    folder = params(
+        name="string",
+        owner={"$ref": "#/$defs/owner"},
+        size={"type": "integer", "default": 0},
+        folders={"type": "array", "items": {"$ref": "#"}, "default": []},
+    )
+    folder["required"] = ["name"]
+    home.skill("tree", ECHO, parameters={**folder, "$defs": {"owner": params(id="integer")}})
+
+    def nested(innermost, depth):
+        for _ in range(depth):
+            innermost = {"name": "a", "folders": [innermost]}
+        return innermost
+
+    async with home.connect() as session:
+        published = (await session.tools())["tree"].input_schema
+        assert len(published["$defs"]) == 1
+        assert published["properties"]["owner"]["properties"] == {"id": {"type": "integer"}}
+        data = await session.data("tree", **nested({"name": "z", "size": "3"}, depth=2))
+        assert data["folders"][0] == {"name": "a", "size": 0, "folders": [{"name": "z", "size": 3, "folders": []}]}
+        error = await session.error("tree", **nested({"nam": "z"}, depth=10))
+        assert sorted(error["fields"]) == ["folders[0]." * 10 + key for key in ("nam", "name")]
+        assert (await session.error("tree", **nested({"name": "z"}, depth=60)))["code"] == "too_large"

@@ -70,7 +70,7 @@ FAULTS = [
     ("description: x\nparameters:\n\ttype: object", 3, "not tabs"),
     ("description: x\npermissions:\n  secret: [A]", 3, 'Did you mean "secrets"?'),
     ("description: x\npermissions:\n  network:\n    - a.example:1\n    - https://b.example", 5, "host:port"),
-    ("description: x\nname: 订单", 2, "1 to 64"),
+    ("description: x\nname: a.b", 2, "1 to 64"),
     ("description: x\nname: run_skill", 2, "built-in"),
     ("description: x\nretries: 1", 2, "read_only or idempotent"),
     ("description: x\ntags: [read_only]\npermissions: {write: [x]}", 3, "no write"),

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, Protocol, TypedDict
+from typing import Any, NotRequired, Protocol, TypedDict
 
 from skillrack.api.errors import SkillError
 from skillrack.api.media import part_from_json
@@ -21,6 +21,8 @@ class CallDetails(TypedDict):
     workspace: str
     data_dir: str
     secrets: dict[str, str]
+    envelope: NotRequired[bool]
+    """Whether the handler wraps its result, as the manifest's key of this name says."""
 
 
 class Link(Protocol):

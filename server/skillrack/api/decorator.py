@@ -20,7 +20,8 @@ def skill(function: Any = None, /, **options: Any) -> Any:
     """Makes a typed function in a `*.skill.py` file a skill. The function itself stays as it is.
 
     The options are the keys of skill.yaml, such as `name`, `description`, `tags` and `permissions`, and `check`, a
-    function that validates the arguments first. The parameters come from the type hints and the docstring.
+    function that validates the arguments first. Without `parameters`, the schema comes from the type hints and the
+    docstring.
     """
 
     def mark(function: Function) -> Function:

@@ -77,7 +77,7 @@ class Execution:
         state = self._call.state
         if code is not None:
             self.plan = self.plan.with_code(code)
-        plan = await self._runner.wait_until_ready(self.plan, self._install_deadline(), self._call.progress)
+        plan = await self._wait_for_packages()
 
         effect = self._record_effect()
         state.nested_effects = []
@@ -176,12 +176,23 @@ class Execution:
             return not self.skill.manifest.read_only
         return request.raised_unexpectedly and "destructive" in self.skill.manifest.tags
 
-    def _install_deadline(self) -> float:
-        """When to stop waiting for packages. A nested call waits for as long as its caller's timer lets it."""
+    async def _wait_for_packages(self) -> Plan:
+        """Wait for the skill's packages for as long as the client can, and return the plan to run.
+
+        A nested call waits for as long as its callers' timers let it, rather than stop them midway. But their timeouts
+        cannot allow for an install that only this call starts, so they are paused for that.
+        """
+        chain = self._call.chain
+        progress = self._call.progress
+        if chain and not self.skill.manifest.install_on_call:
+            return await self._runner.wait_until_ready(self.plan, math.inf, progress)
+
         wait_seconds = self._call.state.origin.install_wait_seconds
-        if self._call.chain or wait_seconds is None:
-            return math.inf
-        return anyio.current_time() + wait_seconds
+        deadline = math.inf if wait_seconds is None else anyio.current_time() + wait_seconds
+        if chain is None:
+            return await self._runner.wait_until_ready(self.plan, deadline, progress)
+        with chain.paused():
+            return await self._runner.wait_until_ready(self.plan, deadline, progress)
 
     def _record_effect(self) -> Effect:
         """Tell the callers that this call may change something from now on, unless it is read_only."""

@@ -66,7 +66,7 @@ def _question_after_validation(error: InvalidArguments, state: CallState) -> Ski
     """The question, if every fault is a missing argument or a wrong answer from the user."""
     wrong_answers = []
     for path, fault in error.faults:
-        if state.arguments.get(path) is None:  # It is missing, so the user can supply it.
+        if state.arguments.get(path) in (None, ""):  # It is missing, so the user can supply it.
             continue
         if path not in state.asked_fields:
             return None  # The model has a mistake of its own to correct.

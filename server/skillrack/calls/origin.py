@@ -37,6 +37,8 @@ class Origin:
     """Whether any skill that is not read_only is confirmed first, as when it was chosen for the user."""
     is_dry_run: bool = False
     """Whether the call stops short of running, with null for a result."""
+    is_model: bool = False
+    """Whether a model makes the call, through an MCP client. It cannot call a hidden skill by its plain name."""
     trace: dict[str, str] = field(default_factory=dict)
     """The client's `traceparent` and `tracestate`."""
 

@@ -58,6 +58,8 @@ class Pipeline:
         record = state.record
         built_in = await self._unwrap(state) if call.is_top_level else None
         catalog = await self.reloader.current(record.skill)
+        if call.is_top_level and resolve.follow_other_name(state, catalog):
+            catalog = await self.reloader.current(record.skill)
         found = resolve.look_up(call, catalog, self.issued_secrets)
         if built_in:
             return await self._answer_built_in(built_in, state, catalog)

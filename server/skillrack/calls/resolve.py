@@ -41,11 +41,48 @@ def check_read_only(state: CallState, skill: Skill) -> None:
         raise SkillError(message, code="permission_denied")
 
 
+def follow_other_name(state: CallState, catalog: Catalog) -> bool:
+    """If a call gives a skill's title, or the name from a hidden skill's prompt, put the skill's name in its place.
+
+    Returns whether it did.
+    """
+    record = state.record
+    if record.skill in catalog.skills or record.skill in BUILT_INS:
+        return False
+    prompted = catalog.skills.get(record.skill.partition(".")[0])
+    if prompted and prompted.prompt_name == record.skill:
+        record.skill = prompted.name
+        state.is_prompted = True
+        return True
+    names = _names_with_title(state, catalog)
+    if len(names) != 1:
+        return False
+    record.skill = names[0]
+    return True
+
+
+def _names_with_title(state: CallState, catalog: Catalog) -> list[str]:
+    """The names of the skills that a call could mean by a title. One that failed to load may have been meant too."""
+    title = state.record.skill
+    names = {skill.name for skill in catalog.titled(title) if _exists_for_caller(skill, state)}
+    for entry in catalog.idle_entries:
+        if entry.problem and entry.read.own_name == title and state.origin.principal.knows_name(entry.name):
+            names.add(entry.name)
+    return sorted(names)
+
+
+def _exists_for_caller(skill: Skill, state: CallState) -> bool:
+    """Whether a top-level call may name this skill."""
+    if state.origin.is_model and not state.is_prompted:
+        return state.origin.principal.may_find(skill)
+    return state.origin.principal.may_use(skill)
+
+
 def look_up(call: Call, catalog: Catalog, issued_secrets: IssuedSecrets) -> Skill | None:
     """The stable version of the skill that was called, if it exists for this caller. Notes the call for the log."""
     record = call.state.record
     skill = catalog.find(record.skill)
-    if skill and call.is_top_level and not call.state.origin.principal.may_use(skill):
+    if skill and call.is_top_level and not _exists_for_caller(skill, call.state):
         skill = None
 
     if skill:
@@ -65,15 +102,24 @@ def check_reachable(call: Call, skill: Skill | None, catalog: Catalog) -> Skill:
     if call.chain:
         call.chain.check_listed(name)
     if skill is None:
-        raise SkillError(f'There is no skill "{name}". {_advice(name, catalog, principal)}', code="unknown_skill")
+        raise SkillError(f'There is no skill "{name}". {_advice(call, catalog)}', code="unknown_skill")
     if call.chain and not principal.may_use(skill):
         message = f"{call.chain.caller.name} calls {name}, which {principal.name} may not use. Tell the user."
         raise call.chain.refusal(message, "permission_denied", name)
     return skill
 
 
-def _advice(name: str, catalog: Catalog, principal: Principal) -> str:
+def _advice(call: Call, catalog: Catalog) -> str:
     """Why a name serves no skill, or which name may have been meant."""
+    name = call.state.record.skill
+    principal = call.state.origin.principal
+    titled = _names_with_title(call.state, catalog)
+    if titled:
+        return f"That is the title of {' and '.join(titled)}. Call the one that you mean by its name."
+    hidden = catalog.find(name)
+    if hidden and principal.may_use(hidden):
+        return "Only the user can start it, by picking its prompt. Follow what that says."
+
     advice = _suggestion(name, catalog, principal)
     if not principal.knows_name(name):
         return advice
@@ -92,7 +138,9 @@ def _advice(name: str, catalog: Catalog, principal: Principal) -> str:
 
 
 def _suggestion(name: str, catalog: Catalog, principal: Principal) -> str:
-    known = [skill.name for skill in principal.usable(catalog)]
+    usable = principal.usable(catalog)
+    known = [skill.name for skill in usable]
+    known += [skill.own_name for skill in usable if skill.own_name]
     known += {FIND_SKILLS.name, RUN_SKILL.name} - {name}
     similar = closest_names(name, known, count=3)
     if similar:

@@ -43,6 +43,8 @@ class CallState:
     """What the client should know beside the result. This too is shared by everything below one top-level call."""
     must_be_read_only: bool = False
     """Whether it came through `run_read_only`."""
+    is_prompted: bool = False
+    """Whether it named a hidden skill as the skill's prompt does, which shows that the user has picked that."""
     nested_effects: list[Effect] = field(default_factory=list)
     """The calls that its handler has made to skills that may change something."""
     asked_fields: list[str] = field(default_factory=list)

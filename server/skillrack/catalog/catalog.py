@@ -14,8 +14,10 @@ from skillrack.catalog.protected_paths import ProtectedPaths
 from skillrack.catalog.snapshot import Snapshot
 from skillrack.config.settings import Rollout
 from skillrack.config.source import Config
+from skillrack.models import NAME
 from skillrack.problems import Problem
 from skillrack.skills.location import path_of_location
+from skillrack.skills.names import title_key
 from skillrack.skills.skill import Skill
 
 
@@ -40,9 +42,9 @@ class Catalog:
     grant_scope: GrantScope
     """Says which of the config's grants are meant for a skill."""
     name_holders: set[str]
-    """The locations of the SKILL.md skills that keep a name which other SKILL.md skills claim too."""
+    """The locations of the skills that would yield their name, but keep it since its other claimants would too."""
     stepped_aside: set[str]
-    """The locations of the SKILL.md skills that lost their name, and are served under a qualified one: NAME-HASH."""
+    """The locations of the skills that yielded their name, and are served under a qualified one: NAME-HASH."""
     problems: list[Problem]
     warnings: list[Problem]
 
@@ -75,6 +77,16 @@ class Catalog:
         """The skill that serves a name or an alias."""
         return self.skills.get(name) or self.skills.get(self.aliases.get(name, ""))
 
+    def titled(self, title: str) -> list[Skill]:
+        """The skills that have this title, or whose names were made from it.
+
+        A text that could be a tool's name is never taken for a title. A dropped-in folder could otherwise get the
+        calls that are meant for a skill which is switched off.
+        """
+        if NAME.fullmatch(title):
+            return []
+        return self._skills_by_title.get(title_key(title), [])
+
     def versions(self, name: str) -> list[Skill]:
         """The versions of a name that take calls: stable, then the canary."""
         return [table[name] for table in (self.skills, self.canaries) if name in table]
@@ -84,13 +96,27 @@ class Catalog:
         return self.snapshot.readers[skill.kind].graph(skill)
 
     @cached_property
+    def visible(self) -> dict[str, Skill]:
+        """The skills that a model may list, find and call: all but the hidden ones."""
+        return {name: skill for name, skill in self.skills.items() if not skill.is_hidden}
+
+    @cached_property
     def aliases(self) -> dict[str, str]:
         """Qualified names, each with the plain name of its skill. A client that learnt one can go on using it."""
         aliases = {}
         for name, skill in self.skills.items():
-            if skill.traits.yields_name:
+            if skill.yields_name:
                 aliases[skill.qualified(self.config.base).name] = name
         return aliases
+
+    @cached_property
+    def _skills_by_title(self) -> dict[str, list[Skill]]:
+        skills_by_title: dict[str, list[Skill]] = {}
+        for skill in self.skills.values():
+            keys = {title_key(title) for title in (skill.manifest.title, skill.own_name) if title}
+            for key in keys:
+                skills_by_title.setdefault(key, []).append(skill)
+        return skills_by_title
 
     @cached_property
     def idle_entries(self) -> list[CatalogEntry]:

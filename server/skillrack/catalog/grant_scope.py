@@ -42,7 +42,7 @@ class GrantScope:
         if skill.name in grants and not self.void_because(skill):
             applied.append(AppliedGrant(grants[skill.name], is_specific=True))
         # Such a skill is served as NAME-HASH while another has its name, and may have been granted under that.
-        if skill.traits.yields_name:
+        if skill.yields_name:
             qualified_name = skill.qualified(self._config.base).name
             if qualified_name in grants:
                 applied.append(AppliedGrant(grants[qualified_name], is_specific=True))

@@ -1,8 +1,8 @@
 """Decides which skill gets a name that several folders claim.
 
 The lowest version serves, so that dropping a folder in never displaces a skill, unless the config's `[rollout.NAME]`
-names another as `stable`. A SKILL.md skill yields its name: it steps aside, and is served under the qualified name
-NAME-HASH. If all the claimants would yield, one of them, the holder, keeps the name.
+names another as `stable`. A SKILL.md skill yields its name, as does one whose name was made up: it steps aside, and is
+served under the qualified name NAME-HASH. If all the claimants would yield, one of them, the holder, keeps the name.
 The incumbent is the skill that had the name in the catalog before this one.
 """
 
@@ -43,7 +43,7 @@ class NameResolver:
             contenders = self._contenders(name, skills, incumbent)
             renamed = []
             for skill in skills:
-                if skill.traits.yields_name and skill not in contenders:
+                if skill.yields_name and skill not in contenders:
                     renamed.append(self._step_aside(skill))
             if contenders:
                 served.append(self._choose_version(contenders, incumbent))
@@ -55,7 +55,7 @@ class NameResolver:
         locations = self._claims[name]
         if len(locations) == 1 or name in self._config.settings.rollout:
             return skills
-        yielding = [skill for skill in skills if skill.traits.yields_name]
+        yielding = [skill for skill in skills if skill.yields_name]
         if not yielding:
             return skills
         if not all(self._entries[location].read.yields_name for location in locations):
@@ -82,7 +82,7 @@ class NameResolver:
         renamed = skill.qualified(self._config.base)
         self._claims.setdefault(renamed.name, {})[renamed.location] = renamed
         self.stepped_aside.add(renamed.location)
-        reason = f"another skill is named {skill.name} too, so this one is the tool {renamed.name}."
+        reason = f"another skill is named {skill.own_name or skill.name} too, so this one is the tool {renamed.name}."
         line = skill.manifest_file.line_of(("name",))
         self.warnings.append(Problem(skill.manifest_file.file, line, reason, renamed.name))
         return renamed

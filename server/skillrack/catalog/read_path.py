@@ -7,7 +7,7 @@ import logging
 import os
 from dataclasses import replace
 
-from skillrack.problems import Problem, ProblemError, printable
+from skillrack.problems import Problem, ProblemError
 from skillrack.skills.disk import Listings, Stamps
 from skillrack.skills.read_result import ReadResult
 from skillrack.skills.reader import Candidate, Readers
@@ -28,7 +28,8 @@ def read_path(
 
     The one location is the path itself, unless it is a file of several skills. Each of those parts is FILE::FUNCTION.
     """
-    result = ReadResult(printable(os.path.basename(path)), category)
+    result = ReadResult("", category)
+    result.name_after(os.path.basename(path))
     was_skill = path in earlier and earlier[path].is_skill
     candidate = Candidate(path, listings, result, state_folder, was_skill)
     if candidate.is_skill_folder:
@@ -45,11 +46,14 @@ def read_path(
         logger.exception("%s could not be read", path)
         result.problem = Problem(path, line=None, reason=f"could not be read: {error!r}", skill=result.name)
 
+    # A warning can come before the skill's name is known.
+    result.warnings = [replace(warning, skill=warning.skill or result.name) for warning in result.warnings]
+
     # While a file of several skills cannot be read, each keeps its location, and so its last good version.
     kept_parts = {}
     for location, earlier_result in earlier.items():
         if location != path:
-            kept_parts[location] = replace(result, name=earlier_result.name)
+            kept_parts[location] = replace(result, name=earlier_result.name, own_name=earlier_result.own_name)
     return kept_parts or {path: result}
 
 

@@ -1,6 +1,7 @@
 """`skillrack call`: calls one skill, as a client would."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -40,12 +41,13 @@ def _parse_arguments(context: click.Context, option: click.Parameter, text: str)
     "--args", "arguments", default="{}", metavar="JSON", callback=_parse_arguments, help="Or @FILE, or - for stdin."
 )
 @click.option("--yes", "-y", is_flag=True, help="Confirm destructive skills without being asked.")
+@click.option("--debug", is_flag=True, help="Also show each refused access, and where a SkillError was raised.")
 @json_option
 @config_options()
-def call(source: ConfigSource, name: str, arguments: dict[str, Any], yes: bool, as_json: bool) -> None:
+def call(source: ConfigSource, name: str, arguments: dict[str, Any], yes: bool, debug: bool, as_json: bool) -> None:
     """Call a skill, with every check that a client's call gets."""
     work = partial(_call_skill, name=name, arguments=arguments, yes=yes, as_json=as_json)
-    outcome = run_with_rack(source, work, serving=False)
+    outcome = run_with_rack(replace(source, debug=debug), work, serving=False)
     if outcome is None:  # Ctrl-C, or another signal.
         raise click.Abort
 

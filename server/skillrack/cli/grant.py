@@ -10,7 +10,7 @@ import click
 from skillrack.catalog.catalog import Catalog
 from skillrack.cli.after_grant import finish_granting
 from skillrack.cli.grant_flags import GrantFlags, grant_options
-from skillrack.cli.lookup import load_catalog, skill_named
+from skillrack.cli.lookup import load_catalog, name_for, skill_named
 from skillrack.cli.options import config_options
 from skillrack.cli.output import print_text
 from skillrack.cli.proposal import Proposal, portable_path, propose
@@ -32,6 +32,7 @@ from skillrack.skills.skill import Skill
 def grant(source: ConfigSource, name: str, flags: GrantFlags, yes: bool, path: str | None, revoke: bool) -> None:
     """Show what a skill asks for or seems to need, and grant it."""
     catalog = load_catalog(source)
+    name = name_for(name, catalog)
     config = catalog.config
     if revoke:
         if flags.add_anything:

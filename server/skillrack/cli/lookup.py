@@ -23,8 +23,18 @@ def load_catalog(source: ConfigSource) -> Catalog:
     return anyio.run(read_catalog, source)
 
 
-def skill_named(name: str, catalog: Catalog) -> Skill:
-    """Return the skill that serves this name, or end the command with the reason why none does."""
+def name_for(name_or_title: str, catalog: Catalog) -> str:
+    """Return the name of the skill with this title, or else the text itself. End the command if several have it."""
+    names = [skill.name for skill in catalog.titled(name_or_title)]
+    if len(names) > 1:
+        reason = f'"{name_or_title}" is the title of {" and ".join(names)}. Give the name of the one that you mean.'
+        raise click.ClickException(reason)
+    return names[0] if names else name_or_title
+
+
+def skill_named(name_or_title: str, catalog: Catalog) -> Skill:
+    """Return the skill that has this name or title, or end the command with the reason why none does."""
+    name = name_for(name_or_title, catalog)
     if name in catalog.skills:
         return catalog.skills[name]
     for problem in catalog.problems:

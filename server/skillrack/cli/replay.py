@@ -15,7 +15,7 @@ import click
 
 from skillrack.catalog.catalog import Catalog
 from skillrack.catalog.entry import CatalogEntry
-from skillrack.cli.lookup import load_catalog, read_log, skill_named
+from skillrack.cli.lookup import load_catalog, name_for, read_log, skill_named
 from skillrack.cli.options import config_options, json_option, time_range_options
 from skillrack.cli.output import print_json
 from skillrack.cli.replay_report import print_report
@@ -63,6 +63,7 @@ def replay(
 
     # The replay runs in the trial catalog: the real one, with the candidate, if any, in the skill's place.
     real_catalog = load_catalog(source)
+    name = name_for(name, real_catalog)
     trial_catalog = real_catalog
     if against is not None:
         trial_catalog = _catalog_with_candidate(against, name, source, real_catalog)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from skillrack.cli.lookup import load_catalog, skill_named
+from skillrack.cli.lookup import load_catalog, name_for, skill_named
 from skillrack.cli.options import config_options, json_option
 from skillrack.cli.output import print_json, print_text
 from skillrack.cli.stderr_log import logging_to_stderr
@@ -21,20 +21,23 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("name", required=False)
 @click.option("--junit", metavar="FILE", help="Also write the results as JUnit XML.")
+@click.option("--yes", "-y", is_flag=True, help="Confirm destructive skills.")
 @json_option
 @config_options()
-def test(source: ConfigSource, name: str | None, junit: str | None, as_json: bool) -> None:
+def test(source: ConfigSource, name: str | None, junit: str | None, yes: bool, as_json: bool) -> None:
     """Run the cases in each skill's tests.yaml, with every check that a client's call gets."""
     from skillrack.authoring.cases.junit import junit_xml
     from skillrack.authoring.cases.read import find_cases
 
     catalog = load_catalog(source)
+    if name:
+        name = name_for(name, catalog)
     cases = find_cases(catalog, name)
     if name and not cases:
         folder = skill_named(name, catalog).folder
         raise click.ClickException(f"{name} has no test cases. Add a tests.yaml to {folder}.")
 
-    verdicts = _run(cases, source, prints_each=not as_json)
+    verdicts = _run(cases, source, confirms_all=yes, prints_each=not as_json)
     if junit:
         replace_text(absolute_path(junit, source.cwd), junit_xml(verdicts))
 
@@ -51,13 +54,13 @@ def test(source: ConfigSource, name: str | None, junit: str | None, as_json: boo
         sys.exit(1)
 
 
-def _run(cases: list["Case"], source: ConfigSource, *, prints_each: bool) -> list["Verdict"]:
+def _run(cases: list["Case"], source: ConfigSource, *, confirms_all: bool, prints_each: bool) -> list["Verdict"]:
     """Run the cases, and return whether each passed and why not. With `prints_each`, print that as each one ends."""
     from skillrack.authoring.cases.run import run_cases
 
     verdicts = []
     with logging_to_stderr():
-        for verdict in run_cases(cases, source):
+        for verdict in run_cases(cases, source, confirms_all=confirms_all):
             verdicts.append(verdict)
             if prints_each:
                 _print_verdict(verdict)

@@ -30,6 +30,8 @@ class ConfigSource:
     """From --workspace. It replaces the config's own."""
     candidate: str | None = None
     """For `skillrack replay`: a skill's folder or file to try in place of the skill of its name, with its grants."""
+    debug: bool = False
+    """From `skillrack call --debug`."""
 
     @cached_property
     def candidates(self) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from skillrack.problems import BadValue, Problem, ProblemError, format_key_path,
 from skillrack.schema.prepare import Warnings, prepare_parameters, prepare_returns
 from skillrack.schema.schema import Schema
 from skillrack.skills.code import Code
-from skillrack.skills.manifest import Manifest
+from skillrack.skills.manifest import Manifest, is_off
 from skillrack.skills.manifest_file import ManifestFile
 from skillrack.skills.read_result import ReadResult
 from skillrack.skills.reader import SkillReader
@@ -21,8 +21,6 @@ from skillrack.skills.skill import Skill
 
 _LONGEST_NAME = 64
 _LONGEST_SAFE_NAME = 48
-# What the manifest's model takes for false, as text.
-_WORDS_FOR_OFF = ("false", "no", "off", "0", "0.0", "n", "f")
 
 
 @contextmanager
@@ -42,8 +40,12 @@ def problems_in(manifest_file: ManifestFile, result: ReadResult) -> Iterator[War
 
 def note_name(data: Any, result: ReadResult) -> None:
     """Take the name from a manifest's data before it is checked, so that a broken skill still claims that name."""
-    if isinstance(data, dict) and isinstance(data.get("name"), str):
-        result.name = data["name"][:_LONGEST_NAME]
+    if not isinstance(data, dict):
+        return
+    name = data.get("name")
+    if isinstance(name, str) and name.isascii() and name != result.name:  # Any other name is only the title.
+        result.name = name[:_LONGEST_NAME]
+        result.own_name = None
 
 
 def is_switched_off(data: Any) -> bool:
@@ -51,7 +53,7 @@ def is_switched_off(data: Any) -> bool:
 
     Ask this before checking the manifest. Otherwise a mistake in it would keep the last good version on.
     """
-    return isinstance(data, dict) and str(data.get("enabled")).lower() in _WORDS_FOR_OFF
+    return isinstance(data, dict) and is_off(data.get("enabled"))
 
 
 def listed_dependencies(manifest: Manifest, manifest_file: ManifestFile) -> list[Dependency]:
@@ -84,6 +86,8 @@ def build_skill(
         if manifest.returns is not None:
             returns = _prepare_schema("returns", prepare_returns, manifest.returns, warnings)
 
+    if result.own_name and not manifest.title:
+        manifest = manifest.changed(title=result.own_name)
     category = result.category
     if manifest.category:
         category = manifest.category
@@ -99,6 +103,7 @@ def build_skill(
         returns=returns,
         code=code,
         needs_worker=needs_worker,
+        own_name=result.own_name,
     )
 
 

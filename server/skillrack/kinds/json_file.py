@@ -15,6 +15,7 @@ from skillrack.problems import BadValue, ProblemError, show_value
 from skillrack.skills.document import Document, read_document
 from skillrack.skills.manifest import TEXT_KEYS, read_manifest
 from skillrack.skills.manifest_file import ManifestFile
+from skillrack.skills.names import with_name_as_title
 from skillrack.skills.reader import Candidate
 from skillrack.skills.requirements import collect, from_script_block
 from skillrack.skills.skill import Skill, Traits
@@ -34,7 +35,7 @@ class JsonFileKind(Kind):
 
     def read(self, candidate: Candidate) -> Skill | None:
         result = candidate.result
-        result.name = result.name[: -len(_SUFFIX)]
+        result.name_after(_stem(candidate.path))
         code_file = _code_file(candidate)
         document = _read_if_skill(candidate, code_file)
         if document is None:
@@ -111,10 +112,10 @@ def _is_manifest(data: Any, *, has_code: bool) -> bool:
 
 
 def _with_usable_name(data: dict[str, Any]) -> dict[str, Any]:
-    """Turn a name that no tool can have, such as a Chinese one, into the title. The file then names the tool."""
+    """Turn a name that no tool can have, such as one with spaces, into the title."""
     name = data.get("name")
     if isinstance(name, str) and not NAME.fullmatch(name):
-        return {"title": name, **data, "name": None}
+        return with_name_as_title(data)
     return data
 
 

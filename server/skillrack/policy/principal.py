@@ -39,9 +39,13 @@ class Principal:
         allowed_tags = self.skill_filter.tags or ()
         return any(tag in skill.manifest.tags for tag in allowed_tags)
 
+    def may_find(self, skill: Skill) -> bool:
+        """Whether a list or a search may show the skill to their model."""
+        return not skill.is_hidden and self.may_use(skill)
+
     def usable(self, catalog: Catalog) -> list[Skill]:
-        """Return the skills in the catalog that they may use."""
-        skills = catalog.skills.values()
+        """Return the skills in the catalog that their model may find and call."""
+        skills = catalog.visible.values()
         if not self.is_limited:
             return list(skills)
         return [skill for skill in skills if self.may_use(skill)]

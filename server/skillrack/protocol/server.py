@@ -142,6 +142,7 @@ class RackServer(Server[Any]):
         return Origin(
             session_id,
             principal_of(ctx.request),
+            is_model=True,
             has_session=has_session,
             install_wait_seconds=_INSTALL_WAIT_SECONDS,
             trace=_trace_context(ctx),

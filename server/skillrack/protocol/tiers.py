@@ -74,7 +74,7 @@ def listing(catalog: Catalog, mode: str, calls: Mapping[str, int]) -> Listing:
 def _all_fit(catalog: Catalog) -> bool:
     """Whether a list of every skill is within the limits under [tiered]."""
     settings = catalog.config.settings.tiered
-    if len(catalog.skills) + len(BUILT_IN_TOOLS) > settings.max_tools:
+    if len(catalog.visible) + len(BUILT_IN_TOOLS) > settings.max_tools:
         return False
     return tokens(_full_listing(catalog).tools()) <= settings.budget
 
@@ -86,7 +86,7 @@ def _depends_on_calls(catalog: Catalog) -> bool:
 
 
 def _full_listing(catalog: Catalog) -> Listing:
-    skills = list(catalog.skills.values())
+    skills = list(catalog.visible.values())
     tool_count = len(skills) + len(BUILT_IN_TOOLS)
     warnings = []
     if tool_count > _CURSOR_MAX_TOOLS:
@@ -111,6 +111,10 @@ def _tiered_listing(catalog: Catalog, calls: Mapping[str, int], built_in_tools: 
         if skill is None:
             if name in settings.pinned:
                 warnings.append(f"{name} is pinned, but there is no such skill. {did_you_mean(name, catalog.skills)}")
+            continue
+        if skill.is_hidden:
+            if name in settings.pinned:
+                warnings.append(f"{name} is pinned, but its SKILL.md hides it from the model.")
             continue
         cost = tokens(tool_definition(skill)) + 1  # One more for the comma before it.
         if cost <= tokens_left and len(chosen) < max_skills:

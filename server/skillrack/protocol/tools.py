@@ -8,8 +8,8 @@ from skillrack.schema.shape import Node, walk
 from skillrack.skills.skill import Skill
 
 _HINTS_BY_TAG = {"read_only": "readOnlyHint", "idempotent": "idempotentHint", "destructive": "destructiveHint"}
-# Clients' validators refuse these keywords, or read them differently.
-_UNPORTABLE_KEYWORDS = {"id", "nullable", "discriminator", "$async", "minContains"}
+# Clients' validators refuse these keywords, or read them differently. A `$ref` would point into the schema around it.
+_UNPORTABLE_KEYWORDS = {"$ref", "id", "nullable", "discriminator", "$async", "minContains"}
 
 _STRING = {"type": "string"}
 _STRINGS = {"type": "array", "items": _STRING}

@@ -10,6 +10,14 @@ from typing import Any, cast
 from skillrack.api.media import Media
 from skillrack.runtime.messages import DataPart, Done, DoneWithData, DoneWithParts, MediaPart, Part
 
+# Classes, by module.
+_SENT_AS_TEXT = {
+    "decimal": ["Decimal"],
+    "uuid": ["UUID"],
+    "ipaddress": ["IPv4Address", "IPv6Address", "IPv4Network", "IPv6Network"],
+    "pydantic.networks": ["AnyUrl"],
+}
+
 
 def _is(value: object, module: str, *names: str) -> bool:
     """`isinstance` for classes of a module, without importing it. If it is not loaded, no value has its classes."""
@@ -23,7 +31,7 @@ def _plain(value: Any) -> Any:
         return value.isoformat()
     if _is(value, "datetime", "timedelta"):
         return value.total_seconds()
-    if _is(value, "decimal", "Decimal") or _is(value, "uuid", "UUID"):
+    if any(_is(value, module, *names) for module, names in _SENT_AS_TEXT.items()):
         return str(value)
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
@@ -77,6 +85,15 @@ def encode(message: Mapping[str, Any]) -> bytes:
         text = _encoder.encode(_with_plain_keys(message))
     # "replace": the name of a file that is not UTF-8 holds lone surrogates, which no client can take.
     return text.encode("utf-8", "replace") + b"\n"
+
+
+def as_mapping(value: object) -> dict[str, Any] | None:
+    """A new dict with the members of a mapping, a dataclass or a pydantic model. None for any other value."""
+    try:
+        plain = _plain(value)
+    except TypeError:
+        return None
+    return plain if isinstance(plain, dict) else None
 
 
 def done_message(job_id: int, value: object) -> Done:

@@ -25,7 +25,7 @@ def explain(error: BaseException, rules: Rules | None) -> SkillError | None:
             message = "The skill ran out of memory. Ask for less, or have the user raise limits.max_memory_mb."
             return SkillError(message, code="too_large")
         if rules and isinstance(cause, OSError):
-            denial = _describe_denial(cause, rules)
+            denial = describe_denial(cause, rules)
             if denial:
                 return SkillError(denial, code="permission_denied")
     return None
@@ -60,7 +60,7 @@ def _direct_causes(error: BaseException) -> Sequence[BaseException]:
     return (cause,)
 
 
-def _describe_denial(error: OSError, rules: Rules) -> str | None:
+def describe_denial(error: OSError, rules: Rules) -> str | None:
     """What the sandbox refused and how to allow it. None if the error has another cause."""
     if error.errno not in (errno.EACCES, errno.EPERM):
         return None

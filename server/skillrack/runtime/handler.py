@@ -94,7 +94,7 @@ class Handler:
                     _raise_if_refused(self.loop.finish(verdict))
             has_run = True
             value = self.loop.finish(self._run.call(arguments, ctx))
-            return _pack_result(job_id, value)
+            return _pack_result(call, value)
         except BaseException as error:  # The call boundary.
             return self._pack_failure(job_id, error, has_run=has_run)
         finally:
@@ -122,7 +122,7 @@ class Handler:
                     _raise_if_refused(verdict)
             has_run = True
             value = await self._run.call(arguments, ctx)
-            return _pack_result(job_id, value)
+            return _pack_result(call, value)
         except BaseException as error:  # The call boundary.
             return self._pack_failure(job_id, error, has_run=has_run)
         finally:
@@ -147,9 +147,13 @@ class Handler:
         self._channel.send(Stopping(type="stopping", id=job_id, thread=thread.native_id))
 
 
-def _pack_result(job_id: int, value: Any) -> bytes:
+def _pack_result(call: Call, value: Any) -> bytes:
     try:
-        return pack(done_message(job_id, value))
+        if call["details"].get("envelope"):
+            from skillrack.runtime.envelope import open_envelope
+
+            value = open_envelope(value)
+        return pack(done_message(call["id"], value))
     except (TypeError, ValueError, RecursionError) as error:
         message = f"The skill's result cannot be sent: {error}. Tell its author."
         raise SkillError(message, code="invalid_output") from None

@@ -33,6 +33,10 @@ def main() -> None:
         channel.send(CannotStart(type="cannot_start", reason=summarize(error)))
         os._exit(1)
     channel.send(Started(type="started"))
+    if start["debug"]:
+        from skillrack.runtime.debug import ExceptionWatcher
+
+        ExceptionWatcher(start["folder"], start["rules"]).start()
     try:
         handler = _import_handler(start, channel)
     except BaseException as error:

@@ -34,6 +34,8 @@ class Start(TypedDict):
     """The handler's name in that file. For a *.skill.py file, see `TYPED` and `DESCRIBE` in `typed.py`."""
     sources: dict[str, str]
     """By path below the folder. Each is the file's bytes, decoded as Latin-1 so that JSON can carry any byte."""
+    debug: bool
+    """Whether to print each refused access. See `debug.py`."""
 
 
 class Call(TypedDict):

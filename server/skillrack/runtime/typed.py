@@ -5,7 +5,6 @@ run. If that name is `DESCRIBE` or starts with `TYPED`, the worker uses this mod
 """
 
 import inspect
-import math
 import sys
 import types
 import typing
@@ -47,15 +46,17 @@ def converter(function: Callable[..., Any]) -> Converter:
     from pydantic import ValidationError
 
     model = _arguments_model(function)
-    names = [name for name in inspect.signature(function).parameters if name != "ctx"]
+    names = [parameter.name for parameter in _typed_parameters(function)]
 
     def convert(arguments: dict[str, Any]) -> dict[str, Any]:
         try:
-            typed = model.model_validate(arguments)
+            # The schema has checked the JSON's types. A strict model would refuse even a date that is given as text.
+            typed = model.model_validate(arguments, strict=False)
         except ValidationError as invalid:
             raise _invalid_arguments(invalid.errors()) from None
         values = [getattr(typed, field) for field in model.model_fields]
-        return dict(zip(names, values, strict=True))
+        for_kwargs = typed.model_extra or {}
+        return for_kwargs | dict(zip(names, values, strict=True))
 
     return convert
 
@@ -99,17 +100,31 @@ def _is_plain(hint: Any) -> bool:
     return hint in (str, int, bool, list, dict, type(None), Any, Context)
 
 
+def _has_own_schema(function: Callable[..., Any]) -> bool:
+    return "parameters" in getattr(function, OPTIONS, {})
+
+
+def _typed_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """The parameters that each take one argument. Raises `TypeError` for one that a call could not fill."""
+    parameters = []
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.kind is parameter.VAR_KEYWORD and _has_own_schema(function):
+            continue
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f"the parameter {parameter} cannot be passed by name. List each parameter")
+        if parameter.name != "ctx":
+            parameters.append(parameter)
+    return parameters
+
+
 def _arguments_model(function: Callable[..., Any]) -> Any:
     """A pydantic model with a field for each of the function's parameters but `ctx`."""
-    from pydantic import Field, create_model
+    from pydantic import ConfigDict, Field, create_model
 
     hints = _hints(function)
     fields: dict[str, Any] = {}
-    for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            raise TypeError(f"the parameter {parameter} cannot be passed by name. List each parameter")
-        if name == "ctx":
-            continue
+    for parameter in _typed_parameters(function):
+        name = parameter.name
         hint = hints.get(name, Any)
         if hint is Context:
             raise TypeError(f"name the parameter {name} ctx, to get the context")
@@ -117,9 +132,14 @@ def _arguments_model(function: Callable[..., Any]) -> Any:
         if default is parameter.empty:
             default = ...  # pydantic's mark of a required field.
         descriptions = [Field(description=text) for text in _descriptions(hint)]
+        notes: list[Any] = []
+        if typing.get_origin(hint) is Annotated:
+            hint, *notes = typing.get_args(hint)
         # Under an alias, since a parameter may be named like something that a model has, such as `schema`.
-        fields[f"field_{len(fields)}"] = (Annotated[hint, *descriptions, Field(alias=name)], default)
-    return create_model("Arguments", **fields)
+        # An alias in the hint comes later, and so wins.
+        fields[f"field_{len(fields)}"] = (Annotated[hint, Field(alias=name), *notes, *descriptions], default)
+    config = ConfigDict(extra="allow" if _has_own_schema(function) else "ignore")
+    return create_model("Arguments", __config__=config, **fields)
 
 
 def _descriptions(hint: Any) -> list[str]:
@@ -157,6 +177,8 @@ def describe_module(module: types.ModuleType) -> ModuleDescription:
 
 
 def _describe_function(name: str, function: Callable[..., Any]) -> FunctionDescription:
+    from skillrack.runtime.hint_schema import parameters_schema, returns_schema
+
     options = dict(getattr(function, OPTIONS, {}))
     options.pop("check", None)  # It is a function, which only the worker calls, and JSON cannot hold it.
     description = FunctionDescription(
@@ -171,54 +193,13 @@ def _describe_function(name: str, function: Callable[..., Any]) -> FunctionDescr
     try:
         encode(options)  # To find out now whether it can be sent.
         description["options"] = options
-        description["parameters"] = _tidy(_arguments_model(function).model_json_schema())
-        description["returns"] = _returns_schema(function)
+        model = _arguments_model(function)
+        if not _has_own_schema(function):
+            description["parameters"] = parameters_schema(model)
+        description["returns"] = returns_schema(_hints(function).get("return", Any))
         encode(description)
     except Exception as error:  # One function's odd hint must not cost the file's other skills.
         description["parameters"] = {}
         description["returns"] = None
         description["fault"] = str(error).partition("\n")[0]
     return description
-
-
-def _returns_schema(function: Callable[..., Any]) -> Any:
-    """The JSON Schema of a function's return hint, or None if pydantic cannot make one."""
-    from pydantic import PydanticUserError, TypeAdapter
-
-    try:
-        adapter = TypeAdapter(_hints(function).get("return", Any))
-        schema = adapter.json_schema(mode="serialization", by_alias=False)
-    except PydanticUserError:  # A type that pydantic does not know, such as skillrack's `Image`.
-        return None
-    return _tidy(schema, keeps_formats=False)
-
-
-def _tidy(node: Any, *, keeps_formats: bool = True) -> Any:
-    """A copy of pydantic's schema without what is of no use to a client, such as titles that repeat the names."""
-    if isinstance(node, list):
-        return [_tidy(item, keeps_formats=keeps_formats) for item in node]
-    if not isinstance(node, dict):
-        return node
-    if not keeps_formats and "format" in node:
-        # skillrack, not pydantic, turns results into JSON, and a time may then lack its offset. So allow any value.
-        return {}
-    tidy = {}
-    for keyword, value in node.items():
-        if _is_left_out(keyword, value):
-            continue
-        if keyword in ("properties", "$defs", "patternProperties"):  # These map names to schemas.
-            tidy[keyword] = {name: _tidy(schema, keeps_formats=keeps_formats) for name, schema in value.items()}
-        elif keyword in ("default", "const", "enum", "examples"):  # These hold data.
-            tidy[keyword] = value
-        else:
-            tidy[keyword] = _tidy(value, keeps_formats=keeps_formats)
-    return tidy
-
-
-def _is_left_out(keyword: str, value: Any) -> bool:
-    if keyword == "default":
-        # JSON cannot say infinity or NaN. The function still gets it.
-        return isinstance(value, float) and not math.isfinite(value)
-    if keyword == "format":
-        return bool(value == "path")
-    return keyword in ("title", "discriminator")

@@ -5,7 +5,7 @@ Then it is closed as a whole, since each part alone would refuse the keys of the
 """
 
 from skillrack.problems import BadValue, KeyPath, did_you_mean
-from skillrack.schema.shape import Node, children
+from skillrack.schema.shape import Node, children, is_recursive
 
 # Subschemas that test a value which another schema describes. Closing one would change what it tests.
 _CONDITIONS = frozenset({"not", "if", "then", "else", "dependentSchemas", "contains", "propertyNames", "contentSchema"})
@@ -19,6 +19,8 @@ def close_objects(node: Node, key_path: KeyPath = (), *, is_part: bool = False) 
     With `is_part`, the node is one part of an object that is closed further up.
     """
     lists_properties = _lists_properties(node)
+    if "$ref" in node and is_part:
+        raise _shared_definition(key_path)
     if lists_properties and not is_part:
         _close(node)
     _check_required(node, key_path)
@@ -26,12 +28,19 @@ def close_objects(node: Node, key_path: KeyPath = (), *, is_part: bool = False) 
     for steps, child in children(node):
         keyword = steps[0]
         if keyword in _CONDITIONS:
+            if is_recursive(child):
+                raise _shared_definition(key_path + steps)
             continue
         child_is_part = keyword == "allOf"
         if keyword in ("anyOf", "oneOf"):
             # Where nothing above them lists properties, each alternative is a whole object of its own.
             child_is_part = lists_properties or is_part
         close_objects(child, key_path + steps, is_part=child_is_part)
+
+
+def _shared_definition(key_path: KeyPath) -> BadValue:
+    """The error for a recursive `$ref` where its definition, which is closed for all its uses, must stay open."""
+    return BadValue(key_path, "extends or tests a recursive $ref. Use that as a whole value, or spell it out here.")
 
 
 def _lists_properties(node: Node) -> bool:

@@ -8,7 +8,7 @@ from jsonschema_rs import ValidationError
 from skillrack import jsontext
 from skillrack.problems import KeyPath, closest_names, did_you_mean, format_key_path, show_value
 from skillrack.schema.schema import Schema
-from skillrack.schema.shape import Node, candidate_branches, declared_types
+from skillrack.schema.shape import Node, allows, candidate_branches, declared_types, followed, type_of
 
 Fault = tuple[str, str]
 """A field's path, such as "lines[0].count" or "" for the whole value, and what is wrong with it."""
@@ -96,8 +96,14 @@ def _explain(error: ValidationError, root: Node, whole_value: Any) -> Iterator[F
         yield from key_faults
         return
 
+    definitions = root.get("$defs", {})
+    if "$ref" in node and not allows(followed(node, definitions), type_of(error.instance)):
+        return  # The definition has an error of its own for this, which says more.
+
     if keyword in ("anyOf", "oneOf") and "context" in details:
-        branch = _intended_branch(node[keyword], error.instance)
+        branches = [followed(branch, definitions) for branch in node[keyword]]
+        node = {**node, keyword: branches}
+        branch = _intended_branch(branches, error.instance)
         if branch is not None:  # "context" holds a list of errors for each branch.
             for branch_error in details["context"][branch]:
                 yield from _explain(branch_error, root, whole_value)

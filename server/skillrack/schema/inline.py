@@ -1,32 +1,35 @@
-"""Copies a schema with every `$ref` replaced by what it points to. Nothing is ever fetched.
+"""Copies a schema with each `$ref` replaced by what it points to. Nothing is ever fetched.
 
 The schema is one that a skill's author wrote. The copy is what clients are shown and what values are checked against.
+Many clients handle `$ref` badly, so one is left only where a schema contains itself.
 """
 
+import re
 from typing import Any
 from urllib.parse import unquote
 
 from skillrack import limits
 from skillrack.problems import BadValue, KeyPath, show_value
 from skillrack.schema.keywords import ANNOTATIONS, HOLDS_SCHEMA, HOLDS_SCHEMA_LIST, HOLDS_SCHEMA_MAP
-from skillrack.schema.shape import Node
+from skillrack.schema.recursion import link_definitions
+from skillrack.schema.shape import REF_PREFIX, Node
 
 # Left out of the copy, since they only name, hold or point to schemas. So is MCP's x-mcp-header, because new clients
 # drop a tool that misuses it.
 _DROPPED = frozenset({"$schema", "$id", "$anchor", "$dynamicAnchor", "$defs", "definitions", "$ref", "x-mcp-header"})
 # Keywords whose meaning depends on their neighbours, so that two schemas with some each cannot become one.
-_DEPEND_ON_NEIGHBOURS = HOLDS_SCHEMA | HOLDS_SCHEMA_MAP | {"prefixItems", "minContains", "maxContains"}
+_DEPEND_ON_NEIGHBOURS = HOLDS_SCHEMA | HOLDS_SCHEMA_MAP | {"prefixItems", "minContains", "maxContains", "$ref"}
 # Under these, true and false are the usual way to write the schema, so they stay as they are.
 _KEEP_BOOLEANS = frozenset({"additionalProperties", "unevaluatedProperties", "unevaluatedItems"})
 
 
 def inline(schema: Any) -> Node:
-    """Return a copy of a schema with no `$ref` in it, or raise `BadValue`.
+    """Return a copy of a schema with only the recursive `$ref` in it, or raise `BadValue`.
 
     The schema must already have been checked to be valid JSON Schema.
     """
     try:
-        return _Inliner(schema).copy(schema, key_path=(), depth=0, open_refs=())
+        return _Inliner(schema).copy_whole()
     except RecursionError:
         raise BadValue((), "has too long a chain of $ref. Flatten it.") from None
 
@@ -38,6 +41,21 @@ class _Inliner:
         self._root = root
         self._subschemas = 0
         self._inlined_bytes = 0
+        self._recursive_names: dict[str, str] = {}
+        """For each reference that has led back to itself, the name of its schema in the copy's `$defs`."""
+
+    def copy_whole(self) -> Node:
+        """Copy the schema, and add the `$defs` that its recursive references need."""
+        whole = self.copy(self._root, key_path=(), depth=0, open_refs=())
+        definitions: dict[str, Node] = {}
+        while len(definitions) < len(self._recursive_names):  # Copying one can find more.
+            reference, name = list(self._recursive_names.items())[len(definitions)]
+            target_path, target = _resolve(self._root, reference, reference_path=())
+            definitions[name] = self.copy(target, target_path, depth=0, open_refs=(reference,))
+        if definitions:
+            whole["$defs"] = definitions
+            link_definitions(whole)
+        return whole
 
     def copy(self, node: Any, key_path: KeyPath, depth: int, open_refs: tuple[str, ...]) -> Node:
         """Copy one subschema. `open_refs` are the references that were followed to reach it."""
@@ -53,18 +71,25 @@ class _Inliner:
             raise BadValue((), f"is over {limits.size(limits.MANIFEST_BYTES)} once $ref is written out. Split it.")
 
         if "$ref" in node:
-            reference = node["$ref"]
-            reference_path = (*key_path, "$ref")
-            if reference in open_refs:
-                raise BadValue(
-                    reference_path,
-                    "is recursive, so it cannot be written out for clients. Spell out the levels that you need, or "
-                    "end with a plain `type: object`.",
-                )
-            target_path, target = _resolve(self._root, reference, reference_path)
-            inlined = self.copy(target, target_path, depth, (*open_refs, reference))
-            copied["allOf"] = [*copied.get("allOf", ()), inlined]
+            target = self._copy_target(node["$ref"], (*key_path, "$ref"), depth, open_refs)
+            copied["allOf"] = [*copied.get("allOf", ()), target]
         return _merge_lone_all_of(copied)
+
+    def _copy_target(self, reference: str, reference_path: KeyPath, depth: int, open_refs: tuple[str, ...]) -> Node:
+        """Copy what a reference points to. If it is recursive, that is done for its outermost use alone."""
+        if reference in open_refs or (open_refs and reference in self._recursive_names):
+            return {"$ref": REF_PREFIX + self._name_of(reference)}
+        target_path, target = _resolve(self._root, reference, reference_path)
+        return self.copy(target, target_path, depth, (*open_refs, reference))
+
+    def _name_of(self, reference: str) -> str:
+        """The name in `$defs` for a recursive reference: its last step, in characters that need no escaping."""
+        if reference not in self._recursive_names:
+            name = re.sub(r"[^A-Za-z0-9_]", "", reference.rpartition("/")[2]) or "Part"
+            while name in self._recursive_names.values():
+                name += "_"
+            self._recursive_names[reference] = name
+        return self._recursive_names[reference]
 
     def _count_subschema(self, key_path: KeyPath, depth: int) -> None:
         self._subschemas += 1

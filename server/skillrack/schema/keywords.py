@@ -7,6 +7,9 @@ HOLDS_SCHEMA = frozenset(
 HOLDS_SCHEMA_LIST = frozenset({"allOf", "anyOf", "oneOf", "prefixItems"})
 HOLDS_SCHEMA_MAP = frozenset({"properties", "patternProperties", "dependentSchemas"})
 
+APPLIES_IN_PLACE = frozenset({"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"})
+"""Keywords whose subschemas judge the very same value as the schema that holds them, and not a part of it."""
+
 ANNOTATIONS = frozenset(
     {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment"}
 )
@@ -20,8 +23,8 @@ _VALUE_RULES = frozenset(
     | {"minProperties", "maxProperties", "required", "dependentRequired"}
 )
 
-KNOWN_KEYWORDS = HOLDS_SCHEMA | HOLDS_SCHEMA_LIST | HOLDS_SCHEMA_MAP | ANNOTATIONS | _VALUE_RULES
-"""Every keyword that a schema can have once its `$ref` and `$defs` are written out."""
+KNOWN_KEYWORDS = HOLDS_SCHEMA | HOLDS_SCHEMA_LIST | HOLDS_SCHEMA_MAP | ANNOTATIONS | _VALUE_RULES | {"$ref", "$defs"}
+"""Every keyword that a schema can have once it has been through `inline`."""
 
 KNOWN_FORMATS = frozenset(
     {"date", "time", "date-time", "duration", "email", "idn-email", "hostname", "idn-hostname", "ipv4", "ipv6", "uuid"}

@@ -1,14 +1,25 @@
 """Tidies a value, such as a call's arguments, before it is validated against a JSON Schema.
 
-Defaults are filled in, and two habits of clients are corrected: JSON sent as a string, and null sent for "not given".
+Defaults are filled in, and two habits of clients are corrected: JSON sent as a string, and null or "" sent for
+"not given".
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import jsonschema_rs
+
 from skillrack import jsontext
-from skillrack.schema.shape import Node, allows, candidate_branches, declared_types
+from skillrack.schema.shape import (
+    Node,
+    allows,
+    candidate_branches,
+    declared_types,
+    definition_name,
+    followed,
+    is_recursive,
+)
 
 # A step is the work of tidying one value. These say how much other work counts as one.
 _KEYS_PER_STEP = 4
@@ -43,14 +54,28 @@ class _Default:
     steps: int
 
 
+@dataclass(frozen=True, slots=True)
+class _Whole:
+    """What the normalizers of one schema share."""
+
+    definitions: dict[str, Node]
+    """Its `$defs`. They are missing if a part of a schema is used by itself, and then a `$ref` is not followed."""
+    fills_nested_defaults: bool
+    definition_normalizers: dict[str, "Normalizer"] = field(default_factory=dict)
+
+
 class Normalizer:
     """Tidies values for one schema, with a further `Normalizer` for each subschema.
 
     This runs in every call, so what it needs from the schema is worked out once, on first use.
     """
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, *, fills_nested_defaults: bool = True, whole: _Whole | None = None) -> None:
+        """`whole` is given for a subschema."""
         self._node = node
+        self._whole = whole or _Whole(node.get("$defs", {}), fills_nested_defaults)
+        self._fills_defaults = whole is None or whole.fills_nested_defaults
+        self._has_ref = "$ref" in node
         self._allows_string = allows(node, "string")
         self._allows_null = allows(node, "null")
         types = declared_types(node)
@@ -75,6 +100,8 @@ class Normalizer:
         elif self._wants_integer and isinstance(value, float) and value.is_integer():
             value = int(value)  # The same JSON number, in the form that range() and slices take.
 
+        if self._has_ref and self._definition:
+            value = self._definition.normalize(value, budget)
         if self._has_branches:
             return self._apply_branches(value, budget)
         return value
@@ -87,6 +114,8 @@ class Normalizer:
             if normalizer is not None:
                 value = normalizer.normalize(value, budget)
                 if value is None and self._null_means_not_given(name):
+                    continue
+                if value == "" and not normalizer._accepts_empty_text:
                     continue
             elif self._other_properties is not None:
                 value = self._other_properties.normalize(value, budget)
@@ -122,20 +151,42 @@ class Normalizer:
                 for normalizer in normalizers:
                     value = normalizer.normalize(value, budget)
             else:
-                candidates = candidate_branches(self._node[keyword], value)
+                candidates = candidate_branches(self._alternatives[keyword], value)
                 if len(candidates) == 1:
                     value = normalizers[candidates[0]].normalize(value, budget)
         return value
 
+    def _for_subschema(self, node: Node) -> "Normalizer":
+        return Normalizer(node, whole=self._whole)
+
+    @cached_property
+    def _accepts_empty_text(self) -> bool:
+        if not self._allows_string:
+            return False
+        if is_recursive(self._node):  # It cannot be compiled by itself.
+            return True
+        return jsonschema_rs.Draft202012Validator(self._node, validate_formats=True, offline=True).is_valid("")
+
+    @cached_property
+    def _definition(self) -> "Normalizer | None":
+        """For what the `$ref` points to. All references to it share one, or deep values would make ever more."""
+        name = definition_name(self._node)
+        if name is None or name not in self._whole.definitions:
+            return None
+        shared = self._whole.definition_normalizers
+        if name not in shared:
+            shared[name] = self._for_subschema(self._whole.definitions[name])
+        return shared[name]
+
     @cached_property
     def _properties(self) -> dict[str, "Normalizer"]:
-        return {name: Normalizer(node) for name, node in self._node.get("properties", {}).items()}
+        return {name: self._for_subschema(node) for name, node in self._node.get("properties", {}).items()}
 
     @cached_property
     def _defaults(self) -> dict[str, _Default]:
         defaults = {}
         for name, node in self._node.get("properties", {}).items():
-            if "default" in node:
+            if "default" in node and self._fills_defaults:
                 value = node["default"]
                 defaults[name] = _Default(value, steps=len(str(value)) // _DEFAULT_CHARS_PER_STEP)
         return defaults
@@ -149,11 +200,11 @@ class Normalizer:
         node = self._node.get("additionalProperties")
         if not isinstance(node, dict):
             return None
-        return Normalizer(node)
+        return self._for_subschema(node)
 
     @cached_property
     def _prefix_items(self) -> list["Normalizer"]:
-        return [Normalizer(node) for node in self._node.get("prefixItems", ())]
+        return [self._for_subschema(node) for node in self._node.get("prefixItems", ())]
 
     @cached_property
     def _other_items(self) -> "Normalizer | None":
@@ -161,14 +212,22 @@ class Normalizer:
         node = self._node.get("items")
         if not node:
             return None
-        return Normalizer(node)
+        return self._for_subschema(node)
+
+    @cached_property
+    def _alternatives(self) -> dict[str, list[Node]]:
+        """The schemas under `anyOf` and `oneOf`, with any `$ref` followed."""
+        alternatives = {}
+        for keyword in ("anyOf", "oneOf"):
+            alternatives[keyword] = [followed(node, self._whole.definitions) for node in self._node.get(keyword, ())]
+        return alternatives
 
     @cached_property
     def _branches(self) -> dict[str, list["Normalizer"]]:
         branches: dict[str, list[Normalizer]] = {}
         for keyword in ("allOf", "anyOf", "oneOf"):
             if keyword in self._node:
-                branches[keyword] = [Normalizer(node) for node in self._node[keyword]]
+                branches[keyword] = [self._for_subschema(node) for node in self._node[keyword]]
         return branches
 
 

@@ -47,7 +47,7 @@ def prepare_returns(written: Node, warnings: Warnings) -> Schema:
 
 
 def _check_and_inline(written: Node, warnings: Warnings) -> Node:
-    """Make the checks that every schema needs, and return a copy with each `$ref` written out."""
+    """Make the checks that every schema needs, and return a copy with its `$ref` written out."""
     check_metaschema(written)
     root = inline(written)
     pattern_costs: dict[str, float] = {}

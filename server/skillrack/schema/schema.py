@@ -22,8 +22,8 @@ _SCAN_STEPS_PER_BYTE = 0.02
 _FORMAT_STEPS_PER_BYTE = 5
 _ENUM_OPTIONS_PER_STEP = 10
 
-# `unevaluated*` is exponential in the nesting, and these formats compile or transcode the value.
-_UNBOUNDED_KEYWORDS = frozenset({"unevaluatedProperties", "unevaluatedItems"})
+# `unevaluated*` and recursion can be exponential in the nesting, and these formats compile or transcode the value.
+_UNBOUNDED_KEYWORDS = frozenset({"unevaluatedProperties", "unevaluatedItems", "$ref"})
 _UNBOUNDED_FORMATS = ("regex", "idn-hostname", "idn-email")
 
 
@@ -36,18 +36,20 @@ class _Cost:
 
 
 class Schema:
-    """A JSON Schema that has no `$ref` left in it, ready to check values.
+    """A JSON Schema that has been through `inline`, ready to check values.
 
-    It is compiled on first use, so that thousands of skills load quickly. Everything is derived from `json`.
+    It is compiled on first use, so that thousands of skills load quickly.
     """
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, *, fills_nested_defaults: bool = True) -> None:
         self.json = node
+        self.fills_nested_defaults = fills_nested_defaults
+        """Whether defaults are filled in below the top level too."""
 
     @cached_property
     def normalizer(self) -> Normalizer:
         """What fills in a value's defaults and corrects clients' habits, before the value is checked."""
-        return Normalizer(self.json)
+        return Normalizer(self.json, fills_nested_defaults=self.fills_nested_defaults)
 
     @cached_property
     def validator(self) -> jsonschema_rs.Draft202012Validator:

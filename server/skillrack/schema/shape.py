@@ -1,4 +1,7 @@
-"""Walks a schema, and answers questions about the types that it allows. The schema must have no `$ref` left."""
+"""Walks a schema, and answers questions about the types that it allows.
+
+The schema must have been through `inline`, so that any `$ref` is a recursive one, into the `$defs` at the top.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,6 +11,8 @@ from skillrack.schema.keywords import HOLDS_SCHEMA, HOLDS_SCHEMA_LIST, HOLDS_SCH
 
 Node = dict[str, Any]
 """A schema or one of its subschemas, as JSON."""
+
+REF_PREFIX = "#/$defs/"
 
 _JSON_TYPES: dict[type, str] = {
     str: "string",
@@ -41,7 +46,7 @@ def children(node: Node) -> Iterator[tuple[KeyPath, Node]]:
         elif keyword in HOLDS_SCHEMA_LIST:
             for index, child in enumerate(value):
                 yield (keyword, index), child
-        elif keyword in HOLDS_SCHEMA_MAP:
+        elif keyword in HOLDS_SCHEMA_MAP or keyword == "$defs":
             for name, child in value.items():
                 yield (keyword, name), child
 
@@ -51,6 +56,22 @@ def walk(node: Node, key_path: KeyPath = ()) -> Iterator[tuple[KeyPath, Node]]:
     yield key_path, node
     for steps, child in children(node):
         yield from walk(child, key_path + steps)
+
+
+def definition_name(node: Node) -> str | None:
+    """Return the key in `$defs` that a schema's `$ref` points to, or None if it has no `$ref`."""
+    if "$ref" not in node:
+        return None
+    return str(node["$ref"]).removeprefix(REF_PREFIX)
+
+
+def followed(node: Node, definitions: dict[str, Node]) -> Node:
+    """Return what a schema's `$ref` points to in the `$defs` of the whole, or else the schema itself."""
+    return definitions.get(definition_name(node) or "", node)
+
+
+def is_recursive(node: Node) -> bool:
+    return any("$ref" in subschema for _, subschema in walk(node))
 
 
 def allows(node: Node, json_type: str) -> bool:

@@ -31,6 +31,8 @@ class Document:
     line_of: Callable[[KeyPath], int | None]
     """Returns the line of the value at a key path or, if there is none, of the nearest value that holds it."""
     text: str
+    warnings: tuple[Problem, ...] = ()
+    """Where the file is valid, but hardly says what its author meant."""
 
 
 def read_document(path: str, text_keys: Collection[str] = ()) -> Document:
@@ -62,7 +64,8 @@ def parse_yaml(text: str, path: str, text_keys: Collection[str] = ()) -> Documen
         raise ProblemError(Problem(path, line, reason)) from None
     except ValueError as error:
         raise ProblemError(Problem(path, builder.line, str(error))) from None
-    return Document(data, builder.line_of, text)
+    warnings = tuple(Problem(path, line, reason) for line, reason in builder.warnings)
+    return Document(data, builder.line_of, text, warnings)
 
 
 def _yaml_syntax_problem(error: yaml.MarkedYAMLError, text: str, path: str) -> Problem:

@@ -42,7 +42,11 @@ def editor_schema() -> dict[str, Any]:
 def _key_schemas() -> dict[str, dict[str, Any]]:
     """Return the schema of each top-level key, with its description."""
     return {
-        "name": {**_TEXT, "pattern": f"^{NAME.pattern}$", "description": "The tool's name. Default: the folder's."},
+        "name": {
+            **_TEXT,
+            "pattern": f"^{NAME.pattern}$|[^ -~]",  # A name that is not in ASCII becomes the title.
+            "description": "The tool's name. Default: the folder's.",
+        },
         "version": {**_TEXT, "description": "Such as 1.2.0."},
         "title": {**_TEXT, "description": "A display name, in any language."},
         "description": {**_PROSE, "description": "What the skill does. Required, unless a SKILL.md beside it has one."},
@@ -52,15 +56,23 @@ def _key_schemas() -> dict[str, dict[str, Any]]:
         "examples": {**_TEXT_LIST, "description": "Requests in a user's words."},
         "category": {**_TEXT, "description": "Default: the parent folder's name."},
         "tags": {**_TEXT_LIST, "description": "Such as read_only, idempotent, destructive or data_domain:NAME."},
-        "priority": {"type": "number", "description": "The higher wins a tie in search."},
+        "priority": {"type": "number", "description": "Decides between skills that match a request about equally."},
         "owner": {**_TEXT, "description": "Who looks after it."},
         "enabled": {"type": "boolean", "description": "false switches it off."},
         "parameters": {"type": "object", "description": "A JSON Schema of the arguments."},
         "returns": {"type": "object", "description": "A JSON Schema of the result."},
+        "envelope": {
+            "type": "boolean",
+            "description": "true if the handler returns {status, data}, or {status: error, message} when it fails.",
+        },
         "execute": {"type": "string", "description": "FILE.py:FUNCTION. Default: handler.py:run."},
         "steps": {"type": "array", "items": _step_schema(), "description": "For a workflow, in place of a handler."},
         "output": {"description": "A workflow's result. Default: the last step's."},
         "dependencies": {**_TEXT_LIST, "description": "Packages, such as httpx>=0.28."},
+        "install_on_call": {
+            "type": "boolean",
+            "description": "true installs its packages at its first call, and not when the server sees it.",
+        },
         "timeout": {"type": "number", "exclusiveMinimum": 0, "maximum": 86_400, "description": "Seconds. Default: 30."},
         "retries": {
             "type": "integer",

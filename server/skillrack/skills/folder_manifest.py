@@ -18,6 +18,7 @@ class FolderManifest:
     file: ManifestFile
     data: Any
     """A mapping, unless the file is empty or its author made a mistake."""
+    warnings: tuple[Problem, ...]
 
     @property
     def keys(self) -> set[str]:
@@ -58,7 +59,7 @@ def read_folder_manifest(folder: str, listing: Listing, stamps: Stamps) -> Folde
         raise ProblemError(Problem(path, None, "the link does not lead to a file."))
 
     document = read_document(path, TEXT_KEYS)
-    manifest = FolderManifest(ManifestFile(path, text=document.text), document.data)
+    manifest = FolderManifest(ManifestFile(path, text=document.text), document.data, document.warnings)
     if is_link and not _looks_like_manifest(manifest):
         # An error about its keys would quote a file that may be anything.
         raise ProblemError(Problem(path, None, "the link does not lead to a manifest."))

@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from skillrack import limits
 from skillrack.models import Listed, Model, Permissions, SkillName, Tag
 from skillrack.problems import BadValue, show_value
+from skillrack.skills.names import with_name_as_title
 from skillrack.skills.step_spec import StepSpec
 
 BUILT_IN = ("find_skills", "run_skill")
@@ -42,6 +43,8 @@ _RATE = re.compile(r"(?P<calls>[1-9][0-9]{0,6})\s*(?:/|per)\s*(?P<period>[a-z]+?
 _DECIMAL = re.compile(r"[0-9]*\.?[0-9]+")
 _MAX_TIMEOUT_SECONDS = 86_400
 _PUBLISHED_EXAMPLES = 2
+# What the manifest's model takes for false, as text.
+_WORDS_FOR_OFF = ("false", "no", "off", "0", "0.0", "n", "f")
 
 
 class Rate(NamedTuple):
@@ -129,10 +132,12 @@ class Manifest(Model):
     enabled: bool = True
     parameters: dict[str, Any] = Field(default_factory=dict)
     returns: dict[str, Any] | None = None
+    envelope: bool = False
     execute: Annotated[str, AfterValidator(_normalize_execute)] = "handler.py:run"
     steps: tuple[StepSpec, ...] = Field((), max_length=limits.STEPS)
     output: Any = None
     dependencies: Annotated[tuple[str, ...], Listed] = ()
+    install_on_call: bool = False
     timeout: Annotated[float, BeforeValidator(_parse_timeout)] = 30
     retries: int = Field(0, ge=0, le=10)
     workers: int | None = Field(None, ge=1, le=limits.CALLS_PER_SKILL)
@@ -172,17 +177,19 @@ class Manifest(Model):
         return "\n".join(label + text for label, text in sections.items() if text)
 
 
-def read_manifest(data: Any, folder_name: str) -> Manifest:
-    """Validate the data of a manifest. The skill's name defaults to `folder_name`. Raises `BadValue`."""
+def is_off(value: object) -> bool:
+    """Whether a value that has not been validated means false."""
+    return str(value).lower() in _WORDS_FOR_OFF
+
+
+def read_manifest(data: Any, default_name: str) -> Manifest:
+    """Validate the data of a manifest. A `name` that is not in ASCII becomes the title. Raises `BadValue`."""
     if not isinstance(data, dict):
         raise BadValue((), 'a manifest is a mapping of keys, starting with "description: What the skill does."')
-    given = _without_empty_keys(data)
-    try:
-        manifest = Manifest.checked({"name": folder_name, **given})
-    except BadValue as bad:
-        if bad.key_path == ("name",) and "name" not in given:
-            bad.reason += " That is the folder's or file's name: rename it, or give a `name` of those characters."
-        raise
+    name = data.get("name")
+    if isinstance(name, str) and not name.isascii():
+        data = with_name_as_title(data)
+    manifest = Manifest.checked({"name": default_name, **_without_empty_keys(data)})
     if manifest.name in BUILT_IN:
         raise BadValue(("name",), f"{manifest.name} is the name of a built-in tool. Choose another.")
     _check_against_tags(manifest)

@@ -4,11 +4,13 @@ A location is a folder, a file, or FILE::FUNCTION. The reader for that kind of s
 built from it.
 """
 
+import unicodedata
 from dataclasses import dataclass, field
 
-from skillrack.problems import Problem
+from skillrack.problems import Problem, printable
 from skillrack.skills.code import Code
 from skillrack.skills.disk import Stamps
+from skillrack.skills.names import tool_name
 from skillrack.skills.skill import Skill
 
 
@@ -31,10 +33,23 @@ class ReadResult:
     """The same for its other files."""
     is_skill: bool = True
     """False for a file that only had the right extension."""
-    yields_name: bool = False
-    """Whether it would give up its name to another skill. It is known even while the skill is broken."""
+    own_name: str | None = None
+    """What its folder, file or function is called, if no tool can be called so and `name` was made from that."""
+    kind_yields_name: bool = False
+    """Whether it is of a kind that gives up its name to another skill."""
     undescribed: Code | None = None
     """Code that a worker must import before the skills in it are known, as for a NAME.skill.py file."""
+
+    def name_after(self, own_name: str) -> None:
+        """Name the skill after its folder, file or function."""
+        own_name = unicodedata.normalize("NFC", printable(own_name))  # macOS may store an accent apart from its letter.
+        self.name = tool_name(own_name)
+        self.own_name = own_name if own_name != self.name else None
+
+    @property
+    def yields_name(self) -> bool:
+        """The same as `Skill.yields_name`, but known even while the skill is broken."""
+        return self.kind_yields_name or self.own_name is not None
 
     @property
     def content(self) -> object:

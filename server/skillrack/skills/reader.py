@@ -45,12 +45,16 @@ class Candidate:
     @cached_property
     def manifest(self) -> FolderManifest:
         """A skill folder's skill.yaml, parsed once for all readers. Raises `ProblemError` if it cannot be."""
-        return read_folder_manifest(self.path, self.listings[self.path], self.result.stamps)
+        manifest = read_folder_manifest(self.path, self.listings[self.path], self.result.stamps)
+        self.result.warnings += manifest.warnings
+        return manifest
 
     def add_part(self, location: str, name: str) -> ReadResult:
         """Start the result for one of several skills in this file. They share the file's stamps."""
-        self.parts[location] = replace(self.result, name=name, warnings=[])
-        return self.parts[location]
+        part = replace(self.result, warnings=[])
+        part.name_after(name)
+        self.parts[location] = part
+        return part
 
 
 class SkillReader(ABC):

@@ -70,6 +70,8 @@ class Skill:
     """Whether its manifest's permissions include those of a direct grant, which its author did not ask for."""
     planned_calls: dict[str, bool] = field(default_factory=dict)
     """The skills that its steps call. Each maps to whether this skill cannot succeed without that call."""
+    own_name: str | None = None
+    """What its folder, file or function is called, if no tool can be called so and its name was made from that."""
 
     @property
     def name(self) -> str:
@@ -78,6 +80,29 @@ class Skill:
     @property
     def version(self) -> str:
         return self.manifest.version
+
+    @property
+    def yields_name(self) -> bool:
+        """Whether it takes a qualified name, NAME-HASH, when another skill wants its own.
+
+        A name that skillrack made up is no reason to refuse a skill.
+        """
+        return self.traits.yields_name or self.own_name is not None
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether it is hidden from the model, so that only the user or another skill can start it."""
+        return self.instructions is not None and self.instructions.is_hidden_from_model
+
+    @property
+    def prompt_name(self) -> str:
+        """The name under which its prompt tells the model to call it.
+
+        For a hidden skill this is NAME.HASH, which the model learns only if the user picks the prompt.
+        """
+        if self.instructions and self.is_hidden:
+            return f"{self.name}.{self.instructions.digest}"
+        return self.name
 
     @property
     def location(self) -> str:

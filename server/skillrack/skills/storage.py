@@ -29,12 +29,14 @@ def skill_to_json(skill: Skill) -> dict[str, Any]:
         "manifest_file": asdict(skill.manifest_file),
         "category": skill.category,
         "parameters": skill.parameters.json,
+        "fills_nested_defaults": skill.parameters.fills_nested_defaults,
         "code": _code_to_json(skill.code),
         "needs_worker": skill.needs_worker,
         "scripts": skill.scripts,
         "has_shell": skill.has_shell,
         "is_direct": skill.is_direct,
         "planned_calls": skill.planned_calls,
+        "own_name": skill.own_name,
     }
     if skill.returns:
         data["returns"] = skill.returns.json
@@ -56,13 +58,14 @@ def skill_from_json(data: dict[str, Any]) -> Skill:
         manifest=Manifest.model_validate(data["manifest"]),
         manifest_file=ManifestFile(**data["manifest_file"]),
         category=data["category"],
-        parameters=Schema(data["parameters"]),
+        parameters=Schema(data["parameters"], fills_nested_defaults=data.get("fills_nested_defaults", True)),
         code=_code_from_json(data["code"]),
         needs_worker=data["needs_worker"],
         scripts=tuple(data["scripts"]),
         has_shell=data["has_shell"],
         is_direct=data["is_direct"],
         planned_calls=data["planned_calls"],
+        own_name=data.get("own_name"),
         **optional,
     )
 

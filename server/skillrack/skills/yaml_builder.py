@@ -14,6 +14,7 @@ import yaml
 
 from skillrack import limits
 from skillrack.problems import KeyPath
+from skillrack.skills.cut_text import cut_text_warning
 
 # The unquoted scalars that are not text in YAML 1.2.
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -23,6 +24,8 @@ _NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 # Where an alias repeats long text, this many characters count as one more value.
 _CHARS_PER_VALUE = 100
+_MAX_WARNINGS = 10
+_LOOK_AHEAD_CHARS = 200
 
 
 @dataclass(slots=True)
@@ -37,6 +40,8 @@ class _OpenCollection:
     """The levels of nesting in it so far, counting itself."""
     key: str | None = None
     """In a mapping, the key whose value comes next."""
+    own_key: str | None = None
+    """The key that it stands under."""
 
 
 @dataclass(slots=True)
@@ -57,6 +62,9 @@ class YamlBuilder:
     def __init__(self, text_keys: Collection[str]) -> None:
         self.line = 1
         """The line that it has reached."""
+        self.warnings: list[tuple[int, str]] = []
+        """Each is a line and a message."""
+        self._text_lines: list[str] = []
         self._text_keys = text_keys
         self._is_under_text_key = False
         self._documents: list[Any] = []
@@ -71,6 +79,7 @@ class YamlBuilder:
 
     def build(self, text: str) -> Any:
         """Return the data. Raises PyYAML's errors for bad syntax, and `ValueError` for what is not supported."""
+        self._text_lines = text.splitlines()
         parser = yaml.CSafeLoader(text)
         event: Any
         for event in iter(parser.get_event, None):
@@ -115,9 +124,23 @@ class YamlBuilder:
             self._start_entry(parent, event.value)
             return
         value = self._scalar_value(event)
+        if not event.style and (value is None or isinstance(value, str)):
+            self._warn_if_cut(event, parent.key or parent.own_key)
         if event.anchor:
             self._anchors[event.anchor] = _Anchored(value, size=1 + text_size, height=0)
         self._add_value(value, size=1, height=0)
+
+    def _warn_if_cut(self, event: Any, key: str | None) -> None:
+        """Warn if a comment seems to have taken the end of an unquoted value."""
+        end = event.end_mark
+        if end.line >= len(self._text_lines) or len(self.warnings) >= _MAX_WARNINGS:
+            return
+        line = self._text_lines[end.line]
+        if "#" not in line:
+            return
+        warning = cut_text_warning(key, event.value, line[end.column : end.column + _LOOK_AHEAD_CHARS])
+        if warning:
+            self.warnings.append((end.line + 1, warning))
 
     def _start_entry(self, mapping: _OpenCollection, key: str) -> None:
         if key in mapping.value:
@@ -148,9 +171,10 @@ class YamlBuilder:
     def _open_collection(self, event: Any, value: dict[str, Any] | list[Any]) -> None:
         if event.tag:
             _check_tag(event.tag)
+        own_key = self._stack[-1].key
         self._add_value(value, size=1, height=1)
         size_so_far = self._value_count + self._text_size
-        self._stack.append(_OpenCollection(value, event.anchor, size_so_far))
+        self._stack.append(_OpenCollection(value, event.anchor, size_so_far, own_key=own_key))
 
     def _close_collection(self) -> None:
         closed = self._stack.pop()

@@ -30,7 +30,7 @@ def _harm_of(nested: Offer, folder: str, catalog: Catalog) -> str | None:
     grant = config.settings.grants.get(nested.name)
     if grant and (grant.path is None or is_within(config.resolve(grant.path), os.path.realpath(folder))):
         return f"claim the grant under that name. Remove that grant from {config.file}, or give it a `path`"
-    yields_name = nested.skill is not None and nested.skill.traits.yields_name
+    yields_name = nested.skill is not None and nested.skill.yields_name
     if nested.name in catalog.claims and not yields_name:
         return "compete with the one that you have. Rename or remove yours first"
     return None

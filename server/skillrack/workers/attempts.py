@@ -121,6 +121,8 @@ def _make_job(plan: Plan, request: Request, secrets: dict[str, str]) -> Job:
     data_dir = plan.program.data_dir
     assert data_dir, "the skill needs no worker"
     details = CallDetails(call_id=request.call_id, workspace=plan.config.workspace, data_dir=data_dir, secrets=secrets)
+    if plan.skill.manifest.envelope:
+        details["envelope"] = True
     return Job(
         request.arguments_json,
         details,

@@ -162,6 +162,7 @@ class Planner:
             max_memory=config_limits.max_memory_mb * limits.MIB,
             max_temp=max_temp,
             max_processes=config_limits.max_processes,
+            debug=config.source.debug,
         )
 
     def _data_root_for(self, config: Config) -> str:

@@ -41,6 +41,8 @@ class Prober:
         plan = self._planner.plan(skill, catalog)
         if unmet_sandbox(plan.config) or plan.access.has_missing or plan.access.refused:
             return None  # Its code is not allowed to run, so it is not tried.
+        if skill.manifest.install_on_call and not all(packages.is_installed() for packages in plan.program.packages):
+            return None  # Trying it would start an install that no call has asked for.
         problem = await self._install(plan.program, plan.config)
         if problem:
             return problem

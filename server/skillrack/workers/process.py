@@ -18,6 +18,7 @@ from skillrack.workers.homes import Homes
 from skillrack.workers.output import Output
 from skillrack.workers.pipes import PipeListener, Pipes
 from skillrack.workers.program import Program
+from skillrack.workers.trust_stores import write_trust_stores
 
 
 class WorkerProcess:
@@ -44,6 +45,8 @@ class WorkerProcess:
                 from skillrack.workers.equipment import equip
 
                 variables |= equip(self._program, self.home, variables["PATH"])
+            if self.home:
+                variables |= write_trust_stores(self.home, runs_programs=self._program.runs_programs)
             inherited_descriptors: tuple[int, ...] = ()
             if self._program.confinement:
                 self.sandbox = self._make_sandbox(self._program.confinement)
@@ -82,6 +85,7 @@ class WorkerProcess:
             function=code.function,
             # JSON has no bytes. Latin-1 maps each byte to one character, so the worker gets the same bytes back.
             sources={name: source.decode("latin-1") for name, source in code.sources.items()},
+            debug=self._program.debug,
         )
         self.pipes.send(encode_frame(start))
 

@@ -48,6 +48,8 @@ class Program:
     max_temp: int | None = None
     """In bytes, for the files in its home folder."""
     max_processes: int | None = None
+    debug: bool = False
+    """Whether it prints each refused access."""
     max_workers: int = 1
     """How many workers may run it while its calls compute. It is no part of the key."""
 

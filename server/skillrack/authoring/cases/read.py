@@ -1,5 +1,6 @@
 """Finds each skill's tests.yaml, and reads the cases in it for `skillrack test`."""
 
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -13,6 +14,8 @@ from skillrack.models import Listed, Model
 from skillrack.problems import BadValue, KeyPath, Problem, ProblemError, did_you_mean
 from skillrack.skills.document import read_document
 from skillrack.skills.location import files_beside, path_of_location
+
+logger = logging.getLogger(__name__)
 
 
 def _known_error_code(text: str) -> str:
@@ -117,6 +120,8 @@ def _cases_beside(path: str, names: list[str]) -> list[Case]:
 def read_cases(file: str, names: list[str]) -> list[Case]:
     """Read a file of cases for the named skills. Raises `ProblemError`."""
     document = read_document(file)
+    for warning in document.warnings:
+        logger.warning("%s", warning)
     list_path, items = _find_list(document.data)
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise ProblemError(Problem(file, 1, 'the file must be a list of cases, each starting "- arguments:".'))

@@ -24,7 +24,7 @@ class Verdict:
     seconds: float = 0
 
 
-def run_cases(cases: list[Case], source: ConfigSource) -> Iterator[Verdict]:
+def run_cases(cases: list[Case], source: ConfigSource, *, confirms_all: bool) -> Iterator[Verdict]:
     """Run cases in order, and yield the verdict on each as it ends.
 
     A case with `files` runs in a scratch workspace that holds just those. The others run in the real one.
@@ -43,7 +43,7 @@ def run_cases(cases: list[Case], source: ConfigSource) -> Iterator[Verdict]:
                 case_source = replace(source, workspace=str(scratch_workspace))
                 _reset_workspace(scratch_workspace, case.spec.files)
             if case_source not in callers:
-                callers[case_source] = stack.enter_context(open_source(case_source))
+                callers[case_source] = stack.enter_context(open_source(case_source, confirms_all=confirms_all))
             started = time.perf_counter()
             result = callers[case_source].result(case.skill, case.spec.arguments)
             failure = unmet_expectation(case.spec, result)

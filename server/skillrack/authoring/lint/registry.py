@@ -7,7 +7,17 @@ explained in rule.py.
 
 from typing import Any
 
-from skillrack.authoring.lint import calls, changes, ignores, loading, parameters, signature, similarity, wording
+from skillrack.authoring.lint import (
+    calls,
+    changes,
+    envelope,
+    ignores,
+    loading,
+    parameters,
+    signature,
+    similarity,
+    wording,
+)
 from skillrack.authoring.lint.rule import Change, Parameter, Rule
 from skillrack.catalog.catalog import Catalog
 from skillrack.skills.skill import Skill
@@ -20,6 +30,7 @@ RULES: tuple[Rule[Any], ...] = (
     Rule("signature", "error", Skill, signature.signature),
     Rule("missing-callee", "error", Skill, calls.missing_callee),
     Rule("call-cycle", "error", Skill, calls.call_cycle),
+    Rule("returned-error", "warning", Skill, envelope.returned_error),
     Rule("no-use-when", "warning", Skill, wording.no_use_when),
     Rule("no-avoid-when", "warning", Skill, wording.no_avoid_when),
     Rule("no-examples", "warning", Skill, wording.no_examples),

@@ -6,13 +6,13 @@ The handler is the Python function that a call runs. An optional `check` functio
 import ast
 from collections.abc import Iterator
 
-from skillrack import limits
 from skillrack.authoring.lint.rule import Context, Fault
+from skillrack.authoring.lint.source import Function, handler_name, parsed_handler, top_level_functions
 from skillrack.problems import closest_names
+from skillrack.runtime.typed import TYPED
 from skillrack.schema.shape import Node, declared_types
 from skillrack.skills.skill import Skill
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 Mismatch = tuple[str, str]
 """A message, and its fix."""
 
@@ -29,37 +29,30 @@ _JSON_TYPES_BY_HINT = {
 
 def signature(skill: Skill, context: Context) -> Iterator[Fault]:
     """Find a handler, or its `check` function, that is missing or cannot take what the schema lets through."""
-    module = _parsed_handler(skill)
+    if not skill.traits.has_separate_schema:  # Only a schema that is written apart from the code can disagree with it.
+        return
+    module = parsed_handler(skill)
     if module is None:
         return
     file = skill.code.path(skill.code.entry)
-    handler_name = skill.code.function
-    functions = {node.name: node for node in module.body if isinstance(node, Function)}
-    if handler_name not in functions and not _may_define(module, handler_name):
+    handler = handler_name(skill)
+    functions = top_level_functions(module)
+    if handler not in functions and not _may_define(module, handler):
         fix = "Define it."
-        close_names = closest_names(handler_name, functions)
+        close_names = closest_names(handler, functions)
         if close_names:
             fix = f"Define it, or rename {close_names[0]}."
-        yield Fault(skill.name, file, 1, f"There is no function {handler_name}.", fix)
-    for name in dict.fromkeys((handler_name, "check")):
+        yield Fault(skill.name, file, 1, f"There is no function {handler}.", fix)
+
+    is_decorated = skill.code.function.startswith(TYPED)
+    names = [handler] if is_decorated else [handler, "check"]  # @skill is given its own `check`.
+    for name in dict.fromkeys(names):
         function = functions.get(name)
-        if function is None or function.decorator_list:  # A decorator can change what a function takes.
+        # Any decorator but @skill can change what a function takes.
+        if function is None or len(function.decorator_list) > int(is_decorated):
             continue
-        for message, fix in _mismatches(function, skill.parameters.json, is_handler=name == handler_name):
+        for message, fix in _mismatches(function, skill.parameters.json, is_handler=name == handler):
             yield Fault(skill.name, file, function.lineno, message, fix)
-
-
-def _parsed_handler(skill: Skill) -> ast.Module | None:
-    """Parse the file of a skill's handler. Return None if there is nothing to check, or it cannot be checked."""
-    if not skill.traits.has_separate_schema:  # Only a schema that is written apart from the code can disagree with it.
-        return None
-    source = skill.code.sources[skill.code.entry]
-    if len(source) > limits.MANIFEST_BYTES:
-        return None
-    try:
-        return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None  # That is a load error already.
 
 
 def _may_define(module: ast.Module, name: str) -> bool:

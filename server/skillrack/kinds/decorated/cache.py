@@ -19,6 +19,8 @@ Description = list[dict[str, Any]]
 
 # Long enough for one reload to use a failure. After that, saving the file tries it again.
 _FAILURE_SECONDS = 3
+# Raise this when workers come to describe the same code differently.
+_FORMAT = "2"
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class DescriptionCache:
 
     def _key(self, code: Code) -> list[str]:
         # Another release may describe the same code differently.
-        return [code.digest, self._skillrack_version]
+        return [code.digest, self._skillrack_version, _FORMAT]
 
 
 def _file(code: Code, state_folder: str) -> str:

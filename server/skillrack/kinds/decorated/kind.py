@@ -18,6 +18,7 @@ from skillrack.kinds.kind import Kind
 from skillrack.kinds.single_file import read_file_code
 from skillrack.problems import BadValue, Problem, ProblemError
 from skillrack.runtime.typed import DESCRIBE, TYPED
+from skillrack.schema.schema import Schema
 from skillrack.skills.code import Code, syntax_problem
 from skillrack.skills.disk import DECORATED_SUFFIX
 from skillrack.skills.manifest import Manifest, read_manifest
@@ -45,7 +46,7 @@ class DecoratedKind(Kind):
     def read(self, candidate: Candidate) -> None:
         """Add a part to the candidate for each function. The skills are in those parts, so none is returned."""
         result = candidate.result
-        result.name = result.name[: -len(DECORATED_SUFFIX)]
+        result.name_after(os.path.basename(candidate.path)[: -len(DECORATED_SUFFIX)])
         code = _read_code(candidate)
         description = self._descriptions.get(code, candidate.state_folder)
         if description is None:
@@ -80,7 +81,11 @@ class DecoratedKind(Kind):
         with problems_in(manifest_file, result):
             manifest = read_manifest(manifest_data(function), result.name)
             _check_dependencies(manifest, manifest_file, code)
-        return build_skill(self, manifest, manifest_file, code, result)
+        skill = build_skill(self, manifest, manifest_file, code, result)
+        if "parameters" in function["options"]:
+            return replace(skill, traits=replace(skill.traits, has_separate_schema=True))
+        # pydantic fills in a model's defaults itself, and must be able to tell them from what the caller has set.
+        return replace(skill, parameters=Schema(skill.parameters.json, fills_nested_defaults=False))
 
 
 def _read_code(candidate: Candidate) -> Code:

@@ -23,16 +23,16 @@ def manifest_data(function: dict[str, Any]) -> dict[str, Any]:
     if function["fault"]:
         raise BadValue((), f"{function['function']}: {function['fault']}")
     options: dict[str, Any] = function["options"]
-    for key in ("execute", "parameters"):
-        if key in options:
-            raise BadValue((), f"@skill takes no {key}: that comes from the function.")
+    if "execute" in options:
+        raise BadValue((), "@skill takes no execute: that comes from the function.")
 
     docstring = docstring_parser.parse(function["docstring"])
     derived = {
         "description": _description(docstring, function["docstring"]),
         "parameters": _with_descriptions(function["parameters"], docstring),
-        "returns": _if_servable(function["returns"]),
     }
+    if not options.get("envelope"):  # The return hint would describe the envelope, and not the data in it.
+        derived["returns"] = _if_servable(function["returns"])
     return derived | options
 
 
@@ -57,12 +57,14 @@ def _with_descriptions(schema: dict[str, Any], docstring: "Docstring") -> dict[s
 
 
 def _if_servable(returns: dict[str, Any] | None) -> dict[str, Any] | None:
-    """The schema of the return type, or None if it cannot be served. A recursive type then only goes unchecked."""
+    """The schema of the return type. None if it cannot be served, or is recursive and so slow to check."""
     if not returns:
         return None
     try:
-        prepare_returns(returns, warnings=[])
+        schema = prepare_returns(returns, warnings=[])
     except BadValue:
+        return None
+    if "$defs" in schema.json:
         return None
     return returns
 

@@ -37,7 +37,11 @@ from skillrack.workers.result import Result
 from skillrack.workers.runner import Runner
 
 # This must not grow with the manifest, or a skill.yaml that is taken for another tool's would become ours.
-_KEYS_BESIDE_SKILL_MD = tuple(key for key in Manifest.model_fields if key != "workers")
+_KEYS_BESIDE_SKILL_MD = (
+    *("name", "version", "title", "description", "use_when", "avoid_when", "boundaries", "examples", "category"),
+    *("tags", "priority", "owner", "enabled", "parameters", "returns", "execute", "steps", "output", "dependencies"),
+    *("timeout", "retries", "rate_limit", "permissions", "lint_ignore"),
+)
 # A skill.yaml with one of these describes a handler or a workflow, to which the SKILL.md only adds instructions.
 _KEYS_OF_OTHER_KINDS = frozenset({"execute", "parameters", "steps"})
 # The worker of such a skill runs this function of ours, which starts the script or command as a child.
@@ -82,7 +86,7 @@ class MarkdownKind(Kind):
         if listing.named(*DISABLED_MANIFEST_NAMES) and not listing.named(*MANIFEST_NAMES):
             return None
         result = candidate.result
-        result.yields_name = True
+        result.kind_yields_name = True
         added = _added_manifest(candidate)
         if added:
             note_name(added.data, result)

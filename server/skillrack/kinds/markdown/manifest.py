@@ -3,7 +3,6 @@
 These files were written for other hosts, so whatever does not fit costs a warning and never the skill.
 """
 
-import hashlib
 import re
 from typing import Any
 
@@ -11,12 +10,12 @@ from skillrack.kinds.markdown.frontmatter import FrontMatter
 from skillrack.models import NAME
 from skillrack.problems import show_value
 from skillrack.skills.manifest import BUILT_IN, VERSION
+from skillrack.skills.names import tool_name
 
 _TIMEOUT_SECONDS = 60
 _DESCRIPTION_CHARS = 4000
 _STAND_IN_DESCRIPTION_CHARS = 300
 _TITLE_CHARS = 200
-_NAME_STEM_CHARS = 40
 _BLANK_LINE_OR_HEADING = re.compile(r"\n\s*\n|^(#.*)$", re.MULTILINE)
 
 
@@ -44,24 +43,13 @@ def _name_and_title(front: FrontMatter, folder_name: str) -> dict[str, str]:
     given = _text(front.data, "name")
     name = given
     if not NAME.fullmatch(name):
-        name = _name_from_folder(folder_name)
+        name = tool_name(folder_name)
     if name in BUILT_IN:  # One of the server's own tools has it.
         name += "-skill"
     if not given or given == name:
         return {"name": name}
     _warn(front, "name", f"name {show_value(given)} cannot be a tool's, so it is the title, and the tool is {name}.")
     return {"name": name, "title": given[:_TITLE_CHARS]}
-
-
-def _name_from_folder(folder_name: str) -> str:
-    if NAME.fullmatch(folder_name):
-        return folder_name
-    stem = re.sub(r"[^A-Za-z0-9_]+", "-", folder_name).strip("-")[:_NAME_STEM_CHARS]
-    if stem and folder_name.isascii():
-        return stem
-    # Two Chinese names can leave the same stem, so a hash tells them apart.
-    name_hash = hashlib.sha256(folder_name.encode()).hexdigest()[:6]
-    return f"{stem or 'skill'}-{name_hash}"
 
 
 def _description(front: FrontMatter) -> str:

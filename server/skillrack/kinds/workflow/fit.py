@@ -164,7 +164,7 @@ def _check_object(template: dict[str, Template], expected: Node, scope: Node, ke
     for key, item in template.items():
         key_field = _join_fields(field, key)
         if key in known:
-            if item is not None or key in required:  # A null for an optional key counts as leaving it out.
+            if item not in (None, "") or key in required:  # For an optional key, these may mean leaving it out.
                 _check_argument(item, known[key], scope, (*key_path, key), key_field)
         elif is_closed:
             raise BadValue((*key_path, key), f"{key_field} is not a known key. {did_you_mean(key, known)}")

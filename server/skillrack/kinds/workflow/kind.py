@@ -96,7 +96,7 @@ def _refuse_handler_keys(manifest: Manifest, data: dict[str, Any]) -> None:
     """Refuse what only a skill with code of its own can use."""
     if not manifest.steps:
         raise BadValue(("steps",), "steps must list at least one step.")
-    for key in ("execute", "dependencies", "retries", "workers"):
+    for key in ("execute", "envelope", "dependencies", "install_on_call", "retries", "workers"):
         if data.get(key):
             raise BadValue((key,), f"a workflow takes no {key}. That belongs to the skills that it calls.")
     for permission in manifest.permissions.to_json():

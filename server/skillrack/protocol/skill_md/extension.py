@@ -1,7 +1,7 @@
 """Serves SKILL.md skills through MCP's Skills extension, and their files as skill:// resources.
 
 A URI is skill://SLUG/PATH, where the slug is the skill's name in the spelling that the extension allows. Each caller
-sees only the skills that they may use.
+sees only the skills that they may use. Hosts show these to the model, so those that are hidden from it are left out.
 """
 
 import base64
@@ -50,7 +50,7 @@ class SkillsExtension(Skills):
         """List each skill's SKILL.md. Its other files can be read, but are not listed here."""
         catalog = await self._reloader.current()
         resources = []
-        for slug, skill in skills_by_slug(catalog, principal_of(ctx.request)).items():
+        for slug, skill in _visible_skills(catalog, ctx).items():
             resource = types.Resource(
                 uri=skill_uri(slug), name=slug, description=short_description(skill), mime_type="text/markdown"
             )
@@ -79,7 +79,7 @@ class SkillsExtension(Skills):
     ) -> skills_types.ListSkillsResult:
         catalog = await self._reloader.current()
         entries = []
-        for slug, skill in skills_by_slug(catalog, principal_of(ctx.request)).items():
+        for slug, skill in _visible_skills(catalog, ctx).items():
             entries.append(await self._cached_entry(slug, skill, catalog))
         return skills_types.ListSkillsResult(skills=entries)
 
@@ -109,8 +109,14 @@ class SkillsExtension(Skills):
     async def _files_of_skill_at(self, ctx: Context, uri: str) -> SkillCatalog | None:
         """Read the files of the skill that a URI points into. Return None if the caller has no such skill."""
         catalog = await self._reloader.current()
-        skills = skills_by_slug(catalog, principal_of(ctx.request))
+        skills = _visible_skills(catalog, ctx)
         slug = uri.removeprefix("skill://").partition("/")[0]
         if slug not in skills:
             return None
         return await anyio.to_thread.run_sync(read_files, slug, skills[slug], catalog)
+
+
+def _visible_skills(catalog: Catalog, ctx: Context) -> dict[str, Skill]:
+    """By slug, the skills that this caller's model may see."""
+    skills = skills_by_slug(catalog, principal_of(ctx.request))
+    return {slug: skill for slug, skill in skills.items() if not skill.is_hidden}
