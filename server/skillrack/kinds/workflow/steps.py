@@ -167,7 +167,10 @@ def _parse_skill(spec: StepSpec, key_path: KeyPath) -> Template:
             return skill
     elif spec.choices:
         return skill
-    reason = "must be a skill's name, or an expression with `choices` listing the names that it may come to."
+    reason = (
+        "must be a skill's name, as `skillrack list` shows it, "
+        "or an expression with `choices` listing the names that it may come to."
+    )
     raise BadValue(key_path, f"{format_key_path(key_path)} {reason}")
 
 
