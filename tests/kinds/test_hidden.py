@@ -25,7 +25,8 @@ async def test_a_hidden_skill_is_neither_listed_nor_found_nor_called_by_the_mode
         assert "deploy" not in str(await session.client.list_resources())
         for arguments in ({}, {"query": "deploy the shop to production"}, {"query": "deploy"}):
             assert "ops" not in str(await session.data("find_skills", **arguments))
-        assert (await session.error("deploy"))["code"] == "unknown_skill"
+        with pytest.raises(MCPError, match="no skill"):
+            await session.call("deploy")
         assert "Only the user" in (await session.error("run_skill", name="deploy"))["message"]
         assert "deploy" not in (await session.error("run_skill", name="deplo"))["message"]
 
@@ -56,11 +57,22 @@ async def test_its_prompt_steps_handlers_and_the_command_line_still_reach_it(hom
 
 
 @pytest.mark.parametrize(
-    ("value", "is_hidden"), [("True", True), ('"true"', True), ("yes", True), ("no", False), ("", False)]
+    ("line", "is_hidden"),
+    [
+        ("Disable-Model-Invocation: True", True),
+        ('disable_model_invocation: "true"', True),
+        ("disable-model-invocation: yes # Only by hand.", True),
+        ("disable-model-invocation：true", True),
+        ("disable-model-invocation:true", True),
+        ("disable-model-invocation: no", False),
+        ("disable-model-invocation: null", False),
+    ],
 )
-def test_the_flag_is_read_as_people_type_it(home, value, is_hidden):
-    deploy(home, f"disable-model-invocation: {value}")
-    assert load(home).skills["deploy"].is_hidden is is_hidden
+def test_the_flag_is_read_as_people_type_it(home, line, is_hidden):
+    deploy(home, line)
+    catalog = load(home)
+    assert catalog.skills["deploy"].is_hidden is is_hidden
+    assert catalog.warnings == []
 
 
 async def test_a_skill_that_the_user_cannot_invoke_has_no_prompt(home):

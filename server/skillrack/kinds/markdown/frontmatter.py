@@ -31,7 +31,7 @@ _BLOCK_SCALAR_HEADER = re.compile(r"^[|>][-+]?\s*\n")
 
 _PROSE_KEYS = ("name", "description", "when_to_use")
 # The keys that skillrack acts on. Only these are worth a warning.
-_USED_KEYS = (*_PROSE_KEYS, "version", "enabled")
+_USED_KEYS = (*_PROSE_KEYS, "version", "enabled", "disable-model-invocation", "user-invocable")
 # Under these, what looks like a number stays as it was typed.
 _TEXT_KEYS = (*_PROSE_KEYS, "version", "metadata", "license", "compatibility", "allowed-tools")
 _MAX_KEYS = 200
@@ -125,19 +125,19 @@ def _read_value(entry: _Entry, block_data: dict[str, Any] | None) -> tuple[Any, 
     name = entry.key.lower()
     typed = "\n".join(entry.value_lines).rstrip()
 
-    value = None
-    if block_data is not None:
-        value = block_data.get(entry.key)
+    is_in_block = block_data is not None and entry.key in block_data
+    value = (block_data or {}).get(entry.key)
     # Parsed alone and in lower case, a text key keeps its numbers as text however it is capitalized.
     entry_data = None
-    if block_data is None or name in _TEXT_KEYS:
+    is_parsed_alone = not is_in_block or name in _TEXT_KEYS
+    if is_parsed_alone:
         entry_data = _parse_mapping(f"{name}: {typed}\n")
     if entry_data:
         value = entry_data.get(name)
 
     if name not in _USED_KEYS:
         return value, None
-    is_unreadable = bool(typed) and value is None and not entry_data
+    is_unreadable = bool(typed) and value is None and is_parsed_alone and not entry_data
     if name in _PROSE_KEYS and (is_unreadable or _is_misread(typed, value, entry_data)):
         return _as_typed(typed), f"{entry.key} is not plain YAML text, so it is taken as typed. Put it in quotes."
     if is_unreadable:
