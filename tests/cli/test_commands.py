@@ -56,6 +56,7 @@ def test_grant_shows_asks_confirms_and_keeps_comments(home):
     assert after.startswith(before)
     granted = {"path": "skills/shop/a", "secrets": ["TOKEN"], "read": ["${workspace}", "skills/shop/data"]}
     assert tomllib.loads(after)["grants"]["a"] == granted
+    home.env["TOKEN"] = "dummy-value"
     assert home.cli_json("list", "a")["skills"][0]["status"] == "ready"
 
 

@@ -78,9 +78,8 @@ async def test_the_log_filters_follows_and_draws_a_tree(rack):
         == [first]
     )
     assert len(rack.cli_json("log", "--since", top["started_at"], "--status", "error")) == 3
-    assert [
-        line.rpartition("  at ")[0] for line in rack.cli("log", "--tree", leaf["call_id"][:8]).stdout.splitlines()
-    ] == [
+    tree = rack.cli("log", "--tree", leaf["call_id"][:8]).stdout
+    assert [line.rpartition("  at ")[0] for line in tree.splitlines() if "  at " in line] == [
         "both 0.0.0  skill_error",
         "├─ first: halve 1.0  ok",
         "└─ second: relay 0.0.0  skill_error",

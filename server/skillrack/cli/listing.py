@@ -10,15 +10,14 @@ import click
 
 from skillrack import limits
 from skillrack.catalog.catalog import Catalog
-from skillrack.catalog.import_faults import known_fault
 from skillrack.cli.listing_report import Listing, print_notices, print_overview, print_skill
 from skillrack.cli.lookup import load_catalog, skill_named
 from skillrack.cli.options import config_options, json_option
 from skillrack.cli.output import print_json, print_text
 from skillrack.config.source import ConfigSource
-from skillrack.policy.exposure import exposures
 from skillrack.policy.idle_grants import idle_grants
 from skillrack.problems import Problem, ProblemError, read_text
+from skillrack.reports.readiness import ReadinessCheck, served_catalog
 from skillrack.reports.skills import skill_entry
 from skillrack.skills.instructions import is_bundled
 from skillrack.skills.location import files_beside
@@ -32,7 +31,7 @@ from skillrack.skills.skill import Skill
 @config_options()
 def list_skills(source: ConfigSource, name: str | None, mermaid: bool, as_json: bool) -> None:
     """Show the skills, or one in full, and what failed to load. No skill is called."""
-    catalog = load_catalog(source)
+    catalog = served_catalog(load_catalog(source).snapshot)
     if mermaid:
         print_text(_mermaid_graph(name, catalog))
         return
@@ -67,8 +66,8 @@ def _list_one(name: str, catalog: Catalog) -> Listing:
     """Describe one skill, with its changelog and its graph, and only its own problems and warnings."""
     skill = skill_named(name, catalog)
     listing = _describe_skills([skill], catalog)
-    listing.problems = [problem for problem in listing.problems if problem.skill == name]
-    listing.warnings = [warning for warning in listing.warnings if warning.skill == name]
+    listing.problems = [problem for problem in listing.problems if problem.skill == skill.name]
+    listing.warnings = [warning for warning in listing.warnings if warning.skill == skill.name]
     [entry] = listing.entries
     entry["changelog"] = _read_changelog(skill)
     entry["graph"] = catalog.graph_of(skill)
@@ -77,16 +76,9 @@ def _list_one(name: str, catalog: Catalog) -> Listing:
 
 def _describe_skills(skills: list[Skill], catalog: Catalog) -> Listing:
     """Make an entry for each of these skills, and gather the problems and warnings of the whole catalog."""
-    entries = []
-    import_faults = []
-    for skill in skills:
-        import_fault = known_fault(catalog.config.state, skill)
-        if import_fault:
-            import_faults.append(import_fault)
-        entries.append(skill_entry(skill, catalog, is_faulty=bool(import_fault)))
-    # An exposure is a path that can never be granted, such as the config's.
-    problems = [*catalog.problems, *import_faults, *exposures(catalog)]
-    return Listing(entries, problems, [*catalog.warnings, *idle_grants(catalog)])
+    check = ReadinessCheck(catalog)
+    entries = [skill_entry(skill, check) for skill in skills]
+    return Listing(entries, check.problems(), [*catalog.warnings, *idle_grants(catalog)])
 
 
 def _add_catalog_modes(listing: Listing, catalog: Catalog) -> None:

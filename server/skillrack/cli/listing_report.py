@@ -11,12 +11,14 @@ from skillrack.catalog.catalog import Catalog
 from skillrack.cli.output import print_table, print_text
 from skillrack.problems import Problem
 from skillrack.schema.faults import describe
+from skillrack.skills.skill import Skill
 
 _MAX_DESCRIPTION_CHARS = 200
 # The keys of an entry that `skillrack list NAME` prints on a line each.
 _DETAIL_KEYS = (
     "title",
     "status",
+    "hidden_from_model",
     "owner",
     "category",
     "tags",
@@ -37,6 +39,7 @@ class Listing:
     entries: list[dict[str, Any]]
     """One for each skill, as --json prints it: `name`, `version`, `description`, `parameters` and the `_DETAIL_KEYS`.
 
+    It says how the skill stands as `Readiness.to_json` does, and its `canary` says the same of that, or is None.
     A single skill also has a `changelog` and the `graph` of its steps, either of which may be None.
     """
     problems: list[Problem]
@@ -63,9 +66,7 @@ def print_overview(listing: Listing, catalog: Catalog) -> None:
 
     rows = []
     for entry, skill in zip(listing.entries, catalog.skills.values(), strict=True):
-        first_line = skill.manifest.description.partition("\n")[0]
-        description = first_line[:_MAX_DESCRIPTION_CHARS]
-        rows.append([entry["name"], entry["version"], entry["category"], entry["status"], description])
+        rows.append([entry["name"], entry["version"], entry["category"], _status_text(entry), _about(skill)])
     print_table(["name", "version", "category", "status", "description"], rows)
 
     costs = []
@@ -75,13 +76,36 @@ def print_overview(listing: Listing, catalog: Catalog) -> None:
     print_text(f"\nCatalog modes: {'; '.join(costs)}.")
 
 
+def _status_text(entry: dict[str, Any]) -> str:
+    """Such as "ready, hidden from the model" or "ready, canary 2.0 rolled back"."""
+    parts = [entry["status"]]
+    if entry["hidden_from_model"]:
+        parts.append("hidden from the model")
+    canary = entry["canary"]
+    if canary:
+        parts.append(f"canary {canary['version']} {canary['status']}")
+    return ", ".join(parts)
+
+
+def _about(skill: Skill) -> str:
+    """The first line of a skill's description, after its title if it has one."""
+    first_line = skill.manifest.description.partition("\n")[0]
+    description = first_line[:_MAX_DESCRIPTION_CHARS]
+    if skill.manifest.title:
+        return f"{skill.manifest.title}: {description}"
+    return description
+
+
 def print_skill(entry: dict[str, Any]) -> None:
     """Print one skill in full. What it does not have is left out."""
     print_text(f"{entry['name']} {entry['version']}\n\n{entry['description']}\n")
     for key in _DETAIL_KEYS:
         if entry[key]:
             label = key.replace("_", " ")
-            print_text(f"{label:14}{_detail_text(entry[key])}")
+            print_text(f"{label:19}{_detail_text(entry[key])}")
+    canary = entry["canary"]
+    if canary:
+        print_text(f"{'canary':19}{canary['version']}, {canary['status']}")
     if entry["parameters"]["properties"]:
         print_text()
         _print_parameters(entry["parameters"])
@@ -112,8 +136,24 @@ def _print_parameters(schema: dict[str, Any]) -> None:
 
 
 def print_notices(listing: Listing) -> None:
-    """Print the problems, and then the warnings."""
+    """Print why skills are not ready, then the problems, and then the warnings."""
+    problems = {str(problem) for problem in listing.problems}
+    for entry in listing.entries:
+        _print_obstacles(entry["name"], entry, problems)
+        if entry["canary"]:
+            _print_obstacles(f"canary of {entry['name']}", entry["canary"], problems)
     for problem in listing.problems:
         print_text(f"error: {problem}")
     for warning in listing.warnings:
         print_text(f"warning: {warning}")
+
+
+def _print_obstacles(subject: str, readiness: dict[str, Any], problems: set[str]) -> None:
+    """Print a line for each of a skill's obstacles, unless it is word for word one of the problems."""
+    for obstacle in readiness["obstacles"]:
+        if obstacle["reason"] in problems:
+            continue
+        line = f"{obstacle['status']}: {subject}: {obstacle['reason']}"
+        if obstacle["remedy"]:
+            line += f" Run: {obstacle['remedy']}"
+        print_text(line)

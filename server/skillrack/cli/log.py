@@ -10,6 +10,7 @@ import click
 from skillrack.cli.lookup import read_log
 from skillrack.cli.options import config_options, json_option, time_range_options
 from skillrack.cli.output import print_json, print_table, print_text
+from skillrack.cli.titles import logged_name
 from skillrack.config.source import Config, ConfigSource
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ _HEADINGS = ["time", "call", "parent", "skill", "version", "outcome", "ms", "ses
     "--limit", type=click.IntRange(1, 2**31), help=f"The latest N. Default: {_ROWS_IN_TABLE}; with --json, all."
 )
 @click.option("--follow", "-f", is_flag=True, help="Go on printing calls as they end. With --json, one object a line.")
-@click.option("--tree", metavar="CALL", help="Draw the tree of the call whose id starts so.")
+@click.option("--tree", metavar="CALL", help="Draw the tree of the call whose id starts so, with its errors.")
 @json_option
 @config_options()
 def log(
@@ -50,6 +51,7 @@ def log(
     from skillrack.store.reader import CallFilter
 
     config = source.load()
+    skill = logged_name(skill, source)
     where = CallFilter(skill=skill, version=version, session_id=session, status=status, since=since, until=until)
     is_filtered = where != CallFilter()
     if tree is not None:
@@ -91,13 +93,15 @@ def _show_as_they_end(config: Config, where: "CallFilter", limit: int | None, *,
 
 
 def _show_tree(config: Config, id_prefix: str, *, as_json: bool) -> None:
-    from skillrack.cli.log_tree import draw_tree, read_tree
+    from skillrack.cli.log_tree import draw_tracebacks, draw_tree, read_tree
 
     root = read_tree(config, id_prefix)
     if as_json:
         print_json(root)
     else:
         print_text(draw_tree(root))
+        for traceback in draw_tracebacks(root, id_prefix):
+            print_text(f"\n{traceback}")
 
 
 def _cells(call: "Row") -> list[str | None]:

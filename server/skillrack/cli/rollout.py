@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from skillrack.catalog.catalog import Catalog
-from skillrack.cli.lookup import load_catalog, read_log, skill_named
+from skillrack.cli.lookup import load_catalog, name_for, read_log, skill_named
 from skillrack.cli.options import config_options, json_option
 from skillrack.cli.output import print_json, print_table, print_text
 from skillrack.cli.rollout_edit import change_rollout, write_rollout
@@ -34,11 +34,19 @@ def rollout() -> None:
 @config_options()
 def status(source: ConfigSource, name: str | None, as_json: bool) -> None:
     """Show each canary beside its stable version."""
-    catalog = load_catalog(source)
+    from skillrack.reports.readiness import ReadinessCheck, served_catalog
+    from skillrack.reports.rollouts import rollout_status
+
+    catalog = served_catalog(load_catalog(source).snapshot)
     rollouts = catalog.config.settings.rollout
     if name:
+        name = name_for(name, catalog)
         rollouts = {name: _rollout_named(name, catalog)}
-    reports = [_read_status(skill_name, settings, catalog) for skill_name, settings in rollouts.items()]
+    check = ReadinessCheck(catalog)
+    reports = []
+    for skill_name in rollouts:
+        with read_log(catalog.config) as log:
+            reports.append(rollout_status(skill_name, check, log))
 
     if as_json:
         print_json(reports)
@@ -47,13 +55,6 @@ def status(source: ConfigSource, name: str | None, as_json: bool) -> None:
             _print_status(report)
     else:
         print_text("There are no rollouts. Put a second version beside a skill, and run: skillrack rollout set NAME")
-
-
-def _read_status(name: str, settings: Rollout, catalog: Catalog) -> dict[str, Any]:
-    from skillrack.reports.rollouts import rollout_status
-
-    with read_log(catalog.config) as log:
-        return rollout_status(name, settings, catalog, log)
 
 
 def _print_status(report: dict[str, Any]) -> None:
@@ -68,6 +69,10 @@ def _print_status(report: dict[str, Any]) -> None:
     if report["reason"]:
         line += f": {report['reason']}"
     print_text(f"{line}.")
+    for role, obstacles in report["obstacles"].items():
+        for obstacle in obstacles:
+            if obstacle["remedy"]:
+                print_text(f"For the {role} version, run: {obstacle['remedy']}")
 
     rows = []
     for role, figures in report["figures"].items():
@@ -95,6 +100,7 @@ def set_rollout(
     """Start a canary, or change its share. With --stable alone, choose the version that serves."""
     catalog = load_catalog(source)
     serving = skill_named(name, catalog)
+    name = name_for(name, catalog)
     present = catalog.config.settings.rollout.get(name)
 
     only_pins_stable = stable is not None and canary is None and percent is None
@@ -157,6 +163,7 @@ def _choose_percent(given: float | None, present: Rollout | None, canary: str | 
 def promote(source: ConfigSource, name: str, force: bool) -> None:
     """Make the canary the stable version."""
     catalog = load_catalog(source)
+    name = name_for(name, catalog)
     old = _rollout_named(name, catalog)
     if not old.canary:
         raise click.ClickException(f"{name} has no canary to promote. Start one with: skillrack rollout set {name}")
@@ -170,6 +177,7 @@ def promote(source: ConfigSource, name: str, force: bool) -> None:
 def rollback(source: ConfigSource, name: str) -> None:
     """Send every call to the stable version."""
     catalog = load_catalog(source)
+    name = name_for(name, catalog)
     old = _rollout_named(name, catalog)
     if not old.canary:
         advice = f"To serve another version: skillrack rollout set {name} --stable VERSION"

@@ -17,7 +17,7 @@ from skillrack.cli.proposal import portable_path
 from skillrack.config.edit import set_keys
 from skillrack.config.settings import Rollout
 from skillrack.config.source import Config
-from skillrack.policy.commands import grant_command
+from skillrack.reports.readiness import ReadinessCheck
 from skillrack.skills.skill import Skill
 
 
@@ -26,8 +26,6 @@ def change_rollout(name: str, rollout: Rollout, catalog: Catalog, *, favored_ver
 
     `favored_version` is the one that the change sends more calls to. If it was rolled back, the change needs `force`.
     """
-    from skillrack.reports.rollouts import canary_obstacle
-
     _check_versions(name, rollout, catalog)
     preview = _catalog_with_rollout(name, rollout, catalog)
     why_idle = preview.idle_canaries.get(name)
@@ -38,10 +36,17 @@ def change_rollout(name: str, rollout: Rollout, catalog: Catalog, *, favored_ver
 
     write_rollout(name, rollout, catalog)
 
-    missing_grant = canary_obstacle(name, preview)
-    if missing_grant:
-        command = grant_command(preview.canaries[name], preview)
-        print_text(f"The canary gets no calls yet: {missing_grant}. Run: {command}")
+    skill = preview.canaries.get(name) or preview.skills.get(name)
+    if skill:
+        _warn_of_obstacles(skill, preview)
+
+
+def _warn_of_obstacles(skill: Skill, catalog: Catalog) -> None:
+    """Say what is wrong with the version that has just been given calls."""
+    readiness = ReadinessCheck(catalog).of(skill.location)
+    if readiness.needs_attention:
+        for obstacle in readiness.obstacles:
+            print_text(f"{skill.name} {skill.version} is not ready. {obstacle}")
 
 
 def _check_versions(name: str, rollout: Rollout, catalog: Catalog) -> None:

@@ -12,9 +12,10 @@ import click
 from skillrack.cli.lookup import read_log
 from skillrack.cli.options import config_options, json_option, time_range_options
 from skillrack.cli.output import print_json, print_table, print_text
+from skillrack.cli.titles import logged_name
 from skillrack.config.source import ConfigSource
 
-FIGURE_HEADINGS = ["calls", "arguments pass", "success", "fallbacks", "trigger", "p50 ms", "p95 ms"]
+FIGURE_HEADINGS = ["calls", "arguments pass", "success", "fallbacks", "trigger", "p50 ms", "p95 ms", "cancelled"]
 
 
 @click.command()
@@ -31,7 +32,7 @@ def stats(
     from skillrack.store.reader import CallFilter
 
     config = source.load()
-    where = CallFilter(skill=name or skill, since=since, until=until)
+    where = CallFilter(skill=logged_name(name or skill, source), since=since, until=until)
     with read_log(config) as log:
         report = statistics(log, where, config)
 
@@ -71,6 +72,7 @@ def figure_cells(figures: dict[str, Any]) -> list[object]:
         _format_or_dash(figures["trigger_accuracy"], ".1%"),
         _format_or_dash(figures["p50_ms"], ".1f"),
         _format_or_dash(figures["p95_ms"], ".1f"),
+        figures["cancelled"],
     ]
 
 

@@ -15,7 +15,8 @@ from starlette.routing import Route
 
 from skillrack.dashboard.folders import Folders
 from skillrack.dashboard.guard import Guard
-from skillrack.dashboard.views import VIEWS, BadQuery, Query, View
+from skillrack.dashboard.query import BadQuery, Query
+from skillrack.dashboard.views import VIEWS, View
 from skillrack.problems import ProblemError
 from skillrack.store.database import StoreError
 

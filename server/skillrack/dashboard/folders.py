@@ -6,15 +6,19 @@ size, times and inode, which show whether it has changed.
 
 import os
 import threading
-from typing import Any
 
 from skillrack.catalog.catalog import Catalog
 from skillrack.catalog.snapshot import Snapshot, take_snapshot
 from skillrack.config.source import Config, ConfigSource
 from skillrack.kinds.registry import built_in_kinds
 from skillrack.problems import Problem
-from skillrack.reports.skills import inventory
+from skillrack.reports.readiness import ReadinessCheck, served_catalog
+from skillrack.reports.secret_checks import SecretChecks
 from skillrack.skills.disk import stamp
+
+# Where a server notes failed imports and last good versions, with no change to any skill's files.
+_STATE_FOLDERS = ("faults", "good")
+_KEYRING_SECONDS = 1
 
 
 class Folders:
@@ -27,11 +31,11 @@ class Folders:
         """Raises `ProblemError` if the config is broken."""
         self._source = source
         self._kinds = built_in_kinds()
-        self._lock = threading.RLock()
-        self._catalog = Catalog.first(take_snapshot(source, self._kinds))
-        self._inventory: dict[str, Any] = {}
-        self._inventory_made_from: object = None
-        """The catalog, and the stamp of the folder of faults, for which `_inventory` was made."""
+        self._lock = threading.Lock()
+        self._secrets = SecretChecks(_KEYRING_SECONDS)
+        self._snapshot = take_snapshot(source, self._kinds)
+        self._state_stamps = _stamp_state(self._snapshot.config)
+        self._catalog = served_catalog(self._snapshot)
 
     def config(self) -> Config:
         """The config, or the last good one if the file is broken now."""
@@ -42,28 +46,27 @@ class Folders:
         return self._snapshot_with_current_config().config_problem
 
     def catalog(self) -> Catalog:
-        """The skills as they are now."""
+        """The skills that a server would serve now."""
         with self._lock:
-            previous = self._catalog.snapshot
-            if not previous.is_current():
-                self._catalog = Catalog.first(take_snapshot(self._source, self._kinds, previous))
+            snapshot = take_snapshot(self._source, self._kinds, self._snapshot)
+            state_stamps = _stamp_state(snapshot.config)
+            if snapshot is not self._snapshot or state_stamps != self._state_stamps:
+                self._catalog = served_catalog(snapshot)
+                self._snapshot = snapshot
+                self._state_stamps = state_stamps
             return self._catalog
 
-    def inventory(self) -> dict[str, Any]:
-        """The report of every skill with its status, and of the problems and warnings."""
-        with self._lock:
-            catalog = self.catalog()
-            # A server notes failed imports in this folder, with no change to any skill's files.
-            faults_stamp = stamp(os.path.join(catalog.config.state, "faults"))
-            made_from = (catalog, faults_stamp)
-            if made_from != self._inventory_made_from:
-                self._inventory = inventory(catalog)
-                self._inventory_made_from = made_from
-            return self._inventory
+    def readiness(self) -> ReadinessCheck:
+        """A new check of the skills. None is kept, since secrets, programs and the log change with no sign here."""
+        return ReadinessCheck(self.catalog(), self._secrets)
 
     def _snapshot_with_current_config(self) -> Snapshot:
         """A snapshot whose config is current. Its skills may not be, which saves checking all their files."""
-        snapshot = self._catalog.snapshot
+        snapshot = self._snapshot
         if snapshot.config_stamps.are_current():
             return snapshot
         return self.catalog().snapshot
+
+
+def _stamp_state(config: Config) -> list[object]:
+    return [stamp(os.path.join(config.state, folder)) for folder in _STATE_FOLDERS]

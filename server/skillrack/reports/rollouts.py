@@ -10,23 +10,29 @@ from typing import Any
 import sqlalchemy as sa
 
 from skillrack.catalog.canaries import version_fault
-from skillrack.catalog.catalog import Catalog
-from skillrack.config.settings import Rollout
-from skillrack.models import Permissions
-from skillrack.policy.grants import access_of, ungranted_calls
+from skillrack.reports.obstacles import Severity
+from skillrack.reports.readiness import ReadinessCheck
 from skillrack.reports.stats import statistics
 from skillrack.rollout.verdict import rollback_reason
 from skillrack.store.reader import IS_LIVE, CallFilter, LogReader, iso_time
 from skillrack.store.tables import calls
 
+ROLLOUT_STATES = ("hanging", "broken", "blocked", "rolled back", "running", "paused", "stable only")
+"""Every state that a rollout can have. Those that want attention come first."""
+
 _CALLS_COMPARED = 2000
+# The router finds these before it sends a call to the canary. It finds no others but a syntax error.
+_FORESEEN_STATES = ("rolled back", "refused", "needs grant")
 
 
-def rollout_status(name: str, rollout: Rollout, catalog: Catalog, log: LogReader) -> dict[str, Any]:
+def rollout_status(name: str, check: ReadinessCheck, log: LogReader) -> dict[str, Any]:
     """Return what `skillrack rollout status` and the dashboard show of one skill's rollout.
 
     Its `rollback` is None unless one is in force. An operator can lift one, which lets the canary run again.
     """
+    rollout = check.catalog.config.settings.rollout[name]
+    stable = check.catalog.skills.get(name)
+    state, reason = rollout_state(name, check)
     rollback = None
     lifted_at = None
     rollback_row = log.rollbacks().get((name, rollout.canary or ""))
@@ -34,15 +40,20 @@ def rollout_status(name: str, rollout: Rollout, catalog: Catalog, log: LogReader
         lifted_at = rollback_row["lifted_at"]
         if lifted_at is None:
             rollback = {"at": iso_time(rollback_row["at"]), **json.loads(rollback_row["figures"])}
-    state, reason = _state_and_reason(name, rollout, catalog, rollback)
+            reason = rollback_reason(rollback)
     since = _comparison_start(log, CallFilter(skill=name, version=rollout.canary or rollout.stable, since=lifted_at))
     return {
         "skill": name,
         "stable": rollout.stable,
         "canary": rollout.canary,
         "percent": rollout.percent,
+        "percent_now": rollout.percent if _gets_calls(name, check) else 0,
         "state": state,
         "reason": reason,
+        "obstacles": {
+            "stable": check.of(stable.location).to_json()["obstacles"] if stable else [],
+            "canary": check.of_canary(name).to_json()["obstacles"] if rollout.canary else [],
+        },
         "rollback": rollback,
         "since": iso_time(since) if since else None,
         "figures": {
@@ -52,37 +63,29 @@ def rollout_status(name: str, rollout: Rollout, catalog: Catalog, log: LogReader
     }
 
 
-def canary_obstacle(name: str, catalog: Catalog) -> str | None:
-    """Say why a skill's canary can get no calls, or return None if nothing stops it."""
-    if name not in catalog.canaries:
-        return catalog.idle_canaries.get(name)
-    canary = catalog.canaries[name]
-    access = access_of(canary, catalog)
-    if access.refused:
-        return access.refused
-    if access.has_missing:
-        return f"{canary.version} asks for what is not granted: {access.missing}"
-    if canary.planned_calls:  # The skills that a workflow's steps call.
-        callees = ungranted_calls(canary, catalog)
-        if callees:
-            return f"{canary.version} asks for what is not granted: {Permissions(calls=tuple(callees))}"
-    return None
-
-
-def _state_and_reason(
-    name: str, rollout: Rollout, catalog: Catalog, rollback: dict[str, Any] | None
-) -> tuple[str, str | None]:
-    """Return the name of the rollout's state, and what is wrong, if anything."""
+def rollout_state(name: str, check: ReadinessCheck) -> tuple[str, str | None]:
+    """Return one of `ROLLOUT_STATES`, and what is wrong, if anything. That has no full stop."""
+    catalog = check.catalog
+    rollout = catalog.config.settings.rollout[name]
     if not rollout.canary:
         return "stable only", version_fault(name, rollout.stable, catalog.claims.get(name, {}))
-    if rollback:
-        return "rolled back", rollback_reason(rollback)
-    obstacle = canary_obstacle(name, catalog)
-    if obstacle:
-        return "blocked", obstacle
-    if not rollout.percent:
-        return "paused", None
-    return "running", None
+    readiness = check.of_canary(name)
+    if readiness.can_be_called and readiness.status not in ("broken", "hanging"):
+        return ("running" if rollout.percent else "paused"), None
+    state = readiness.status if readiness.status in ROLLOUT_STATES else "blocked"
+    reasons = [obstacle.reason for obstacle in readiness.obstacles]
+    return state, " ".join(reasons).rstrip(".")
+
+
+def _gets_calls(name: str, check: ReadinessCheck) -> bool:
+    """Whether the router sends calls to a canary. It may do so although they will fail, as for want of a secret."""
+    canary = check.catalog.canaries.get(name)
+    if canary is None or canary.code.syntax_fault:
+        return False
+    for obstacle in check.of(canary.location).obstacles:
+        if obstacle.severity is Severity.STOP and obstacle.status in _FORESEEN_STATES:
+            return False
+    return True
 
 
 def _comparison_start(log: LogReader, where: CallFilter) -> float | None:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from skillrack.config.source import Config
 from skillrack.search.feedback import accepted, searches
 from skillrack.search.labels import query_key
-from skillrack.store.reader import IS_LIVE, CallFilter, LogReader
+from skillrack.store.reader import HAS_HUNG, IS_LIVE, CallFilter, LogReader
 from skillrack.store.tables import calls
 
 _MAX_UNKNOWN_NAMES = 20
@@ -46,7 +46,10 @@ class CallGroup:
     status: str
     error_code: str | None
     failure: str | None
-    """Who caused the error: "arguments" for the caller, "refused" for a guard, and "execution" for the skill."""
+    """Who caused the error: "arguments" for the caller, "refused" for a guard, and "execution" for the skill.
+
+    A call that was cancelled after a long wait has "execution" too, although it has no error.
+    """
     fallback: str | None
     bucket: int = 0
     """The stretch of time that the calls lie in, if they were grouped by time too."""
@@ -69,6 +72,8 @@ class Tally:
     errors: Counter[str] = field(default_factory=Counter)
     fallbacks: Counter[str] = field(default_factory=Counter)
     durations: "array[float]" = field(default_factory=_new_durations)
+    hung: int = 0
+    """How many of the calls were cancelled after a long wait. They are among those that ended in "execution"."""
     labelled_searches: int = 0
     """How many of the calls followed a search for which the operator has said which skills are right."""
     correct_searches: int = 0
@@ -79,6 +84,8 @@ class Tally:
         self.endings[group.ending] += count
         if group.error_code:
             self.errors[group.error_code] += count
+        if group.status == "cancelled" and group.failure:
+            self.hung += count
         if group.fallback:
             self.fallbacks[_FALLBACK_NAMES[group.fallback]] += count
         elif group.error_code == "needs_input":
@@ -99,7 +106,8 @@ class Tally:
             "calls": self.endings.total(),
             "ran": ran,
             "failed": self.endings["execution"],
-            "cancelled": self.endings["cancelled"],
+            "cancelled": self.endings["cancelled"] + self.hung,
+            "hung": self.hung,
             "errors": dict(self.errors.most_common()),
             "argument_pass_rate": _ratio(ran, ran + self.endings["arguments"]),
             "success_rate": _ratio(self.endings["ok"], ran),
@@ -128,7 +136,7 @@ def group_calls(log: LogReader, where: CallFilter, *, bucket: sa.ColumnElement[i
         calls.c.version,
         calls.c.status,
         calls.c.error_code,
-        calls.c.failure,
+        sa.case((HAS_HUNG, "execution"), else_=calls.c.failure),
         calls.c.fallback,
     ]
     if bucket is not None:

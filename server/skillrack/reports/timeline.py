@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,7 +20,7 @@ _STEP_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 
 _MIN_PERIOD_SECONDS = 30
 
 
-def timeline(log: LogReader, skill: str | None, seconds: float | None, config: Config | None) -> dict[str, Any]:
+def timeline(log: LogReader, where: CallFilter, seconds: float | None, config: Config | None) -> dict[str, Any]:
     """Return the statistics of a period, and a point for each step of it, for the dashboard's charts.
 
     The period is the last `seconds`, widened to whole steps. With None, it is the time since the first call.
@@ -27,13 +28,11 @@ def timeline(log: LogReader, skill: str | None, seconds: float | None, config: C
     """
     now = time.time()
     since = _period_start(log, now, seconds)
-    step = _step_seconds(now - since)
-    # Steps lie on the local clock's round times, so that a bar keeps its calls as time passes.
-    utc_offset = time.localtime(now).tm_gmtoff
-    start = int(since - (since + utc_offset) % step)
+    start, step = _first_step(since, now)
     last_step = int(now - start) // step
 
-    where = CallFilter(skill=skill, since=None if seconds is None else start)
+    if seconds is not None:
+        where = replace(where, since=start)
     step_number = _WholePart((calls.c.started_at - start) / float(step))
     groups = group_calls(log, where, bucket=step_number)
     tallies = [Tally() for _ in range(last_step + 1)]
@@ -43,6 +42,23 @@ def timeline(log: LogReader, skill: str | None, seconds: float | None, config: C
         tallies[index].add(group)
     points = [_point(start + index * step, tally) for index, tally in enumerate(tallies)]
     return {"step": step, "points": points, **summarize(groups, log, where, config)}
+
+
+def widened_start(seconds: float) -> int:
+    """Return when the timeline of the last `seconds` starts, so that a list can hold the calls that it counts."""
+    now = time.time()
+    start, _ = _first_step(now - seconds, now)
+    return start
+
+
+def _first_step(since: float, now: float) -> tuple[int, int]:
+    """Return the start and the length of a period's first step.
+
+    Steps lie on the local clock's round times, so that a bar keeps its calls as time passes.
+    """
+    step = _step_seconds(now - since)
+    utc_offset = time.localtime(now).tm_gmtoff
+    return int(since - (since + utc_offset) % step), step
 
 
 def _period_start(log: LogReader, now: float, seconds: float | None) -> float:
@@ -71,7 +87,7 @@ def _point(started_at: int, tally: Tally) -> dict[str, Any]:
         "failed": figures["failed"],
         "p50_ms": figures["p50_ms"],
         "p95_ms": figures["p95_ms"],
-        "rejected": tally.errors.total() - figures["failed"],
+        "rejected": tally.endings["arguments"] + tally.endings["refused"],
     }
 
 

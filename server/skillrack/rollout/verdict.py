@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from skillrack.config.settings import Rollout
 from skillrack.store.database import Store
-from skillrack.store.reader import IS_LIVE, LogReader
+from skillrack.store.reader import HAS_FAILED, IS_LIVE, LogReader
 from skillrack.store.tables import calls
 
 logger = logging.getLogger(__name__)
@@ -26,8 +26,6 @@ _MAX_STABLE_CALLS = 100 * _WINDOW_CALLS
 _MIN_STABLE_CALLS = 5
 """With fewer calls than this, a sample of stable is too small to compare with."""
 _MIN_ASSUMED_STABLE_CALLS = 20
-_HUNG_MS = 10_000
-"""A call that is cancelled after this long counts as failed."""
 _MIN_RATE_DIFFERENCE = 0.05
 """How far the canary's failure rate must lie above stable's."""
 _SIGNIFICANCE = 0.001
@@ -104,14 +102,11 @@ def _evidence_against_canary(log: LogReader, name: str, rollout: Rollout, since:
 
 def _sample(log: LogReader, name: str, version: str | None, *, since: float, limit: int) -> _Sample:
     """Count up to `limit` of a version's latest calls. Replays and tests are left out."""
-    # A version that hangs shows no error if its callers give up first.
-    has_hung = (calls.c.status == "cancelled") & (calls.c.duration_ms >= _HUNG_MS)
-    has_failed = (calls.c.failure == "execution") | has_hung  # "execution" is the skill's own fault.
     has_succeeded = calls.c.status == "ok"
     latest = (
-        sa.select(sa.case((has_failed, 1)).label("failed"), calls.c.started_at)
+        sa.select(sa.case((HAS_FAILED, 1)).label("failed"), calls.c.started_at)
         .where(calls.c.skill == name, calls.c.version == version, calls.c.started_at >= since)
-        .where(IS_LIVE, has_failed | has_succeeded)
+        .where(IS_LIVE, HAS_FAILED | has_succeeded)
         .order_by(calls.c.started_at.desc())
         .limit(limit)
         .subquery()

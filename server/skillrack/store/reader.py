@@ -26,6 +26,12 @@ IS_LIVE = calls.c.origin.is_(None)
 """The condition that a call is real use. The column `origin` is NULL then, and otherwise "replay" or "test"."""
 _IS_CLIENT_SUCCESS = IS_LIVE & calls.c.parent_id.is_(None) & (calls.c.status == "ok")
 
+_HUNG_MS = 10_000
+HAS_HUNG = (calls.c.status == "cancelled") & (calls.c.duration_ms >= _HUNG_MS)
+"""The condition that a caller gave up after a long wait. A skill that hangs shows no error if they all do."""
+HAS_FAILED = (calls.c.failure == "execution") | HAS_HUNG
+"""The condition that a call failed by the skill's own fault."""
+
 _CALL_ID_CHARS = 32
 _ROWS_PER_FETCH = 5000
 _IDS_PER_QUERY = 500
@@ -44,11 +50,13 @@ class CallFilter:
     status: str | None = None
     since: float | None = None
     until: float | None = None
+    others: tuple[sa.ColumnElement[bool], ...] = ()
+    """Any other conditions, as SQL."""
 
     def conditions(self) -> list[sa.ColumnElement[bool]]:
         """Return the filter as SQL conditions, all of which must hold."""
         exact = {"skill": self.skill, "version": self.version, "session_id": self.session_id, "status": self.status}
-        conditions = []
+        conditions = list(self.others)
         for column, value in exact.items():
             if value is not None:
                 conditions.append(calls.c[column] == printable(value))

@@ -26,8 +26,8 @@ from skillrack.workers.symptoms import DeniedPath
 SCANNED_CHARS = 8000
 """How much to read from the end of an output, which is where the errors are."""
 
-# How a worker's own messages end, since it does not know the full command.
-_SHORT_COMMAND = "run `skillrack grant`."
+# How a worker's own messages end, since it does not know the full command. An import fault has the skill's name too.
+_SHORT_COMMAND = re.compile(r"run `skillrack grant( [\w-]+)?`\.")
 _INSTALLERS = ("pip", "pip3", "pipx", "uv", "npm", "pnpm", "yarn", "poetry")
 _MAX_OF_A_KIND = 5
 _MAX_REASON_CHARS = 300
@@ -165,8 +165,9 @@ def _writes_to(path: str, command: str) -> bool:
 def with_remedy(error: SkillError, traceback: str, plan: Plan, uninstallable: dict[str, str]) -> SkillError:
     """A handler's error, ending in the command that would allow what it lacked, if there is one."""
     message = error.message
-    if _SHORT_COMMAND in message:
-        message = message.replace(_SHORT_COMMAND, f"run: {grant_command(plan.skill, plan.catalog)}")
+    short_command = _SHORT_COMMAND.search(message)
+    if short_command:
+        message = message.replace(short_command[0], f"run: {grant_command(plan.skill, plan.catalog)}")
     elif "skillrack grant " not in message:  # It can be a callee's error, which has its remedy.
         remedy = Remedy(plan, uninstallable)
         remedy.add_missing(f"{traceback[-SCANNED_CHARS:]}\n{message[-SCANNED_CHARS:]}")

@@ -343,6 +343,8 @@ class Worker:
         def clean(text: str) -> str:
             return printable(self.program.redact(text))[: limits.MESSAGE_CHARS]
 
+        if self.program.skill:  # The problem is also shown where no call adds the whole command.
+            reason = reason.replace("`skillrack grant`", f"`skillrack grant {self.program.name}`")
         problem = Problem(clean(file), line, clean(reason), self.program.name)
         self.program.on_import(problem)
         self.kill(ImportFault(problem, crashed=crashed))

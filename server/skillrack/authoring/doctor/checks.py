@@ -6,29 +6,21 @@ It also tries the guards. A guard is one part of a skill's confinement: files, n
 import logging
 import os
 import subprocess
-from collections.abc import Awaitable, Iterator
+from collections.abc import Iterator
 
 import anyio
+import anyio.to_thread
 
 from skillrack.authoring.doctor.clients import check_clients
 from skillrack.authoring.doctor.finding import Finding
 from skillrack.authoring.doctor.guards import try_guards
+from skillrack.authoring.doctor.skills import KEYRING_SECONDS, check_skills
 from skillrack.catalog.catalog import Catalog
-from skillrack.catalog.import_faults import known_fault
-from skillrack.config.secrets import SecretError, read_secret, read_token
-from skillrack.config.source import ConfigSource
-from skillrack.package_specs import is_npm
-from skillrack.packages.npm import HOW_TO_GET_NODE
-from skillrack.platforms.programs import locate_node
+from skillrack.config.secrets import SecretError, read_token
+from skillrack.config.source import Config, ConfigSource
 from skillrack.platforms.support import support
-from skillrack.policy.commands import grant_command
-from skillrack.policy.exposure import exposures
-from skillrack.policy.grants import access_of, ungranted_calls
-from skillrack.policy.idle_grants import idle_grants
 from skillrack.problems import ProblemError
 from skillrack.rack import read_catalog
-
-_KEYRING_SECONDS = 30
 
 
 async def examine(source: ConfigSource) -> list[Finding]:
@@ -44,11 +36,9 @@ async def examine(source: ConfigSource) -> list[Finding]:
     else:
         sandbox = catalog.config.settings.sandbox
         findings.append(_check_config(catalog))
-        findings += _check_skills(catalog)
-        findings += _check_grants(catalog)
-        findings += _check_packages(catalog)
+        findings += await anyio.to_thread.run_sync(check_skills, catalog.snapshot)
         findings += _check_uv(catalog)
-        findings += await _check_secrets(catalog)
+        findings += await _check_tokens(catalog.config)
     findings += _check_sandbox(sandbox)
     findings += check_clients()
     findings += await try_guards(sandbox)
@@ -59,48 +49,6 @@ def _check_config(catalog: Catalog) -> Finding:
     if os.path.exists(catalog.config.file):
         return Finding("config", "ok", catalog.config.file)
     return Finding("config", "ok", "there is none, so defaults apply")
-
-
-def _check_skills(catalog: Catalog) -> Iterator[Finding]:
-    """Report the problems and warnings of loading the skills, and how many there are."""
-    problems = list(catalog.problems)
-    for skill in catalog.skills.values():
-        import_fault = known_fault(catalog.config.state, skill)
-        if import_fault:
-            problems.append(import_fault)
-    problems += exposures(catalog)  # Paths that can never be granted, such as the config's.
-    for problem in problems:
-        yield Finding("skills", "fail", str(problem))
-    for warning in catalog.warnings:
-        yield Finding("skills", "warn", str(warning))
-    yield Finding("skills", "ok", f"{len(catalog.skills)} found")
-
-
-def _check_grants(catalog: Catalog) -> Iterator[Finding]:
-    """Report skills that ask for more than they are granted, and grants that have no effect."""
-    for name, skill in catalog.skills.items():
-        access = access_of(skill, catalog)
-        if access.refused:  # No grant would help, and it is among the skills' problems.
-            continue
-        lacking = []
-        if access.has_missing:
-            lacking.append(str(access.missing))
-        for callee in ungranted_calls(skill, catalog):
-            lacking.append(f"calls {callee}")
-        if lacking:
-            detail = f"lacks {'; '.join(lacking)}. Run: {grant_command(skill, catalog)}"
-            yield Finding(f"grant of {name}", "fail", detail)
-    for warning in idle_grants(catalog):
-        yield Finding(f"grant of {warning.skill}", "warn", warning.reason)
-
-
-def _check_packages(catalog: Catalog) -> Iterator[Finding]:
-    """Report the skills whose npm packages cannot be installed for want of Node.js."""
-    for name, skill in catalog.skills.items():
-        access = access_of(skill, catalog)
-        specs = (*(skill.code.packages or ()), *access.packages)
-        if skill.needs_worker and any(map(is_npm, specs)) and not locate_node(access.programs):
-            yield Finding(f"packages of {name}", "fail", f"{HOW_TO_GET_NODE}.")
 
 
 def _check_uv(catalog: Catalog) -> Iterator[Finding]:
@@ -117,29 +65,19 @@ def _check_uv(catalog: Catalog) -> Iterator[Finding]:
         yield Finding("uv", "ok", version.strip())
 
 
-async def _check_secrets(catalog: Catalog) -> list[Finding]:
-    """Check that there is a value for each secret that a skill asks for, and for each token in the config."""
-    config = catalog.config
-    secret_names: set[str] = set()
-    for skill in catalog.skills.values():
-        secret_names.update(skill.manifest.permissions.secrets)
+async def _check_tokens(config: Config) -> list[Finding]:
+    """Check that there is a value for each token in the config."""
     findings = []
-    for name in sorted(secret_names):
-        fix = f" Run: skillrack secret set {name}"
-        findings.append(await _check_has_value(f"secret {name}", read_secret(config, name), fix=fix))
     for name in config.settings.auth.tokens:
-        findings.append(await _check_has_value(f"token {name}", read_token(config, name)))
+        try:
+            with anyio.fail_after(KEYRING_SECONDS):
+                await read_token(config, name)
+        except (SecretError, TimeoutError) as error:
+            reason = str(error) or "the keyring does not answer"
+            findings.append(Finding(f"token {name}", "fail", f"{reason}."))
+        else:
+            findings.append(Finding(f"token {name}", "ok", "has a value"))
     return findings
-
-
-async def _check_has_value(check: str, lookup: Awaitable[object], *, fix: str = "") -> Finding:
-    try:
-        with anyio.fail_after(_KEYRING_SECONDS):
-            await lookup
-    except (SecretError, TimeoutError) as error:
-        reason = str(error) or "the keyring does not answer"
-        return Finding(check, "fail", f"{reason}.{fix}")
-    return Finding(check, "ok", "has a value")
 
 
 def _check_sandbox(sandbox: str) -> Iterator[Finding]:

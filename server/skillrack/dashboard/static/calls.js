@@ -1,33 +1,59 @@
-import { badge, card, el, empty, link, outcomeBadge, table } from "./dom.js";
-import { duration, moment } from "./format.js";
+// The latest calls, newest first.
 
-const KINDS = { "": "All", live: "No replays or tests", top: "From clients", rehearsed: "Replays and tests" };
+import { badge, card, code, el, empty, keyed, link, outcomeBadge } from "./dom.js";
+import { periodFilter, skillFilter } from "./filters.js";
+import { duration, moment } from "./format.js";
+import { noCalls, nothingFits, otherMatches, titleOf } from "./parts.js";
+import { pageLink, pageLinks, table } from "./table.js";
+
+const INITIAL_PERIOD = "all";
+const STATUSES = Object.entries({ "": "Any", ok: "ok", error: "error", cancelled: "cancelled" });
+const KINDS = Object.entries({
+  "": "All",
+  live: "No replays or tests",
+  top: "From clients",
+  rehearsed: "Replays and tests",
+});
+
+function columns(titles) {
+  const name = (call) => [
+    link(call.skill || "(no name)", "call", { id: call.call_id }),
+    titleOf(call.skill, titles),
+    [call.parent_id && "nested", call.origin].map((text) => text && [" ", badge(text)]),
+    call.error && el("small", { class: "about" }, call.error),
+  ];
+  const session = (call) => link(code(call.session_id), "calls", { session: call.session_id });
+  return [
+    { heading: "Skill", cell: name, kind: "lead" },
+    { heading: "Version", cell: (call) => call.version ?? "–", kind: "short" },
+    { heading: "Outcome", cell: outcomeBadge },
+    { heading: "Started", cell: (call) => moment(call.started_at), kind: "short" },
+    { heading: "Principal", cell: (call) => call.principal ?? "–", kind: "minor" },
+    { heading: "Session", cell: session, kind: "minor session" },
+    { heading: "Duration", cell: (call) => duration(call.duration_ms), kind: "number" },
+  ];
+}
+
+function list(data, query) {
+  if (data.is_empty) return noCalls(data.next_steps);
+  if (!data.calls.length) return empty(nothingFits("No such calls.", query.period ?? INITIAL_PERIOD, query));
+  const rows = table(columns(data.titles), data.calls, (call) => call.call_id);
+  const pages = pageLinks(
+    query.before && pageLink("Latest", {}),
+    data.has_older && pageLink("Older", { before: data.calls.at(-1).call_id }),
+  );
+  return keyed("calls", card(null, rows, pages));
+}
 
 export const calls = {
   title: "Calls",
   filters: [
-    { key: "skill", label: "Skill" },
+    skillFilter,
     { key: "version", label: "Version" },
     { key: "session", label: "Session" },
-    { key: "status", label: "Status", options: { "": "Any", ok: "ok", error: "error", cancelled: "cancelled" } },
+    { key: "status", label: "Status", options: STATUSES },
     { key: "kind", label: "Kind", options: KINDS },
+    periodFilter(INITIAL_PERIOD),
   ],
-  draw(data, query) {
-    if (!data.calls.length) return empty(Object.keys(query).length ? "No such calls." : "No calls are recorded yet.");
-    const marks = (call) => [call.parent_id && "nested", call.origin].map((text) => text && [" ", badge(text)]);
-    const columns = [
-      ["Skill", (call) => [link(call.skill || "(no name)", "call", { id: call.call_id }), marks(call)], "lead"],
-      ["Version", (call) => call.version ?? "–"],
-      ["Outcome", outcomeBadge],
-      ["Started", (call) => moment(call.started_at)],
-      ["Principal", (call) => call.principal ?? "–", "minor"],
-      ["Session", ({ session_id: session }) => link(el("code", {}, session), "calls", { session }), "minor"],
-      ["Duration", (call) => duration(call.duration_ms), "number"],
-    ];
-    const pages = [
-      query.before && link("Latest", "calls", { ...query, before: null }),
-      data.has_older && link("Older", "calls", { ...query, before: data.calls.at(-1).call_id }),
-    ];
-    return [card(null, table(columns, data.calls)), el("nav", { class: "chips", "aria-label": "More calls" }, pages)];
-  },
+  draw: (data, query) => [otherMatches(data, query), list(data, query)],
 };

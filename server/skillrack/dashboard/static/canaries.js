@@ -1,10 +1,15 @@
-import { badge, card, cutNote, el, empty, link, note } from "./dom.js";
-import { count, duration, fallbacks, moment, percent } from "./format.js";
+// Each rollout: how its canary stands, and that version's figures beside the stable one's.
 
-const TONES = { running: "good", "rolled back": "bad", blocked: "warn" };
+import { card, el, keyed, link, note } from "./dom.js";
+import { count, duration, fallbacks, moment, percent } from "./format.js";
+import { noSkills, obstacle, stateBadge, steps, titleOf } from "./parts.js";
+import { pager } from "./table.js";
+
 const FIGURES = [
   ["Calls", (figures) => count(figures.calls)],
-  ["Failed", (figures) => count(figures.failed)],
+  // A version that hangs has no errors if its callers give up first. `failed` has those who waited long.
+  ["Failed or unanswered", (figures) => count(figures.failed + figures.cancelled - figures.hung)],
+  ["Cancelled", (figures) => count(figures.cancelled)],
   ["Success", (figures) => percent(figures.success_rate)],
   ["Arguments pass", (figures) => percent(figures.argument_pass_rate)],
   ["Fallbacks", fallbacks],
@@ -14,7 +19,7 @@ const FIGURES = [
 
 function comparison(rollout) {
   const roles = rollout.canary ? ["stable", "canary"] : ["stable"];
-  const share = rollout.state === "running" ? rollout.percent : 0;
+  const share = rollout.percent_now;
   const heading = (role) => {
     const calls = link(rollout[role], "calls", { skill: rollout.skill, version: rollout[role] });
     return el("th", { scope: "col", class: "number" }, `${role} `, calls);
@@ -28,24 +33,34 @@ function comparison(rollout) {
   return el("table", {}, el("thead", {}, el("tr", {}, el("td"), roles.map(heading))), el("tbody", {}, lines));
 }
 
-function rolloutCard(rollout) {
-  const lead = rollout.rollback ? `Taken out at ${moment(rollout.rollback.at)}` : "The canary gets no calls";
+function reasons({ rollback, reason, obstacles }) {
+  const ofStable = (each) => obstacle({ ...each, reason: `The stable version: ${each.reason}` });
+  const ofCanary = obstacles.canary.length ? obstacles.canary.map(obstacle) : reason && obstacle({ reason: `${reason}.` });
+  return [ofCanary, obstacles.stable.map(ofStable), rollback && note(`Taken out at ${moment(rollback.at)}.`)];
+}
+
+function rolloutCard(rollout, titles) {
+  const heading = [rollout.skill, titleOf(rollout.skill, titles), " ", stateBadge(rollout.state)];
   const since = rollout.since && `Counted since ${moment(rollout.since)}.`;
-  return card(
-    [rollout.skill, " ", badge(rollout.state, TONES[rollout.state])],
-    rollout.reason && el("p", { class: "reason" }, `${lead}: ${rollout.reason}.`),
-    comparison(rollout),
-    note(since ?? `${rollout.canary ?? rollout.stable} has had no calls yet.`),
+  const period = note(since ?? `${rollout.canary ?? rollout.stable} has had no calls yet.`);
+  return keyed(rollout.skill, card(heading, reasons(rollout), comparison(rollout), period));
+}
+
+function noRollouts(nextSteps) {
+  if (!nextSteps.has_skills) return noSkills(nextSteps);
+  return steps(
+    "There are no rollouts",
+    ["Copy a skill's folder, and give the copy the same name and a higher version."],
+    ["Send it a share of the calls:", nextSteps.commands.rollout],
   );
 }
 
 export const canaries = {
   title: "Canaries",
   filters: [],
-  draw({ rollouts }) {
-    if (!rollouts.count) {
-      return empty("There are no rollouts. Put a second version beside a skill, and run: skillrack rollout set NAME");
-    }
-    return [el("div", { class: "pair" }, rollouts.rows.map(rolloutCard)), cutNote(rollouts)];
+  draw({ rollouts, titles, next_steps: nextSteps }) {
+    if (!rollouts.count) return noRollouts(nextSteps);
+    const cards = rollouts.rows.map((rollout) => rolloutCard(rollout, titles));
+    return [el("div", { class: "pair" }, cards), pager(rollouts)];
   },
 };

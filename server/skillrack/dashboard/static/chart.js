@@ -65,27 +65,39 @@ function lines(points, series, x, y) {
   );
 }
 
-// The pointer and the arrow keys pick a step, whose figures are then spelt out.
-function explore(plot, cursor, readout, length, x, tell) {
-  let picked = null;
-  const pick = (index) => {
-    picked = index === null ? null : Math.max(0, Math.min(length - 1, index));
-    cursor.setAttribute("width", picked === null ? 0 : x(1));
-    cursor.setAttribute("x", x(picked ?? 0));
-    readout.textContent = picked === null ? "" : tell(picked);
-  };
+// The pointer and the arrow keys pick a step, whose figures are then spelt out. The listeners keep nothing of their
+// own, since a refresh leaves them on a plot whose steps it has changed.
+function pick(plot, index) {
+  const texts = JSON.parse(plot.dataset.steps);
+  const cursor = plot.querySelector(".cursor");
+  const readout = plot.parentNode.querySelector(".readout");
+  if (index === null) {
+    delete plot.dataset.picked;
+    cursor.setAttribute("width", 0);
+    readout.textContent = "";
+    return;
+  }
+  const picked = Math.max(0, Math.min(texts.length - 1, index));
+  plot.dataset.picked = picked;
+  cursor.setAttribute("width", `${100 / texts.length}%`);
+  cursor.setAttribute("x", `${(100 * picked) / texts.length}%`);
+  readout.textContent = texts[picked];
+}
+
+function explore(plot) {
+  const length = () => JSON.parse(plot.dataset.steps).length;
   plot.addEventListener("pointermove", (event) => {
     const box = plot.getBoundingClientRect();
-    pick(Math.floor(((event.clientX - box.left) / box.width) * length));
+    pick(plot, Math.floor(((event.clientX - box.left) / box.width) * length()));
   });
   plot.addEventListener("keydown", (event) => {
-    const from = picked ?? length;
-    const to = { ArrowLeft: from - 1, ArrowRight: from + 1, Home: 0, End: length }[event.key];
+    const from = Number(plot.dataset.picked ?? length());
+    const to = { ArrowLeft: from - 1, ArrowRight: from + 1, Home: 0, End: length(), Escape: null }[event.key];
     if (to === undefined) return;
     event.preventDefault();
-    pick(to);
+    pick(plot, to);
   });
-  for (const name of ["pointerleave", "blur"]) plot.addEventListener(name, () => pick(null));
+  for (const name of ["pointerleave", "blur"]) plot.addEventListener(name, () => pick(plot, null));
 }
 
 export function chart({ title, unit, points, step, series, isTime = false }) {
@@ -106,10 +118,12 @@ export function chart({ title, unit, points, step, series, isTime = false }) {
     (isTime ? lines : bars)(points, series, x, y),
   );
   const readout = el("p", { class: "readout", "aria-live": "polite" });
-  explore(plot, cursor, readout, points.length, x, (index) => {
-    const told = series.map(({ key, name }) => `${name} ${(isTime ? duration : count)(points[index][key])}`);
-    return `${moment(points[index].at * 1000).slice(5)} · ${told.join(" · ")}`;
+  const texts = points.map((point) => {
+    const figures = series.map(({ key, name }) => `${name} ${(isTime ? duration : count)(point[key])}`);
+    return `${moment(point.at * 1000).slice(5)} · ${figures.join(" · ")}`;
   });
+  plot.dataset.steps = JSON.stringify(texts);
+  explore(plot);
   const legend = series.map(({ name, tone }) => el("span", { class: `key ${tone}` }, name));
   const heading = el("h2", {}, title, " ", el("small", {}, unit));
   return el("section", { class: "card chart" }, heading, plot, el("div", { class: "legend" }, legend, readout));

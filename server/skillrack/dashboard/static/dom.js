@@ -1,5 +1,7 @@
 // Builds elements. Strings only ever become text nodes, so nothing from a skill or a call is read as markup.
 
+import { address } from "./address.js";
+
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "style") Object.assign(node.style, value); // The CSP forbids the attribute.
@@ -16,18 +18,24 @@ export const el = (tag, attributes = {}, ...children) => filled(document.createE
 export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export function address(page, query = {}) {
-  const text = new URLSearchParams(Object.entries(query).filter(([, value]) => value)).toString();
-  return text ? `#${page}?${text}` : `#${page}`;
-}
-
 export const link = (text, page, query) => el("a", { href: address(page, query) }, text);
 
-export const card = (title, ...children) => el("section", { class: "card" }, title && el("h2", {}, title), children);
+// A node's key tells a refresh that it is the same thing as before, wherever it now stands among its siblings.
+export function keyed(key, node) {
+  if (node) node.dataset.key = key;
+  return node;
+}
+
+export function card(title, ...children) {
+  const key = typeof title === "string" ? title : null;
+  return el("section", { class: "card", "data-key": key }, title && el("h2", {}, title), children);
+}
 
 export const note = (...children) => el("p", { class: "note" }, children);
 
-export const empty = (...children) => card(null, el("p", { class: "empty" }, children));
+export const empty = (...children) => keyed("empty", card(null, el("p", { class: "empty" }, children)));
+
+export const code = (text) => el("code", {}, text);
 
 export const badge = (text, tone = "plain") => el("span", { class: `badge ${tone}` }, text);
 
@@ -38,17 +46,8 @@ export function outcome(call) {
 
 export const outcomeBadge = (call) => badge(call.error_code ?? call.status, outcome(call));
 
-export const cutNote = ({ rows, count }, advice = "") =>
-  count > rows.length && note(`The first ${rows.length} of ${count.toLocaleString("en")} are shown. ${advice}`);
-
-// A column is [heading, cell of a row, class]. When narrow, each row folds into a block, labelled by data-label.
-export function table(columns, rows) {
-  const head = columns.map(([heading, , kind]) => el("th", { scope: "col", class: kind }, heading));
-  const cells = (row) =>
-    columns.map(([heading, cell, kind]) => el("td", { class: kind, "data-label": heading }, cell(row)));
-  const body = rows.map((row) => el("tr", {}, cells(row)));
-  return el("table", { class: "rows" }, el("thead", {}, el("tr", {}, head)), el("tbody", {}, body));
-}
+export const cutNote = ({ rows, count }) =>
+  count > rows.length && note(`The first ${rows.length} of ${count.toLocaleString("en")} are shown.`);
 
 export function facts(pairs) {
   const fact = ([name, value]) => value && el("div", {}, el("dt", {}, name), el("dd", {}, value));

@@ -1,127 +1,130 @@
 // Shows the page that the address's fragment names, and keeps it up to date.
 
+import { address, currentRoute } from "./address.js";
+import { ask } from "./api.js";
 import { call } from "./call.js";
 import { calls } from "./calls.js";
 import { canaries } from "./canaries.js";
-import { address, el, empty, present } from "./dom.js";
+import { empty, present } from "./dom.js";
+import { fillFilters, showFilters } from "./filters.js";
 import { overview } from "./overview.js";
+import { patch } from "./patch.js";
+import { restorePlace, savePlace, showFirstRow, visitId } from "./place.js";
 import { skills } from "./skills.js";
+import { showStatus, status, whyPaused } from "./status.js";
 
 const PAGES = { overview, skills, calls, call, canaries };
 const REFRESH_MS = 2000;
-const TYPING_MS = 250;
+const SLOW_MS = 5000;
 // The wait is at least this many times what the last answer took, so that a long log is not read without pause.
 const REST = 10;
 
-const [view, alerts, filters, live] = ["view", "alerts", "filters", "live"].map((id) => document.getElementById(id));
+const view = document.getElementById("view");
 const heading = document.querySelector("h1");
-let shownPage, drawn, request, timer, typing;
+let shown = null; // The page's `name`, its `query`, and its `visit` in the tab's history.
+let afterFirstDraw = null; // Set from a change of address until the new data is drawn.
+let request, timer;
+let wasPaused = false;
 
-function route() {
-  const [, name, search] = location.hash.match(/^#?([^?]*)\??(.*)$/);
-  const query = Object.fromEntries(new URLSearchParams(search));
-  return { name: Object.hasOwn(PAGES, name) ? name : "overview", query };
+async function answerTo(name, query, signal) {
+  const slowTimer = setTimeout(() => {
+    status.isSlow = true;
+    showStatus();
+  }, SLOW_MS);
+  const data = await ask(name, query, signal);
+  clearTimeout(slowTimer);
+  if (!signal.aborted) status.isSlow = false;
+  return data;
 }
 
-function applyFilters() {
-  const { name, query } = route();
-  const given = [...filters.querySelectorAll("[name]")].map((field) => [field.name, field.value]);
-  location.replace(address(name, { ...query, before: null, ...Object.fromEntries(given) }));
-}
-
-function field({ key, label, options }) {
-  const input = options
-    ? el("select", { name: key }, Object.entries(options).map(([value, text]) => el("option", { value }, text)))
-    : el("input", { name: key, type: "search", autocomplete: "off", spellcheck: "false" });
-  input.id = `filter-${key}`;
-  return el("div", {}, el("label", { for: input.id }, label), input);
-}
-
-// A redraw keeps the focus and what is unfolded.
-function redraw(nodes) {
-  const keyOf = (node) => `${node.tagName} ${node.dataset.key ?? node.getAttribute("href")}`;
-  const keyed = () => [...view.querySelectorAll("[data-key], a")];
-  const focused = view.contains(document.activeElement) && keyOf(document.activeElement);
-  const twin = keyed().filter((node) => keyOf(node) === focused).indexOf(document.activeElement);
-  const unfolded = new Map([...view.querySelectorAll("details")].map((node) => [keyOf(node), node.open]));
-  view.replaceChildren(...present([nodes]));
-  for (const node of view.querySelectorAll("details")) node.open = unfolded.get(keyOf(node)) ?? node.open;
-  const same = keyed().filter((node) => keyOf(node) === focused);
-  (same[twin] ?? same[0])?.focus({ preventScroll: true });
-}
-
-function warn(...texts) {
-  const told = present(texts);
-  if (told.join("") !== alerts.textContent) alerts.replaceChildren(...told.map((text) => el("p", {}, text)));
-}
-
-async function answer(name, query, signal) {
-  try {
-    const response = await fetch(`api/${name}?${new URLSearchParams(query)}`, { signal });
-    const text = await response.text();
-    return response.headers.get("Content-Type") === "application/json" ? text : JSON.stringify({ error: text });
-  } catch {
-    return JSON.stringify({ error: "The dashboard does not answer. Run `skillrack dashboard` again." });
-  }
-}
-
-async function load() {
-  clearTimeout(timer);
-  request?.abort();
-  const { signal } = (request = new AbortController());
-  const { name, query } = route();
-  const began = performance.now();
-  const text = await answer(name, query, signal);
-  if (signal.aborted) return;
-  timer = setTimeout(refresh, Math.max(REFRESH_MS, REST * (performance.now() - began)));
-  const data = JSON.parse(text);
-  warn(data.error, data.config_problem && `The last good config is in use. ${data.config_problem}`);
-  if (data.error) {
-    if (!drawn) redraw([]);
-  } else if (text !== drawn) {
-    redraw(PAGES[name].draw(data, query));
-    drawn = text;
+function draw(data) {
+  if (!data.error) {
+    patch(view, present([PAGES[shown.name].draw(data, shown.query)]));
+    status.drawnAt = Date.now();
+    afterFirstDraw?.();
+    afterFirstDraw = null;
+  } else if (afterFirstDraw) {
+    view.replaceChildren(); // What it holds belongs to another address.
+    status.drawnAt = null;
   }
   view.removeAttribute("aria-busy");
 }
 
-function refresh() {
-  const isReading = !getSelection().isCollapsed || view.querySelector(".readout:not(:empty)");
-  if (live.checked && !document.hidden && !isReading) load();
-  else timer = setTimeout(refresh, REFRESH_MS);
+const isHeld = () => !afterFirstDraw && whyPaused() !== null;
+
+// While the page is paused, this only asks whether the dashboard is still there.
+async function refresh() {
+  clearTimeout(timer);
+  request?.abort();
+  if (document.hidden && !afterFirstDraw) return;
+  request = new AbortController();
+  const { signal } = request;
+  const isPing = isHeld();
+  const began = performance.now();
+  const data = await answerTo(isPing ? "ping" : shown.name, shown.query, signal);
+  if (signal.aborted) return;
+
+  // A failure can be slow too, and is no reason to be late with the news that it is over.
+  const rest = data.error ? 0 : REST * (performance.now() - began);
+  timer = setTimeout(refresh, Math.max(REFRESH_MS, rest));
+  status.error = data.error;
+  status.configProblem = data.config_problem;
+  if (!isPing && !isHeld()) draw(data);
+  showStatus();
+}
+
+function notePause() {
+  const isPaused = whyPaused() !== null;
+  showStatus();
+  if (wasPaused && !isPaused) refresh();
+  wasPaused = isPaused;
+}
+
+function showPage(name) {
+  const page = PAGES[name];
+  document.title = `${page.title} · skillrack`;
+  heading.textContent = page.title;
+  showFilters(page.filters);
+  view.replaceChildren(empty("Reading…"));
+  status.drawnAt = null;
+  if (shown) heading.focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+function showTabs(name) {
+  for (const tab of document.querySelectorAll("header nav a")) {
+    const [target] = tab.hash.slice(1).split("?");
+    tab.href = address(target);
+    tab.ariaCurrent = target === (PAGES[name].tab ?? name) ? "page" : null;
+  }
+}
+
+function leave() {
+  if (shown && !afterFirstDraw) savePlace(shown.visit);
 }
 
 function navigate() {
-  const { name, query } = route();
-  const page = PAGES[name];
-  if (page !== shownPage) {
-    typing = clearTimeout(typing);
-    document.title = `${page.title} · skillrack`;
-    heading.textContent = page.title;
-    for (const tab of document.querySelectorAll("header a")) {
-      tab.ariaCurrent = tab.hash === `#${page.tab ?? name}` ? "page" : null;
-    }
-    filters.replaceChildren(...page.filters.map(field));
-    view.replaceChildren(empty("Reading…"));
-    if (shownPage) heading.focus();
-    shownPage = page;
-  }
-  for (const input of filters.querySelectorAll("[name]")) {
-    // What is being typed is newer than the address.
-    if (!typing && input.value !== (query[input.name] ?? "")) input.value = query[input.name] ?? "";
-    if (input.selectedIndex === -1) input.value = "";
-  }
-  drawn = null;
+  leave();
+  const { name: asked, query } = currentRoute();
+  const name = Object.hasOwn(PAGES, asked) ? asked : "overview";
+  const isSamePage = name === shown?.name;
+  const hasTurned = isSamePage && document.activeElement?.closest(".pages");
+  if (!isSamePage) showPage(name);
+  showTabs(name);
+  fillFilters(query);
+
+  shown = { name, query, visit: visitId() };
+  afterFirstDraw = () => {
+    if (!restorePlace(shown.visit) && hasTurned) showFirstRow();
+  };
   view.setAttribute("aria-busy", "true");
-  load();
+  refresh();
 }
 
-filters.addEventListener("input", () => {
-  clearTimeout(typing);
-  typing = setTimeout(() => {
-    typing = null;
-    applyFilters();
-  }, TYPING_MS);
-});
 addEventListener("hashchange", navigate);
+addEventListener("pagehide", leave);
+document.addEventListener("visibilitychange", refresh);
+for (const event of ["selectionchange", "change", "pointermove", "pointerout", "keyup", "focusout"]) {
+  document.addEventListener(event, notePause);
+}
 navigate();

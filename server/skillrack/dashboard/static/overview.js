@@ -1,17 +1,41 @@
+// What needs attention, and then the figures of a period: in all, over time, and by skill.
+
+import { attention } from "./attention.js";
 import { chart } from "./chart.js";
-import { card, cutNote, el, empty, link, note, table } from "./dom.js";
+import { card, el, empty, link, note } from "./dom.js";
+import { periodFilter, skillFilter } from "./filters.js";
 import { count, duration, fallbacks, percent, span } from "./format.js";
+import { noCalls, noSkills, nothingFits, otherMatches, stateBadge, titleOf } from "./parts.js";
+import { pager, table } from "./table.js";
 
-const PERIODS = {
-  "5m": "Last 5 minutes",
-  "1h": "Last hour",
-  "": "Last 24 hours",
-  "7d": "Last 7 days",
-  "30d": "Last 30 days",
-  all: "All time",
-};
+const INITIAL_PERIOD = "24h";
 
-const tile = (name, value) => el("div", { class: "card" }, el("dt", {}, name), el("dd", {}, value));
+const errorsOf = (figures) => Object.values(figures.errors).reduce((sum, each) => sum + each, 0);
+
+function tile(name, value, caveats = []) {
+  const lines = caveats.map((text) => text && el("small", { class: "failing" }, text));
+  return el("div", { class: "card" }, el("dt", {}, name), el("dd", {}, value, lines));
+}
+
+// The success rate is of the calls that ran, so it is never shown without what it leaves out.
+function tiles({ total, attention: found }) {
+  const didNotRun = total.calls - total.ran;
+  const notReady = found.skills.count;
+  const caveats = [
+    notReady && `${count(notReady)} ${notReady === 1 ? "skill is" : "skills are"} not ready`,
+    didNotRun && `${count(didNotRun)} rejected or cancelled`,
+  ];
+  return el(
+    "dl",
+    { class: "tiles" },
+    tile("Calls", count(total.calls)),
+    tile("Arguments pass", percent(total.argument_pass_rate)),
+    tile("Success of calls that ran", percent(total.success_rate), caveats.filter(Boolean)),
+    tile("Fallbacks", fallbacks(total)),
+    tile("p50 latency", duration(total.p50_ms)),
+    tile("p95 latency", duration(total.p95_ms)),
+  );
+}
 
 function charts({ points, step }) {
   const unit = `per ${span(step)}`;
@@ -32,48 +56,58 @@ function charts({ points, step }) {
   );
 }
 
-function bySkill({ skills, unknown_names: unknown }, query) {
-  const callsOf = ({ skill, version }, text, status) => link(text, "calls", { skill, version, status, kind: "live" });
-  const errors = (row) => Object.values(row.errors).reduce((sum, each) => sum + each, 0);
-  const columns = [
-    ["Skill", (row) => link(row.skill, "overview", { ...query, skill: row.skill }), "lead"],
-    ["Version", (row) => row.version],
-    ["Calls", (row) => callsOf(row, count(row.calls)), "number"],
-    ["Errors", (row) => errors(row) && callsOf(row, count(errors(row)), "error"), "number"],
-    ["Arguments pass", (row) => percent(row.argument_pass_rate), "number"],
-    ["Success", (row) => percent(row.success_rate), "number"],
-    ["Fallbacks", fallbacks, "number"],
-    ["Trigger", (row) => percent(row.trigger_accuracy), "number"],
-    ["p50", (row) => duration(row.p50_ms), "number"],
-    ["p95", (row) => duration(row.p95_ms), "number"],
+function bySkill({ skills, statuses, titles, unknown_names: unknown }, period) {
+  const callsOf = ({ skill, version }, number, status) =>
+    number && link(count(number), "calls", { skill, version, status, kind: "live", period });
+  const name = (row, index) => [
+    link(row.skill, "overview", { skill: row.skill }),
+    titleOf(row.skill, titles),
+    statuses[index] && [" ", stateBadge(statuses[index])],
   ];
-  const names = Object.entries(unknown).map(([name, times]) => `${name} (${count(times)})`);
+  const success = (row) => el("span", { class: row.failed > 0 && "failing" }, percent(row.success_rate));
+  const figure = (heading, sort, cell) => ({ heading, sort, cell, kind: "number" });
+  const columns = [
+    { heading: "Skill", sort: "skill", cell: name, kind: "lead" },
+    { heading: "Version", sort: "version", cell: (row) => row.version },
+    figure("Calls", "-calls", (row) => callsOf(row, row.calls)),
+    figure("Errors", "-errors", (row) => callsOf(row, errorsOf(row), "error")),
+    figure("Cancelled", "-cancelled", (row) => callsOf(row, row.cancelled, "cancelled")),
+    figure("Arguments pass", "argument_pass_rate", (row) => percent(row.argument_pass_rate)),
+    figure("Success", "success_rate", success),
+    figure("Fallbacks", "-fallbacks", fallbacks),
+    figure("Trigger", "trigger_accuracy", (row) => percent(row.trigger_accuracy)),
+    figure("p50", "-p50_ms", (row) => duration(row.p50_ms)),
+    figure("p95", "-p95_ms", (row) => duration(row.p95_ms)),
+  ];
+  const names = Object.entries(unknown).map(([text, times]) => `${text} (${count(times)})`);
   return card(
     "By skill and version",
-    table(columns, skills.rows),
-    cutNote(skills, "Name a skill above to see another."),
+    table(columns, skills.rows, (row) => `${row.skill} ${row.version}`),
+    pager(skills),
     names.length > 0 && note(`Unknown names: ${names.join(", ")}`),
   );
 }
 
+function figures(data, query, period) {
+  if (data.is_empty) return noCalls(data.next_steps);
+  if (!data.total.calls) {
+    const text = "No such calls in this period. Replays and tests are left out.";
+    return empty(nothingFits(text, period, query));
+  }
+  return [tiles(data), charts(data), bySkill(data, period)];
+}
+
 export const overview = {
   title: "Overview",
-  filters: [
-    { key: "skill", label: "Skill" },
-    { key: "period", label: "Period", options: PERIODS },
-  ],
+  filters: [skillFilter, periodFilter(INITIAL_PERIOD)],
   draw(data, query) {
-    const { total } = data;
-    if (data.is_empty) return empty("No calls are recorded yet. They appear here as clients make them.");
-    if (!total.calls) return empty("No such calls in this period. Replays and tests are left out.");
-    const tiles = [
-      tile("Calls", count(total.calls)),
-      tile("Arguments pass", percent(total.argument_pass_rate)),
-      tile("Success", percent(total.success_rate)),
-      tile("Fallbacks", fallbacks(total)),
-      tile("p50 latency", duration(total.p50_ms)),
-      tile("p95 latency", duration(total.p95_ms)),
+    const period = query.period ?? INITIAL_PERIOD;
+    const hasOnlyHistory = !data.is_empty && !data.next_steps.has_skills;
+    return [
+      otherMatches(data, query),
+      attention(data, period),
+      hasOnlyHistory && noSkills(data.next_steps),
+      figures(data, query, period),
     ];
-    return [el("dl", { class: "tiles" }, tiles), charts(data), bySkill(data, query)];
   },
 };

@@ -1,59 +1,76 @@
-import { address, badge, card, cutNote, el, empty, link, note, table } from "./dom.js";
+// Every skill on disk: whether it can be called, why not, and what it is granted.
+
+import { address, changedAddress } from "./address.js";
+import { badge, card, code, cutNote, el, empty, keyed, link, note } from "./dom.js";
 import { count } from "./format.js";
+import { noSkills, nothingFits, obstacle, stateBadge, title } from "./parts.js";
+import { pager, table } from "./table.js";
 
-const TONES = { ready: "good", broken: "bad", refused: "bad", "needs grant": "warn" };
-
-function notices(title, tone, found) {
-  const item = ({ file, line, reason }) => el("li", {}, el("code", {}, line ? `${file}:${line}` : file), " ", reason);
-  const summary = el("summary", { "data-key": title }, title, " ", badge(count(found.count), tone));
-  const attributes = { class: "card notices", "data-key": title, open: tone === "bad" && found.count <= 5 && "" };
+function notices(heading, tone, found) {
+  const item = ({ file, line, reason }) => el("li", {}, code(line ? `${file}:${line}` : file), " ", reason);
+  const summary = el("summary", {}, heading, " ", badge(count(found.count), tone));
+  const attributes = { class: "card notices", "data-key": heading, open: tone === "bad" && found.count <= 5 && "" };
   return found.count > 0 && el("details", attributes, summary, el("ul", {}, found.rows.map(item)), cutNote(found));
+}
+
+function about(skill) {
+  return [
+    el("a", { href: address("overview", { skill: skill.name }), title: skill.path }, skill.name),
+    title(skill.title),
+    " ",
+    el("small", {}, [skill.version, skill.category].filter(Boolean).join(" · ")),
+    skill.is_canary && [" ", link(badge("canary", "other"), "canaries")],
+    skill.hidden_from_model && [" ", badge("hidden from the model")],
+    skill.description && el("p", { class: "note about" }, skill.description),
+    skill.obstacles.map(obstacle),
+  ];
+}
+
+function state({ status, can_be_called: canBeCalled, needs_attention: needsAttention, canary }) {
+  return [
+    stateBadge(status),
+    needsAttention && canBeCalled && status !== "unread" && note("can be called"),
+    canary?.needs_attention && note(link([`canary ${canary.version} `, stateBadge(canary.status)], "canaries")),
+  ];
 }
 
 function permissions(skill) {
   const mark = (granted) => (granted ? badge("granted", "good") : badge("not granted", "warn"));
-  const line = ({ kind, item, granted }) => el("li", {}, mark(granted), ` ${kind} `, el("code", {}, item));
+  const line = ({ kind, item, granted }) => el("li", {}, mark(granted), ` ${kind} `, code(item));
   if (!skill.permissions) return note("–");
   if (!skill.permissions.length) return note("None");
-  return [el("ul", {}, skill.permissions.map(line)), skill.remedy && note("Run: ", el("code", {}, skill.remedy))];
+  return el("ul", {}, skill.permissions.map(line));
 }
 
 const COLUMNS = [
-  [
-    "Skill",
-    (skill) => [
-      el("a", { href: address("overview", { skill: skill.name }), title: skill.path }, skill.name),
-      " ",
-      el("small", {}, [skill.version, skill.category].filter(Boolean).join(" · ")),
-      skill.is_canary && [" ", link(badge("canary", "other"), "canaries")],
-      skill.description && el("p", { class: "note about" }, skill.description),
-      skill.reason && el("p", { class: "reason" }, skill.reason),
-    ],
-    "lead half",
-  ],
-  ["State", (skill) => badge(skill.status, TONES[skill.status])],
-  ["Permissions asked for", permissions, "wide"],
+  { heading: "Skill", sort: "name", cell: about, kind: "lead half" },
+  { heading: "State", sort: "status", cell: state },
+  { heading: "Permissions asked for", sort: "-permissions", cell: permissions, kind: "wide" },
 ];
+
+function chips(counts, query) {
+  const chip = (name, wanted, number) => {
+    const attributes = { href: changedAddress({ state: wanted }), "aria-current": query.state === wanted && "true" };
+    return keyed(name, el("a", attributes, `${name} ${count(number)}`));
+  };
+  const all = Object.values(counts).reduce((sum, each) => sum + each, 0);
+  const states = Object.entries(counts).map(([name, number]) => chip(name, name, number));
+  return el("nav", { class: "chips", "aria-label": "States" }, chip("all", undefined, all), states);
+}
+
+function list({ skills: found, states, next_steps: nextSteps }, query) {
+  if (!nextSteps.has_skills) return noSkills(nextSteps);
+  if (!found.count) return [chips(states, query), empty(nothingFits("No skill fits.", "all", query))];
+  const rows = table(COLUMNS, found.rows, (skill) => `${skill.path} ${skill.name}`);
+  return [chips(states, query), keyed("skills", card(null, rows, pager(found)))];
+}
 
 export const skills = {
   title: "Skills",
-  filters: [{ key: "find", label: "Find" }],
-  draw(data, query) {
-    const choice = (name, state, number) => {
-      const current = (query.state ?? "") === state && "true";
-      const href = address("skills", { ...query, state });
-      return el("a", { href, "aria-current": current }, `${name} ${count(number)}`);
-    };
-    const all = Object.values(data.states).reduce((sum, each) => sum + each, 0);
-    const states = Object.entries(data.states).map(([state, number]) => choice(state, state, number));
-    const none = query.find || query.state ? "No skill fits." : "There are no skills. `skillrack new NAME` makes one.";
-    return [
-      notices("Load errors", "bad", data.problems),
-      notices("Warnings", "warn", data.warnings),
-      el("nav", { class: "chips", "aria-label": "States" }, choice("all", "", all), states),
-      data.skills.count
-        ? card(null, table(COLUMNS, data.skills.rows), cutNote(data.skills, "Use Find to see others."))
-        : empty(none),
-    ];
-  },
+  filters: [{ key: "find", label: "Find", hint: "Name, title or words" }],
+  draw: (data, query) => [
+    notices("Load errors", "bad", data.problems),
+    notices("Warnings", "warn", data.warnings),
+    list(data, query),
+  ],
 };

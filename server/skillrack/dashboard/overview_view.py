@@ -1,0 +1,90 @@
+"""The data of the Overview page: what needs attention, and the figures of a period."""
+
+from collections import Counter
+from operator import itemgetter
+from typing import Any
+
+from skillrack.catalog.versions import version_order
+from skillrack.dashboard.folders import Folders
+from skillrack.dashboard.next_steps import next_steps
+from skillrack.dashboard.query import Query, SortKeys, capped, page_of, period_seconds, sorted_as_asked
+from skillrack.dashboard.skill_filter import SkillFilter, skill_filter, titles_for
+from skillrack.reports.skills import inventory
+from skillrack.reports.timeline import timeline
+from skillrack.store.reader import CallFilter, Row, reading
+
+_MAX_NOTICES = 5
+_FIGURES = ("calls", "cancelled", "argument_pass_rate", "success_rate", "trigger_accuracy", "p50_ms", "p95_ms")
+
+
+def overview(folders: Folders, query: Query) -> dict[str, Any]:
+    """The figures and charts for a `period`, of the skills that `skill` means or of all.
+
+    `statuses` has an item for each row of `skills`: the status of that version if it needs attention, or else None.
+    """
+    check = folders.readiness()
+    catalog = check.catalog
+    with reading(catalog.config) as log:
+        wanted = skill_filter(query.get("skill"), catalog, log)
+        where = CallFilter(others=wanted.conditions)
+        report = timeline(log, where, period_seconds(query, default="24h"), catalog.config)
+        is_empty = not log.last_id()
+
+    found = inventory(check)
+    skills = [skill for skill in found["skills"] if wanted.has(skill["name"])]
+    unwell = [skill for skill in skills if skill["needs_attention"]]
+    statuses = {(skill["name"], skill["version"]): skill["status"] for skill in unwell}
+    rows = sorted(report["skills"], key=lambda row: _urgency(row, (row["skill"], row["version"]) in statuses))
+    page = page_of(sorted_as_asked(rows, query, _sort_keys()), query)
+    failing = capped([row for row in rows if row["failed"] or _is_unanswered(row)], _MAX_NOTICES)
+    return {
+        **report,
+        "skills": page,
+        "is_empty": is_empty,
+        "attention": {
+            "skills": capped(unwell, _MAX_NOTICES),
+            "states": Counter(skill["status"] for skill in unwell),
+            "problems": capped(_other_problems(found["problems"], unwell, wanted), _MAX_NOTICES),
+            "failing": failing,
+        },
+        "statuses": [statuses.get((row["skill"], row["version"])) for row in page["rows"]],
+        "titles": titles_for({row["skill"] for row in page["rows"] + failing["rows"]}, catalog),
+        "other_matches": wanted.others,
+        "next_steps": next_steps(catalog),
+    }
+
+
+def _urgency(row: Row, needs_attention: bool) -> tuple[float, ...]:
+    """A key that puts failing skills first, then those that are not ready, then other errors, then the busiest."""
+    failed_share = 0.0
+    if _is_unanswered(row):
+        failed_share = 1.0
+    elif row["failed"]:
+        failed_share = row["failed"] / row["ran"]
+    return -failed_share, -row["failed"], not needs_attention, -_errors(row) / row["calls"], -row["calls"]
+
+
+def _is_unanswered(row: Row) -> bool:
+    """Whether its callers gave up more often than they got an answer, as they do when a skill hangs."""
+    answered: int = row["ran"] - row["hung"]
+    return bool(row["cancelled"] > answered)
+
+
+def _errors(row: Row) -> int:
+    return sum(row["errors"].values())
+
+
+def _sort_keys() -> SortKeys:
+    return {
+        "skill": lambda row: row["skill"].casefold(),
+        "version": lambda row: version_order(row["version"]),
+        "errors": _errors,
+        "fallbacks": lambda row: sum(row["fallbacks"].values()),
+        **{figure: itemgetter(figure) for figure in _FIGURES},
+    }
+
+
+def _other_problems(problems: list[Row], unwell: list[Row], wanted: SkillFilter) -> list[Row]:
+    """The problems that no skill's status tells of, such as a folder that cannot be read or a name in two folders."""
+    explained = {skill["name"] for skill in unwell if skill["status"] in ("broken", "refused")}
+    return [problem for problem in problems if problem["skill"] not in explained and wanted.has(problem["skill"])]
