@@ -1,60 +1,90 @@
+"""Runs one SELECT over a CSV file. Each value is read right, or `notes` says what was assumed."""
+
 import math
-import re
 import sqlite3
+import unicodedata
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from table import load, read_rows
+from column_types import read_columns
+from csv_file import read_table
+from database import load, select
+from query import Query
+from table_notes import table_notes
 
 from skillrack import Context, SkillError
 
 MAX_BYTES = 100 * 1024 * 1024
-READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".ods", ".numbers")
 
 
 def run(
-    path: str, sql: str, max_rows: int, encoding: str, header_line: int, ctx: Context, delimiter: str | None = None
+    path: str,
+    sql: str,
+    max_rows: int,
+    encoding: str,
+    header_line: int,
+    ctx: Context,
+    delimiter: str | None = None,
+    decimal_mark: str | None = None,
 ) -> dict[str, Any]:
+    query = Query(sql)
+    table = read_table(find_file(ctx.workspace, path), encoding, delimiter, header_line)
+    columns = read_columns(table, query, decimal_mark)
+    names = [column.name for column in columns]
+    file_notes = table.notes + table_notes(table)
+
     with closing(sqlite3.connect(":memory:")) as database:
-        database.execute("PRAGMA temp_store = MEMORY")
-        columns, notes = load(database, read_rows(find(ctx.workspace, path), encoding, delimiter, header_line))
-        database.set_authorizer(lambda action, *_: sqlite3.SQLITE_OK if action in READING else sqlite3.SQLITE_DENY)
-        database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 4 * 1024 * 1024)
+        load(database, columns)
         try:
-            cursor = database.execute(sql)
-            rows = cursor.fetchmany(max_rows + 1)
+            answer = select(database, query.sql, max_rows + 1)
         except (sqlite3.Error, ValueError) as error:
-            message = f"{error}. Send one SELECT on the table `data`, whose columns are: {', '.join(columns)}."
-            message = " ".join([message, *notes])
-            raise SkillError(message, code="invalid_arguments", fields=["sql"]) from None
-        known = {name.lower() for name in (*columns, "data", *re.findall(r'(?i)\bas\s+"?([^"\s,]+)', sql))}
-        for quoted in re.findall(r'"((?:[^"]|"")+)"', re.sub("'[^']*'", "", sql)):
-            if quoted.replace('""', '"').lower() not in known and f'as "{quoted.lower()}"' not in sql.lower():
-                notes.append(f'"{quoted}" is no column, so SQLite read it as text.')
-        return {
-            "columns": [column[0] for column in cursor.description or ()],
-            "rows": [[plain(value) for value in row] for row in rows[:max_rows]],
-            "truncated": len(rows) > max_rows,
-            **({"notes": notes} if notes else {}),
-        }
+            advice = f"{error}. Send one SELECT on the table `data`, whose columns are: {', '.join(names)}."
+            raise SkillError(" ".join([advice, *file_notes]), "invalid_arguments", ["sql"]) from None
+
+    notes = []
+    for column in columns:
+        if column.name in answer.columns_read or query.mentions(column.name):
+            notes += column.notes
+    notes += file_notes + query.quoting_notes(names)
+
+    result = {
+        "columns": answer.header,
+        "rows": [[to_json(value) for value in row] for row in answer.rows[:max_rows]],
+        "truncated": len(answer.rows) > max_rows,
+    }
+    if notes:
+        result["notes"] = notes
+    return result
 
 
-def find(workspace: Path, path: str) -> Path:
+def find_file(workspace: Path, path: str) -> Path:
+    """The file that `path` names, if it is in the workspace and small enough to load."""
     root = workspace.resolve()
-    file = (root / path).resolve()
-    if not file.is_relative_to(root):
-        raise SkillError(f"{path} is outside the workspace, {root}.", code="permission_denied", fields=["path"])
-    if not file.is_file():
+    # macOS stores the é of a file name as two characters, and a keyboard types it as one.
+    for spelling in (path, unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path)):
+        file = (root / spelling).resolve()
+        if not file.is_relative_to(root):
+            raise SkillError(f"{path} is outside the workspace, {root}.", "permission_denied", ["path"])
+        if file.is_file():
+            break
+    else:
         tables = sorted(each.name for each in root.glob("*") if each.suffix.lower() in (".csv", ".tsv"))
         message = f"There is no file {path} in {root}. Tables there: {', '.join(tables[:30]) or 'none'}."
-        raise SkillError(message, code="invalid_arguments", fields=["path"])
+        raise SkillError(message, "invalid_arguments", ["path"])
+
+    if file.suffix.lower() in SPREADSHEET_SUFFIXES:
+        raise SkillError(f"{path} is a spreadsheet. Save it as CSV first.", "invalid_arguments", ["path"])
     if file.stat().st_size > MAX_BYTES:
-        raise SkillError(f"{path} is over {MAX_BYTES >> 20} MiB. Split it.", code="too_large", fields=["path"])
+        raise SkillError(f"{path} is over {MAX_BYTES >> 20} MiB. Split it.", "too_large", ["path"])
     return file
 
 
-def plain(value: object) -> object:
+def to_json(value: object) -> object:
+    """A value from SQLite as JSON can hold it. JSON has neither bytes nor infinity."""
     if isinstance(value, bytes):
         return value.hex()
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value

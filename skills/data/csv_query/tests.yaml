@@ -15,3 +15,15 @@
 - name: stays in the workspace
   arguments: {path: ../stock.csv}
   error: permission_denied
+- name: reads German numbers, and says what it assumed
+  files: {stock.csv: "Ort;Menge\nKöln;1.500\nBonn;800\n"}
+  arguments: {path: stock.csv, sql: SELECT sum(Menge) AS Menge FROM data}
+  data:
+    columns: [Menge]
+    rows: [[2300]]
+    truncated: false
+    notes: ['In Menge, ''1.500'' was read as 1500. If it means 1.5, pass `decimal_mark` ".".']
+- name: keeps codes as typed
+  files: {parts.csv: "phone,part,version\n+4930123456,12E3,1.10\n"}
+  arguments: {path: parts.csv}
+  contains: {rows: [["+4930123456", "12E3", "1.10"]]}

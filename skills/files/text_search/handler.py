@@ -1,64 +1,85 @@
-import fnmatch
-import os
-import re
-from collections.abc import Iterator
+"""Finds the lines that hold a word or a pattern. What was not searched is listed in `skipped`."""
+
 from pathlib import Path
 from typing import Any
+
+import webencodings
+from globs import Glob
+from matching import Matcher
+from walk import Walk, find_start
 
 from skillrack import Context, SkillError
 
 MAX_BYTES = 20 * 1024 * 1024
 MAX_SKIPPED = 20
-AROUND = 150
+CHARACTERS_BEFORE = 150
+CHARACTERS_AFTER = 300
+
+
+class NotSearchable(Exception):
+    """A file cannot be searched. The message says why."""
 
 
 def run(
-    query: str, path: str, glob: str, regex: bool, case_sensitive: bool, max_results: int, ctx: Context
+    query: str,
+    path: str,
+    glob: str,
+    regex: bool,
+    case_sensitive: bool,
+    exact: bool,
+    encoding: str,
+    max_results: int,
+    ctx: Context,
 ) -> dict[str, Any]:
-    try:
-        pattern = re.compile(query if regex else re.escape(query), 0 if case_sensitive else re.IGNORECASE)
-    except re.error as error:
-        raise SkillError(f"The query is no regular expression: {error}.", "invalid_arguments", ["query"]) from None
+    if webencodings.lookup(encoding) is None:
+        message = f"The encoding {encoding!r} is unknown. Use one such as utf-16, gbk, big5, shift_jis or cp1252."
+        raise SkillError(message, "invalid_arguments", ["encoding"])
+    matcher = Matcher(query, regex=regex, case_sensitive=case_sensitive, exact=exact)
     root = ctx.workspace.resolve()
-    start = (root / path).resolve()
-    if not start.is_relative_to(root):
-        raise SkillError(f"{path} is outside the workspace, {root}.", "permission_denied", ["path"])
-    if not start.exists():
-        raise SkillError(f"There is no {path} in the workspace, {root}.", "invalid_arguments", ["path"])
+    walk = Walk(root, find_start(root, path), Glob(glob, root))
+
     matches: list[dict[str, Any]] = []
-    skipped: list[str] = []
-    for file in files(start):
-        name = file.relative_to(root).as_posix()
-        if not any(fnmatch.fnmatchcase(each.lower(), glob.lower().removeprefix("**/")) for each in (name, file.name)):
-            continue
+    unreadable: list[str] = []
+    file_count = 0
+    for file in walk.files():
+        file_count += 1
+        name = walk.name_of(file)
         try:
-            lines = read_lines(file, root)
-        except (OSError, ValueError) as error:
-            skipped.append(f"{name}: {'its encoding is not UTF-8' if isinstance(error, UnicodeError) else error}")
+            text = read_text(file, root, encoding)
+        except NotSearchable as reason:
+            unreadable.append(f"{name}: {reason}")
             continue
-        for number, line in enumerate(lines, 1):
-            if found := pattern.search(line):
-                if len(matches) == max_results:
-                    return {"matches": matches, "truncated": True, "skipped": skipped[:MAX_SKIPPED]}
-                text = line[max(0, found.start() - AROUND) : found.start() + 2 * AROUND]
-                matches.append({"path": name, "line": number, "text": text.strip()})
-    return {"matches": matches, "truncated": False, "skipped": skipped[:MAX_SKIPPED]}
+        for number, line, position in matcher.search(text):
+            if len(matches) == max_results:
+                return {"matches": matches, "truncated": True, "skipped": shorten(unreadable + walk.skipped)}
+            excerpt = line[max(0, position - CHARACTERS_BEFORE) : position + CHARACTERS_AFTER]
+            matches.append({"path": name, "line": number, "text": excerpt.strip()})
+
+    result = {"matches": matches, "truncated": False, "skipped": shorten(unreadable + walk.skipped)}
+    if not file_count:
+        result["notes"] = [f"Nothing was searched: no file in {path!r} matches the glob {glob!r}."]
+    return result
 
 
-def files(start: Path) -> Iterator[Path]:
-    if start.is_file():
-        yield start
-    for folder, folders, names in os.walk(start):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
-        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
-
-
-def read_lines(file: Path, root: Path) -> list[str]:
-    if not file.is_file() or not file.resolve().is_relative_to(root):
-        raise ValueError("not a file inside the workspace")
-    if file.stat().st_size > MAX_BYTES:
-        raise ValueError(f"over {MAX_BYTES >> 20} MiB")
-    text = file.read_text(encoding="utf-8-sig")
+def read_text(file: Path, root: Path, encoding: str) -> str:
+    """The text of a file, with each line ended by a line feed. A byte order mark outranks `encoding`."""
+    try:
+        if not file.is_file() or not file.resolve().is_relative_to(root):
+            raise NotSearchable("not a file inside the workspace")
+        if file.stat().st_size > MAX_BYTES:
+            raise NotSearchable(f"over {MAX_BYTES >> 20} MiB")
+        text: str
+        text, _ = webencodings.decode(file.read_bytes(), encoding, errors="strict")
+    except OSError as error:
+        raise NotSearchable(error.strerror) from None
+    except UnicodeError:
+        raise NotSearchable(f"its encoding is not {encoding.upper()}") from None
     if "\0" in text:
-        raise ValueError("binary, or its encoding is not UTF-8")
-    return text.split("\n")
+        raise NotSearchable(f"binary, or its encoding is not {encoding.upper()}")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def shorten(skipped: list[str]) -> list[str]:
+    if len(skipped) <= MAX_SKIPPED:
+        return skipped
+    return [*skipped[:MAX_SKIPPED], f"and {len(skipped) - MAX_SKIPPED} more. Narrow `path` or `glob` to see them."]

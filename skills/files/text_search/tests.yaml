@@ -6,3 +6,11 @@
   arguments: {query: "(", regex: true}
   error: invalid_arguments
   fields: [query]
+- name: finds text that looks the same
+  files: {menu.md: "The cafe\u0301\u00a0menu\n", menu.log: café menu}
+  arguments: {query: café menu, glob: "*.{md,txt}"}
+  data: {matches: [{path: menu.md, line: 1, text: "The cafe\u0301\u00a0menu"}], truncated: false, skipped: []}
+- name: says what it left out
+  files: {.drafts/trip.md: Berlin}
+  arguments: {query: berlin}
+  contains: {skipped: [".drafts: searched only if `path` or `glob` names it"]}
