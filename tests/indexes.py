@@ -36,9 +36,10 @@ def tarball(files):
 
 
 @contextmanager
-def package_server():
+def package_server(tls=None):
     """`.publish` takes a wheel, and `.publish_npm` a module. `.settings` is the config's [dependencies]."""
-    with web() as server:
+    with web(tls=tls) as server:
+        site = f"https://{server.address}" if tls else f"http://{server.address}"
 
         def publish(file, content):
             page = f"/simple/{file.partition('-')[0]}/"
@@ -49,11 +50,11 @@ def package_server():
             manifest = {"name": name, "version": "1.0.0", **keys}
             files = {"package/package.json": json.dumps(manifest), "package/index.js": code}
             server.pages[f"/npm/{name}.tgz"] = tarball(files)
-            version = {**manifest, "dist": {"tarball": f"http://{server.address}/npm/{name}.tgz"}}
+            version = {**manifest, "dist": {"tarball": f"{site}/npm/{name}.tgz"}}
             page = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
             server.pages[f"/npm/{name}"] = json.dumps(page).encode()
 
         server.publish = publish
         server.publish_npm = publish_npm
-        server.settings = {"index": f"http://{server.address}/simple", "npm_registry": f"http://{server.address}/npm/"}
+        server.settings = {"index": f"{site}/simple", "npm_registry": f"{site}/npm/"}
         yield server

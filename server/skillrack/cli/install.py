@@ -13,6 +13,7 @@ from skillrack.clients.known import CLIENTS, CLIENTS_BY_NAME, Client, client_fil
 from skillrack.config.source import Config, ConfigSource
 from skillrack.files import replace_text, write_private
 from skillrack.paths import absolute_path
+from skillrack.platforms import certificate_variables
 from skillrack.problems import ProblemError
 
 
@@ -50,6 +51,7 @@ def install(source: ConfigSource, client: str, dry_run: bool, name: str, file: s
     if layout.note:
         print_text(layout.note)
     _warn_of_secrets_in_variables(config)
+    _warn_of_certificate_variables()
 
 
 def _text_with_entry(layout: Client, path: str, name: str, entry: dict[str, Any]) -> str | None:
@@ -83,3 +85,9 @@ def _warn_of_secrets_in_variables(config: Config) -> None:
     names = [name for name, source in config.settings.secrets.items() if source.startswith("env:")]
     if names:
         print_text(f"Desktop clients do not pass on your shell's variables. Move {', '.join(names)} to the keyring.")
+
+
+def _warn_of_certificate_variables() -> None:
+    names = [name for name in certificate_variables.INHERITED if os.environ.get(name)]
+    if names:
+        print_text(f"A client may not pass on {', '.join(names)}. On a company network, set that in the entry too.")

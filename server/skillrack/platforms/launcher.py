@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import psutil
 
-from skillrack.platforms.paths import CERTIFICATE_VARIABLES, import_roots
+from skillrack.platforms import certificate_variables
+from skillrack.platforms.paths import import_roots
 from skillrack.platforms.process_tree import ProcessTree
 from skillrack.platforms.support import Support
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:  # The reaper's process uses a launcher too, and has no need o
 TOKEN_VARIABLE = "SKILLRACK_WORKER"
 """Holds a random token that a worker's children inherit, so that those which stray can be found."""
 
-_INHERITED_VARIABLES = ("USER", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", *CERTIFICATE_VARIABLES)
+_INHERITED_VARIABLES = ("USER", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", *certificate_variables.INHERITED)
 _HOME_VARIABLES = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
 # The program for `python -c`. Its arguments are the folders to import skillrack and its libraries from.
 # What the imports create lasts for good, so the garbage collector is kept from going through it. That saves some 5 ms.
@@ -136,8 +137,11 @@ class Launcher(ABC):
 
 
 def inherited_variables(names: Iterable[str]) -> dict[str, str]:
-    """Those of the named variables that the server has."""
-    return {name: os.environ[name] for name in names if name in os.environ}
+    """Those of the named variables that the server has.
+
+    An empty one is left out. With an empty CURL_CA_BUNDLE, old releases of requests verify nothing.
+    """
+    return {name: os.environ[name] for name in names if os.environ.get(name)}
 
 
 def kill_with_descendants(parent: psutil.Process) -> None:

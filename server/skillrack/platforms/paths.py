@@ -8,9 +8,9 @@ import sys
 import zoneinfo
 from functools import cache
 
+from skillrack.platforms import certificate_variables
 from skillrack.platforms.current import worker_side
 
-CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 # Not /etc as a whole, which holds credentials, and never /proc, which shows other processes.
 _SYSTEM_PATHS = """
     /usr /bin /sbin /lib /lib32 /lib64 /nix/store /opt/local/bin /opt/local/lib /opt/local/share
@@ -52,20 +52,20 @@ def interpreter_paths() -> tuple[str, ...]:
     return _existing_real_paths(paths)
 
 
-@cache
 def system_paths() -> tuple[str, ...]:
     """The real paths of the system's programs, libraries, certificates, time zones and the like."""
+    return _system_paths_with(certificate_variables.current_values())
+
+
+@cache
+def _system_paths_with(certificate_values: tuple[str | None, ...]) -> tuple[str, ...]:
+    """The argument is only the cache's key: a rack changes those variables as it starts."""
     paths = [*_SYSTEM_PATHS.split(), *map(str, mimetypes.knownfiles), *zoneinfo.TZPATH]
-    paths += _certificate_paths()
+    openssl = ssl.get_default_verify_paths()
+    paths += [openssl.openssl_cafile, openssl.openssl_capath, *certificate_variables.named_paths()]
     paths += _program_paths("bash")
     paths += _program_paths("node")
     return _existing_real_paths(paths)
-
-
-def _certificate_paths() -> list[str]:
-    defaults = ssl.get_default_verify_paths()
-    paths = [defaults.cafile, defaults.capath, *map(os.environ.get, CERTIFICATE_VARIABLES)]
-    return [path for path in paths if path]
 
 
 def _program_paths(name: str) -> list[str]:

@@ -63,3 +63,4 @@ class Sandbox:
         if self.confinement.network:
             self._proxy = Proxy(self.network_filter)
             self.environment |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{self._proxy.port}")
+            self.environment["NODE_USE_ENV_PROXY"] = "1"  # Otherwise Node.js pays them no heed.

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from skillrack.config.source import Config
 from skillrack.files import make_private_folder, remove_folder
+from skillrack.platforms.certificates import shared_certificates
 from skillrack.problems import SourceError
 from skillrack.sources import git
 from skillrack.sources.progress import ShowProgress
@@ -38,7 +39,8 @@ def scratch_folder(config: Config) -> Iterator[str]:
     make_private_folder(config.downloads)
     folder = tempfile.mkdtemp(dir=config.downloads, prefix="add-")
     try:
-        yield os.path.realpath(folder)
+        with shared_certificates(config.state):
+            yield os.path.realpath(folder)
     finally:
         remove_folder(folder)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from skillrack import limits
+from skillrack.platforms.certificates import shared_variables
 from skillrack.platforms.launcher import kill_with_descendants
 from skillrack.problems import SourceError
 from skillrack.sources.progress import ShowProgress
@@ -34,6 +35,7 @@ def fetch_archive(url: str, ref: str | None, archive: str, progress: ShowProgres
     with tempfile.TemporaryDirectory(dir=os.path.dirname(archive), ignore_cleanup_errors=True) as repository:
         git = _Git(repository, watched=os.path.dirname(archive), progress=progress)
         git.run("init", "--bare", "--quiet")
+        git.keep_own_authorities(url)
         commit = "FETCH_HEAD"
         try:
             git.run("fetch", "--progress", "--depth=1", "--", url, ref or "HEAD")
@@ -63,15 +65,23 @@ class _Git:
         self._repository = repository
         self._watched = watched
         self._progress = progress
+        self._variables = {**os.environ, "GIT_DIR": repository, "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
+        if not (sys.stdin and sys.stdin.isatty()):
+            self._variables["GIT_TERMINAL_PROMPT"] = "0"
+
+    def keep_own_authorities(self, url: str) -> None:
+        """Also trust the certificates that git's config names for a URL, which the shared variables would hide."""
+        command = ["git", "config", "--path", "--get-urlmatch", "--", "http.sslCAInfo", url]
+        answer = subprocess.run(command, env=self._variables, stdin=subprocess.DEVNULL, capture_output=True)
+        file = os.fsdecode(answer.stdout.strip())
+        if file:
+            self._variables |= shared_variables(self._repository, git_file=file)
 
     def run(self, *arguments: str) -> None:
-        variables = {**os.environ, "GIT_DIR": self._repository, "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
-        if not (sys.stdin and sys.stdin.isatty()):
-            variables["GIT_TERMINAL_PROMPT"] = "0"
         log = Path(self._repository, "output")
         with log.open("wb") as output:
             process = psutil.Popen(
-                ["git", *arguments], stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=variables
+                ["git", *arguments], stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=self._variables
             )
         try:
             status = self._wait(process, log)

@@ -21,7 +21,7 @@ class MacSandbox(Sandbox):
         super().__init__(confinement, network_filter)
         self._use_proxy()
         # The profile closes the system's own check of certificates, so clients must use a file of them.
-        self.environment["SSL_CERT_FILE"] = os.environ.get("SSL_CERT_FILE", _SYSTEM_CERTIFICATES)
+        self.environment["SSL_CERT_FILE"] = os.environ.get("SSL_CERT_FILE") or _SYSTEM_CERTIFICATES
 
     def rules(self) -> MacRules:
         common = super().rules()
