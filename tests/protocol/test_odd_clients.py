@@ -63,11 +63,11 @@ async def test_a_request_that_is_slightly_off_gets_its_answer(home):
         {"Content-Type": "Application/JSON ;charset=utf-8"},
         {"Content-Encoding": "identity"},
         {"Authorization": f"bearer   {ADMIN}"},
-        {"Host": "LOCALHOST.:80"},
+        {"Host": "LOCALHOST:80"},
         {"Host": "xn--fsqu00a.example", "Origin": "https://xn--fsqu00a.example:8443"},
-        {"Host": "Other.example.:443"},
+        {"Host": "Other.example:443"},
         {"Origin": "https://app.example"},
-        {"Origin": "HTTPS://APP.example.:443"},
+        {"Origin": "HTTPS://APP.example"},
     ]
 
     async def in_chunks(*chunks):
@@ -106,7 +106,7 @@ async def test_a_refusal_names_the_cause_and_the_fix(home):
     async with served(home, url="https://rack.example/mcp") as (_, send):
         refusals = [
             (await send(body, STATELESS | {"Host": "rack.example.net"}), 421, "auth.hosts"),
-            (await send(body, STATELESS | {"Host": "rack.example.."}, "/mcp/"), 421, "auth.hosts"),
+            (await send(body, STATELESS | {"Host": "localhost."}, "/mcp/"), 421, "auth.hosts"),
             (await send(body, STATELESS | {"Origin": "https://rack.example:444"}), 403, "auth.origins"),
             (await send(body, STATELESS | {"Origin": "http://rack.example"}), 403, "auth.origins"),
             (await send(body, STATELESS | {"Origin": "null", "Accept": JSON}), 403, "auth.origins"),
@@ -173,6 +173,11 @@ async def test_http_1_0_an_offer_of_http_2_and_expect_are_served(home):
             await read_until(connection, b"100 Continue")
             await connection.send(body)
             await read_until(connection, b'"data":"second"')
+
+        # A proxy that is set up for WebSockets passes the offer on, in HTTP/1.0.
+        async with await anyio.connect_tcp(url.hostname, url.port) as connection:
+            await connection.send(post(url, call(text="third"), **headers, **offer).replace(b"HTTP/1.1", b"HTTP/1.0"))
+            await read_until(connection, b'"data":"third"')
 
 
 async def test_a_byte_order_mark_on_stdin_is_passed_over(home):

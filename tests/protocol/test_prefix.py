@@ -86,6 +86,8 @@ async def test_a_proxy_can_name_the_prefix_itself(home):
         for prefix, announced in (("/team/", "/team/messages/"), ("https://other.example", "/messages/")):
             async with client.stream("GET", url, headers={"X-Forwarded-Prefix": prefix}) as events:
                 assert (await next_event(events.aiter_lines())).partition("?")[0] == announced
+        elsewhere = await client.get(url.replace("/sse", "/mcp/metrics"), headers={"X-Forwarded-Prefix": "/mcp"})
+        assert elsewhere.status_code == 404
 
 
 @pytest.mark.parametrize(
@@ -101,4 +103,4 @@ async def test_a_proxy_can_name_the_prefix_itself(home):
 def test_the_prefix_is_what_comes_before_the_route_in_the_url(url_path, prefix, routes):
     public_path = PublicPath(f"https://rack.example{url_path}")
     assert public_path.prefix_for({"headers": []}) == prefix
-    assert {path: public_path.route_of({"path": path, "headers": []}) for path in routes} == routes
+    assert {path: public_path.route_of(path) for path in routes} == routes

@@ -5,6 +5,7 @@ A request must call the server by a name that is its own. Otherwise a web page c
 
 import ipaddress
 import socket
+from urllib.parse import urlsplit
 
 import psutil
 from mcp.server.transport_security import TransportSecuritySettings
@@ -19,24 +20,21 @@ def allowed_hosts_and_origins(bound_address: str, auth: Auth) -> TransportSecuri
     """This machine's own names, and those that the config adds."""
     hosts = []
     for name in _own_names(bound_address):
-        hosts += _host_spellings(host_in_url(name))
+        hosts += _with_any_port(host_in_url(name))
     origins = [f"http://{host}" for host in hosts]
 
     origins += listed_origins(auth)
     for host in auth.hosts:
-        hosts += _host_spellings(_host_of(host))
+        hosts += _with_any_port(_host_of(host))
     if auth.url:
-        hosts += _host_spellings(_host_of(auth.url))
-        origins += _origin_spellings(auth.url)
+        hosts += _with_any_port(_host_of(auth.url))
+        origins += [_origin_of(auth.url), _origin_as_written(auth.url)]
     return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
 
 
 def listed_origins(auth: Auth) -> list[str]:
-    """The config's origins, in each way that a client may spell them."""
-    origins = []
-    for origin in auth.origins:
-        origins += [origin, *_origin_spellings(origin)]
-    return origins
+    """The config's origins, as they are written there and as a browser sends them."""
+    return [*auth.origins, *map(_origin_of, auth.origins)]
 
 
 def host_in_url(host: str) -> str:
@@ -60,23 +58,24 @@ def _own_names(bound_address: str) -> list[str]:
     return names
 
 
-def _host_spellings(host: str) -> list[str]:
-    """The SDK's patterns for a host, with and without a port and the final dot of a full name. It ignores case."""
-    name = host.removesuffix(".")
-    return [name, f"{name}:*", f"{name}.", f"{name}.:*"]
+def _with_any_port(host: str) -> list[str]:
+    """The SDK's patterns for a host with no port, and with any."""
+    return [host, f"{host}:*"]
 
 
-def _origin_spellings(address: str) -> list[str]:
-    """The origin of a web address, with and without its scheme's own port and the final dot of a full name."""
+def _origin_of(address: str) -> str:
+    """The origin of a web address as a browser sends it: with no path, and without its scheme's own port."""
     url = _parse(address)
     if url is None:
-        return []
-    name = _host_of(address).removesuffix(".")
-    origins = [f"{url.scheme}://{name}", f"{url.scheme}://{name}."]
-    with_port = [f"{origin}:{url.port}" for origin in origins]
+        return address
     if url.port == _DEFAULT_PORTS[url.scheme]:
-        return origins + with_port
-    return with_port
+        return f"{url.scheme}://{url.host}"
+    return f"{url.scheme}://{url.host}:{url.port}"
+
+
+def _origin_as_written(address: str) -> str:
+    url = urlsplit(address)
+    return f"{url.scheme}://{url.netloc}"
 
 
 def _host_of(address: str) -> str:

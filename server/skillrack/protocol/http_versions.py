@@ -31,6 +31,7 @@ class AnyVersionConnection(Connection):
                 data = data[end_of_head:]
                 if self._offers_upgrade():
                     data = self._head_without_upgrade() + data
+                    self._renew_parser()
 
     def on_headers_complete(self) -> None:
         if self._offers_upgrade():
@@ -47,6 +48,11 @@ class AnyVersionConnection(Connection):
     def _offers_upgrade(self) -> bool:
         # The parser takes every CONNECT for an upgrade, with or without the header.
         return self.parser.should_upgrade() and self.parser.get_method() != b"CONNECT"
+
+    def _renew_parser(self) -> None:
+        """Make a parser as uvicorn does. After a head that asks to close the connection, the old one reads no more."""
+        self.parser = httptools.HttpRequestParser(self)
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
 
     def _head_without_upgrade(self) -> bytes:
         version = self.parser.get_http_version().encode()

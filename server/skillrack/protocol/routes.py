@@ -42,12 +42,14 @@ class PublicPath:
             return without_stray_slashes(forwarded)
         return ""
 
-    def route_of(self, scope: Scope) -> str:
-        """The path of a request as the routes spell it."""
-        path = without_stray_slashes(scope["path"])
-        prefix = self.prefix_for(scope)
-        if path not in _ROUTES and f"{path}/".startswith(f"{prefix}/"):
-            path = path.removeprefix(prefix)
+    def route_of(self, requested: str) -> str:
+        """The path of a request as the routes spell it.
+
+        No header has a say in this. A client could use one to reach a route that its proxy does not pass on.
+        """
+        path = without_stray_slashes(requested)
+        if path not in _ROUTES and f"{path}/".startswith(f"{self._prefix}/"):
+            path = path.removeprefix(self._prefix)
         if f"{path}/" == MESSAGES_PATH:
             return MESSAGES_PATH
         if not path and self._root_is_mcp:
@@ -64,7 +66,7 @@ class RouteMiddleware:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and scope["path"] not in _ROUTES:
-            scope = {**scope, "path": self._public_path.route_of(scope)}
+            scope = {**scope, "path": self._public_path.route_of(scope["path"])}
         await self._app(scope, receive, send)
 
 
