@@ -1,12 +1,14 @@
 import shutil
 import socket
 import ssl
+import subprocess
 import sys
 from urllib.parse import quote
 
 import pytest
 import trustme
 
+from agent_skills import guide, skill_md
 from harness import free_port, needs, needs_sandbox, params
 from servers import web
 from skillrack.platforms.network_filter import NetworkFilter
@@ -94,6 +96,18 @@ async def test_ordinary_clients_reach_what_is_granted_and_nothing_else(home, way
                 )
         assert (theirs.requests, twin.requests) == (["/"], [])
     assert ("gets an HTTP proxy" in home.stderr) == (way == "proxy")
+
+
+async def test_node_finds_the_proxy(home):
+    has_switch = shutil.which("node") and "--use-env-proxy" in subprocess.check_output(["node", "--help"], text=True)
+    needs(has_switch, "Node.js 22.21")
+    home.command = [sys.executable, "-c", LISTENER_TAKEN]
+    guide(home, "a", skill_md("a"), {"get.mjs": "console.log(await (await fetch(process.argv[2])).text())"})
+    with web() as site:
+        home.config(grants={"a": {"shell": True, "network": [site.address]}})
+        async with home.connect() as session:
+            data = await session.data("a", script="get.mjs", args=[f"http://{site.address}/"])
+    assert (data["stdout"], "gets an HTTP proxy" in home.stderr) == ("hello\n", True), data
 
 
 async def test_a_granted_address_fails_like_any_other_when_nobody_listens(home):
