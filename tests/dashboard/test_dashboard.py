@@ -2,72 +2,22 @@
 
 import json
 import re
-import shutil
 import signal
-import subprocess
 import sys
 import time
-from contextlib import contextmanager
 
-import httpx
 import psutil
-import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
-from harness import eventually, free_port, needs, params, posix_only
+from browsing import dashboard, hurry, look_over, row
+from harness import eventually, free_port, params, posix_only
 from services import postgres
 from skillrack.config.source import ConfigSource
 from skillrack.store.database import Store
 
-FLAGS = "--no-sandbox --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-FLAGS += " --disable-component-update --disable-sync"
 MARKUP = "<img src=x onerror=alert(1)><b>库存</b>"
+BAD_LISTS = ("overview?sort=x", "skills?page=0", "calls?period=1", f"calls?skill={'a+' * 21}")
 VIEWS = ("overview", "skills", "calls", "canaries")
-
-
-@contextmanager
-def dashboard(home, *flags):
-    with home.stderr_file.open("a") as stderr:
-        options = {"cwd": home.path, "env": home.env, "stdout": subprocess.PIPE, "stderr": stderr, "text": True}
-        with subprocess.Popen([*home.command, "dashboard", *flags], **options) as process:
-            try:
-                url = process.stdout.readline().strip()
-                with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
-                    yield process, url, client
-            finally:
-                process.terminate()
-    assert "Exception in ASGI" not in home.stderr
-
-
-@pytest.fixture
-async def page():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    needs(chromium, "Chromium")
-    expect.set_options(timeout=60_000)
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=chromium, args=FLAGS.split())
-        page = await browser.new_page()
-        page.complaints, page.asked = [], []
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: page.complaints.append(str(what)))
-        page.on("request", lambda request: page.asked.append((request.method, request.url)))
-        yield page
-        await browser.close()
-
-
-def row(page, text):
-    return page.locator("tbody tr", has_text=text)
-
-
-async def look_over(page):
-    """The markup made no element, and nothing sticks out at any width."""
-    await expect(page.locator("#view:not([aria-busy])")).to_be_visible()
-    assert await page.locator("main img, main b").count() == 0
-    for width, scheme, background in ((375, "dark", "16, 19, 25"), (800, "light", "245, 246, 248")):
-        await page.set_viewport_size({"width": width, "height": 800})
-        await page.emulate_media(color_scheme=scheme)
-        await expect(page.locator("body")).to_have_css("background-color", f"rgb({background})")
-        assert await page.evaluate("document.documentElement.scrollWidth") <= width, page.url
 
 
 @posix_only
@@ -79,7 +29,7 @@ async def test_only_the_token_holder_on_loopback_may_read_and_nothing_runs(home)
     browser = home.write("browser", f'#!/bin/sh\nprintf %s "$1" > "{home.path}/opened"')
     browser.chmod(0o700)
     home.env["BROWSER"], port = str(browser), free_port()
-    with dashboard(home, "--port", str(port)) as (process, url, client):
+    with dashboard(home, "--port", str(port), command=home.command) as (process, url, client):
         token = re.fullmatch(rf"http://127\.0\.0\.1:{port}/([\w-]{{32}})/", url)[1]
         await eventually(lambda: (home.path / "opened").exists() and (home.path / "opened").read_text() == url)
         answers = []
@@ -98,7 +48,15 @@ async def test_only_the_token_holder_on_loopback_may_read_and_nothing_runs(home)
             assert token not in answer.text
         assert client.get("", headers={"Host": "localhost:9"}).status_code == 200
         assert client.get("%2e%2e/app.py").status_code == 404
-        for query in ("overview?period=soon", "calls?status=x", "calls?skill=%00", "call?id=%25", "call", "call?id=0"):
+        for query in (
+            "overview?period=soon",
+            "calls?status=x",
+            "calls?skill=%00",
+            "call?id=%25",
+            "call",
+            "call?id=0",
+            *BAD_LISTS,
+        ):
             answer = client.get(f"api/{query}")
             assert (answer.status_code, bool(answer.json()["error"])) == (400, True)
         states = {each["name"]: each["status"] for each in client.get("api/skills").json()["skills"]["rows"]}
@@ -125,7 +83,7 @@ async def test_page_follows_skills_calls_and_a_canary_beside_a_stdio_server(home
     ]
     home.write("skills/flow/skill.json", json.dumps({"description": "Two steps.", "steps": steps}))
     home.config(grants={"reader": {"read": "${workspace}"}})
-    with dashboard(home, "--no-open") as (process, url, _):
+    with dashboard(home, "--no-open", command=home.command) as (process, url, _):
         await page.goto(url)
         view = page.locator("#view")
         await expect(view).to_contain_text("No calls are recorded yet")
@@ -156,6 +114,7 @@ async def test_page_follows_skills_calls_and_a_canary_beside_a_stdio_server(home
             await page.get_by_role("link", name="reader").focus()
             home.skill("typo")
             home.config(grants={"reader": {"read": "${workspace}", "network": "shop.test:443"}})
+            await hurry(page)
             await expect(states).to_have_text(["disabled", *["ready"] * 5])
             await expect(page.get_by_role("link", name="reader")).to_be_focused()
             await page.get_by_label("Find").fill("库存")
@@ -182,6 +141,7 @@ async def test_page_follows_skills_calls_and_a_canary_beside_a_stdio_server(home
             await expect(view).to_contain_text("There are no rollouts")
             home.skill("next", "def run(text): raise ValueError(text)", version="2.0.0", **echo)
             home.config(rollout={"echo": {"stable": "1.0.0", "canary": "2.0.0", "percent": 100, "min_calls": 6}})
+            await hurry(page)
             await expect(view.locator("h2")).to_have_text("echo running")
             await expect(row(page, "Share now").locator("td")).to_have_text(["0%", "100%"])
 
@@ -189,12 +149,14 @@ async def test_page_follows_skills_calls_and_a_canary_beside_a_stdio_server(home
                 return (await session.call("echo", text="x"))["status"] == "ok"
 
             await eventually(is_stable_again)
+            await hurry(page)
             await expect(view.locator("h2")).to_have_text("echo rolled back")
             await expect(view.locator(".reason")).to_contain_text(re.compile(r"it failed (\d+) of \1 calls"))
             await expect(row(page, "Success").locator("td")).to_have_text(["100%", "0.0%"])
             await expect(row(page, "Share now").locator("td")).to_have_text(["100%", "0%"])
             await look_over(page)
         home.write(home.config_file, "state = ")
+        await hurry(page)
         await expect(page.get_by_role("alert")).to_contain_text("The last good config is in use")
         assert page.complaints == []
         assert {(method, address[: len(url)]) for method, address in page.asked} == {("GET", url)}
@@ -203,9 +165,11 @@ async def test_page_follows_skills_calls_and_a_canary_beside_a_stdio_server(home
         for file in home.state.glob("calls.sqlite*"):
             file.unlink()
         home.write("state/calls.sqlite", "not a database" * 100)
+        await hurry(page)
         await expect(page.get_by_role("alert")).to_contain_text("cannot be read")
         process.terminate()
         assert process.wait() == 0 or sys.platform == "win32"
+        await hurry(page)
         await expect(page.get_by_role("alert")).to_contain_text("The dashboard does not answer")
 
 
@@ -236,6 +200,8 @@ def check_figures_and_paging(home, client):
         pages.append(client.get("api/calls", params={"before": pages[-1]["calls"][-1]["call_id"]}).json())
     assert [int(call["call_id"], 16) for each in pages for call in each["calls"]] == [*range(102, -1, -1), 103]
     assert [call["origin"] for call in client.get("api/calls?kind=rehearsed").json()["calls"]] == ["test", "replay"]
+    for query, count in {"skill=add&period=1h": 50, "skill=AD": 50, "skill=a_d": 0, "period=5m": 0}.items():
+        assert len(client.get(f"api/calls?{query}").json()["calls"]) == count, query
     assert client.get(f"api/call?id={99:032x}").json()["call"]["error_code"] == "timeout"
 
 
@@ -248,6 +214,8 @@ def test_figures_from_sqlite_and_long_lists_of_skills(home):
         every, found = (client.get(f"api/skills?find={text}").json()["skills"] for text in ("", "SKILL_99"))
         assert (len(every["rows"]), every["count"]) == (200, 206)
         assert [each["name"] for each in found["rows"]] == ["skill_99"]
+        last_page = client.get("api/skills?page=9&sort=-name").json()["skills"]
+        assert (last_page["page"], last_page["rows"][-1]["name"]) == (2, "skill_0")
         home.cli("call", "unimportable", status=1)
         after = client.get("api/skills").json()
         assert after["states"] == {"broken": 1, "ready": 205}

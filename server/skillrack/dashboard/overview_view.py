@@ -15,6 +15,13 @@ from skillrack.store.reader import CallFilter, Row, reading
 
 _MAX_NOTICES = 5
 _FIGURES = ("calls", "cancelled", "argument_pass_rate", "success_rate", "trigger_accuracy", "p50_ms", "p95_ms")
+_SORT_KEYS: SortKeys = {
+    "skill": lambda row: row["skill"].casefold(),
+    "version": lambda row: version_order(row["version"]),
+    "errors": lambda row: _errors(row),
+    "fallbacks": lambda row: sum(row["fallbacks"].values()),
+    **{figure: itemgetter(figure) for figure in _FIGURES},
+}
 
 
 def overview(folders: Folders, query: Query) -> dict[str, Any]:
@@ -31,12 +38,12 @@ def overview(folders: Folders, query: Query) -> dict[str, Any]:
         is_empty = not log.last_id()
 
     found = inventory(check)
-    skills = [skill for skill in found["skills"] if wanted.has(skill["name"])]
-    unwell = [skill for skill in skills if skill["needs_attention"]]
+    unwell = _unwell([skill for skill in found["skills"] if wanted.has(skill["name"])])
     statuses = {(skill["name"], skill["version"]): skill["status"] for skill in unwell}
-    rows = sorted(report["skills"], key=lambda row: _urgency(row, (row["skill"], row["version"]) in statuses))
-    page = page_of(sorted_as_asked(rows, query, _sort_keys()), query)
-    failing = capped([row for row in rows if row["failed"] or _is_unanswered(row)], _MAX_NOTICES)
+    rows = sorted(report["skills"], key=lambda row: _urgency(row, _version_of(row) in statuses))
+    page = page_of(sorted_as_asked(rows, query, _SORT_KEYS), query)
+    unexplained = [row for row in rows if _version_of(row) not in statuses]
+    failing = capped([row for row in unexplained if row["failed"] or _is_unanswered(row)], _MAX_NOTICES)
     return {
         **report,
         "skills": page,
@@ -47,11 +54,26 @@ def overview(folders: Folders, query: Query) -> dict[str, Any]:
             "problems": capped(_other_problems(found["problems"], unwell, wanted), _MAX_NOTICES),
             "failing": failing,
         },
-        "statuses": [statuses.get((row["skill"], row["version"])) for row in page["rows"]],
+        "statuses": [statuses.get(_version_of(row)) for row in page["rows"]],
         "titles": titles_for({row["skill"] for row in page["rows"] + failing["rows"]}, catalog),
         "other_matches": wanted.others,
         "next_steps": next_steps(catalog),
     }
+
+
+def _unwell(skills: list[Row]) -> list[Row]:
+    """The skills that need attention. A canary that no folder has is among them, in a row made from its stable's."""
+    unwell = [skill for skill in skills if skill["needs_attention"]]
+    names_with_row = {skill["name"] for skill in unwell if skill["is_canary"] or skill["version"] is None}
+    for skill in skills:
+        canary = skill["canary"]
+        if canary and canary["needs_attention"] and skill["name"] not in names_with_row:
+            unwell.append({**skill, **canary, **canary["obstacles"][0], "is_canary": True})
+    return unwell
+
+
+def _version_of(row: Row) -> tuple[str, str]:
+    return row["skill"], row["version"]
 
 
 def _urgency(row: Row, needs_attention: bool) -> tuple[float, ...]:
@@ -72,16 +94,6 @@ def _is_unanswered(row: Row) -> bool:
 
 def _errors(row: Row) -> int:
     return sum(row["errors"].values())
-
-
-def _sort_keys() -> SortKeys:
-    return {
-        "skill": lambda row: row["skill"].casefold(),
-        "version": lambda row: version_order(row["version"]),
-        "errors": _errors,
-        "fallbacks": lambda row: sum(row["fallbacks"].values()),
-        **{figure: itemgetter(figure) for figure in _FIGURES},
-    }
 
 
 def _other_problems(problems: list[Row], unwell: list[Row], wanted: SkillFilter) -> list[Row]:

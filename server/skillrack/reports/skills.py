@@ -37,12 +37,18 @@ def inventory(check: ReadinessCheck) -> dict[str, list[dict[str, Any]]]:
     """
     catalog = check.catalog
     rows = [_row(location, check) for location in catalog.entries]
-    rows.sort(key=lambda row: (STATES.index(row["status"]), row["name"]))
+    rows.sort(key=_urgency)
     return {
         "skills": rows,
         "problems": [problem.to_json() for problem in check.problems()],
         "warnings": [warning.to_json() for warning in (*catalog.warnings, *idle_grants(catalog))],
     }
+
+
+def _urgency(row: dict[str, Any]) -> tuple[bool, bool, int, str]:
+    """A key that puts the skills that want attention first, and then those whose canaries do."""
+    has_unwell_canary = row["canary"] is not None and row["canary"]["needs_attention"]
+    return not row["needs_attention"], not has_unwell_canary, STATES.index(row["status"]), row["name"]
 
 
 def _canary_of(skill: Skill, check: ReadinessCheck) -> dict[str, Any] | None:

@@ -2,7 +2,8 @@
 
 export function currentRoute() {
   const [, name, search] = location.hash.match(/^#?([^?]*)\??(.*)$/);
-  return { name, query: Object.fromEntries(new URLSearchParams(search)) };
+  const given = [...new URLSearchParams(search)].filter(([, value]) => value);
+  return { name, query: Object.fromEntries(given) };
 }
 
 // Every link keeps the period that has been chosen, even through pages that have no use for it.

@@ -35,7 +35,8 @@ function comparison(rollout) {
 
 function reasons({ rollback, reason, obstacles }) {
   const ofStable = (each) => obstacle({ ...each, reason: `The stable version: ${each.reason}` });
-  const ofCanary = obstacles.canary.length ? obstacles.canary.map(obstacle) : reason && obstacle({ reason: `${reason}.` });
+  const isExplained = obstacles.canary.length > 0 || !reason;
+  const ofCanary = isExplained ? obstacles.canary.map(obstacle) : obstacle({ reason: `${reason}.` });
   return [ofCanary, obstacles.stable.map(ofStable), rollback && note(`Taken out at ${moment(rollback.at)}.`)];
 }
 

@@ -20,7 +20,7 @@ let changes = {};
 // A filter has a `key` in the address. With `options` it is a list, which shows `initial` until something is chosen.
 export const periodFilter = (initial) => ({ key: "period", label: "Period", options: PERIODS, initial });
 
-export const skillFilter = { key: "skill", label: "Skill", hint: "Part of a name or title" };
+export const skillFilter = { key: "skill", label: "Skill", hint: "Name or title" };
 
 function field({ key, label, options, hint, initial = "" }) {
   const attributes = { id: `filter-${key}`, name: key, "data-initial": initial };

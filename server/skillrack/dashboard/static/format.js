@@ -5,6 +5,8 @@ const short = (value) => value.toLocaleString("en", { maximumSignificantDigits: 
 
 export const count = known((value) => value.toLocaleString("en"));
 
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
 export const compact = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 // One failure among many must not round to 100%.

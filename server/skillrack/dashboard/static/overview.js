@@ -2,9 +2,9 @@
 
 import { attention } from "./attention.js";
 import { chart } from "./chart.js";
-import { card, el, empty, link, note } from "./dom.js";
+import { card, el, empty, keyed, link, note } from "./dom.js";
 import { periodFilter, skillFilter } from "./filters.js";
-import { count, duration, fallbacks, percent, span } from "./format.js";
+import { count, counted, duration, fallbacks, percent, span } from "./format.js";
 import { noCalls, noSkills, nothingFits, otherMatches, stateBadge, titleOf } from "./parts.js";
 import { pager, table } from "./table.js";
 
@@ -12,29 +12,27 @@ const INITIAL_PERIOD = "24h";
 
 const errorsOf = (figures) => Object.values(figures.errors).reduce((sum, each) => sum + each, 0);
 
-function tile(name, value, caveats = []) {
-  const lines = caveats.map((text) => text && el("small", { class: "failing" }, text));
-  return el("div", { class: "card" }, el("dt", {}, name), el("dd", {}, value, lines));
+function tile(name, value, caveat) {
+  const warning = caveat && el("small", { class: "failing" }, caveat);
+  return el("div", { class: "card" }, el("dt", {}, name), el("dd", {}, value, warning));
 }
 
 // The success rate is of the calls that ran, so it is never shown without what it leaves out.
 function tiles({ total, attention: found }) {
-  const didNotRun = total.calls - total.ran;
+  const notRun = total.calls - total.ran;
   const notReady = found.skills.count;
-  const caveats = [
-    notReady && `${count(notReady)} ${notReady === 1 ? "skill is" : "skills are"} not ready`,
-    didNotRun && `${count(didNotRun)} rejected or cancelled`,
-  ];
-  return el(
+  const list = el(
     "dl",
     { class: "tiles" },
     tile("Calls", count(total.calls)),
     tile("Arguments pass", percent(total.argument_pass_rate)),
-    tile("Success of calls that ran", percent(total.success_rate), caveats.filter(Boolean)),
+    tile("Success", percent(total.success_rate), notReady > 0 && `but ${counted(notReady, "skill")} not ready`),
     tile("Fallbacks", fallbacks(total)),
     tile("p50 latency", duration(total.p50_ms)),
     tile("p95 latency", duration(total.p95_ms)),
   );
+  const leftOut = notRun > 0 && note(`Success leaves out ${counted(notRun, "rejected or cancelled call")}.`);
+  return [list, keyed("left out", leftOut)];
 }
 
 function charts({ points, step }) {

@@ -23,7 +23,9 @@ export const title = (text) => text && [" ", el("span", { class: "title" }, text
 
 export const titleOf = (name, titles) => Object.hasOwn(titles, name) && title(titles[name]);
 
-export const obstacle = ({ reason, remedy }) => el("p", { class: "reason" }, reason, remedy && [" Run: ", code(remedy)]);
+export function obstacle({ reason, remedy }) {
+  return el("p", { class: "reason" }, reason, remedy && [" Run: ", code(remedy)]);
+}
 
 export function otherMatches({ other_matches: others }, { skill }) {
   if (!others) return null;
@@ -34,7 +36,8 @@ export function otherMatches({ other_matches: others }, { skill }) {
 
 export function steps(heading, ...items) {
   const item = ([text, command]) => el("li", {}, text, command && code(command));
-  return keyed("steps", card(null, el("div", { class: "steps" }, el("h2", {}, heading), el("ul", {}, items.map(item)))));
+  const advice = el("div", { class: "steps" }, el("h2", {}, heading), el("ul", {}, items.map(item)));
+  return keyed("steps", card(null, advice));
 }
 
 export function noSkills({ folders, commands }) {

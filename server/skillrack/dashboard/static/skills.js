@@ -22,14 +22,15 @@ function about(skill) {
     skill.is_canary && [" ", link(badge("canary", "other"), "canaries")],
     skill.hidden_from_model && [" ", badge("hidden from the model")],
     skill.description && el("p", { class: "note about" }, skill.description),
-    skill.obstacles.map(obstacle),
+    skill.obstacles.map((each) => (skill.needs_attention ? obstacle(each) : note(each.reason))),
   ];
 }
 
 function state({ status, can_be_called: canBeCalled, needs_attention: needsAttention, canary }) {
+  const stillWorks = needsAttention && canBeCalled && !["unread", "hanging"].includes(status);
   return [
     stateBadge(status),
-    needsAttention && canBeCalled && status !== "unread" && note("can be called"),
+    stillWorks && note("can be called"),
     canary?.needs_attention && note(link([`canary ${canary.version} `, stateBadge(canary.status)], "canaries")),
   ];
 }
@@ -67,7 +68,7 @@ function list({ skills: found, states, next_steps: nextSteps }, query) {
 
 export const skills = {
   title: "Skills",
-  filters: [{ key: "find", label: "Find", hint: "Name, title or words" }],
+  filters: [{ key: "find", label: "Find", hint: "Any words" }],
   draw: (data, query) => [
     notices("Load errors", "bad", data.problems),
     notices("Warnings", "warn", data.warnings),
