@@ -259,6 +259,12 @@ def test_values_that_look_the_same_are_equal_or_noted(ask):
     assert values(ask("unit\u00a0price\n5\n", "SELECT [unit price] FROM data")) == [5]
 
 
+def test_a_division_of_whole_numbers_is_noted(ask):
+    assert "7 / 2 is 3" in notes(ask(column("7"), "SELECT sum(x) / 2 FROM data"))
+    assert "notes" not in ask(column("7"), "SELECT sum(x) / 2.0 FROM data")
+    assert "notes" not in ask(column("7.5"), "SELECT sum(x) / 2 FROM data")
+
+
 def test_a_name_that_sqlite_reads_as_a_constant_is_noted(ask):
     content = "item,2024\nA,5\n"
     assert "write [2024]" in notes(ask(content, "SELECT sum(2024) FROM data"))
@@ -282,7 +288,7 @@ def test_a_name_that_sqlite_reads_as_a_constant_is_noted(ask):
         ("备注\n很好，不错\n一般，还行\n", ["备注"], ["很好，不错"]),
         ("Preis\n3,50\n4,20\n", ["Preis"], [3.5]),
         ("Preis\n3,50\n-\n4,20\n", ["Preis"], [3.5]),
-        ("tags\na;b\nc\nd\n", ["tags"], ["a;b"]),
+        ("tags\na;b\nc;d\n", ["tags"], ["a;b"]),
         ("sep=;\na,b;c\n1;2\n", ["a,b", "c"], [1, 2]),
         ('\ufeff"SEP=:"\r\na:b\r\n1:2\r\n', ["a", "b"], [1, 2]),
         ("sep=\t\ra\tb\r1\t2\r", ["a", "b"], [1, 2]),
@@ -304,6 +310,7 @@ def test_the_delimiter_and_the_header_are_found(ask, content, columns, first_row
     [
         ("a,b;c\nx,y;z\n", "',' fits too"),
         ("Report\na,b\n1,2\n", "Line 2 was taken as the header"),
+        ("Report\nname;city\nAnn;Bonn\n", "read as one column, though its rows have ';'"),
         ("Report,,\n,,\na,b,c\n1,2,3\n", "`header_line` 3"),
         ("Exported,Monday\nitem,units\nA,2\nB,3\n", "`header_line` 2"),
         (",b\n1,2\n", "The header has empty cells"),

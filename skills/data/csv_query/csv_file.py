@@ -17,7 +17,7 @@ MAX_COLUMNS = 2000
 SAMPLE_LINES = 200
 ENCODING_EXAMPLES = "utf-8, utf-16, gbk, gb18030, big5, shift_jis, euc-kr, cp1251 or cp1252"
 # A first line that tells Excel the delimiter.
-SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*(?:\r\n|\r|\n)', re.IGNORECASE)
+SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?:\r\n|\r|\n)', re.IGNORECASE)
 
 csv.field_size_limit(1024 * 1024)
 

@@ -9,7 +9,7 @@ from column import Column, show
 from labels import split_words
 from query import Query
 
-ORDERS = {"YMD": "year, month, day", "DMY": "day, month, year", "MDY": "month, day, year"}
+ORDERS = ("YMD", "DMY", "MDY")
 MONTHS = "january february march april may june july august september october november december"
 
 # What SQLite's date functions read, and what sorts rightly as text.

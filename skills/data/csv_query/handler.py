@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from column import Column
 from column_types import read_columns
 from csv_file import read_table
 from database import load, select
@@ -43,12 +44,8 @@ def run(
             advice = f"{error}. Send one SELECT on the table `data`, whose columns are: {', '.join(names)}."
             raise SkillError(" ".join([advice, *file_notes]), "invalid_arguments", ["sql"]) from None
 
-    notes = []
-    for column in columns:
-        if column.name in answer.columns_read or query.mentions(column.name):
-            notes += column.notes
-    notes += file_notes + query.quoting_notes(names)
-
+    used = [column for column in columns if column.name in answer.columns_read or query.mentions(column.name)]
+    notes = column_notes(used, query) + file_notes + query.quoting_notes(names)
     result = {
         "columns": answer.header,
         "rows": [[to_json(value) for value in row] for row in answer.rows[:max_rows]],
@@ -57,6 +54,14 @@ def run(
     if notes:
         result["notes"] = notes
     return result
+
+
+def column_notes(used: list[Column], query: Query) -> list[str]:
+    """The notes on the columns that the query uses. The other columns cannot make its answer wrong."""
+    notes = [note for column in used for note in column.notes]
+    if query.may_divide_integers() and all(column.sql_type != "REAL" for column in used):
+        notes.append("SQLite divides whole numbers without a remainder, so 7 / 2 is 3. Write 1.0 * 7 / 2 for 3.5.")
+    return notes
 
 
 def find_file(workspace: Path, path: str) -> Path:

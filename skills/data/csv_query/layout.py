@@ -45,7 +45,7 @@ def find_layout(lines: list[str], delimiter: str | None, may_have_title: bool) -
     layouts = [try_delimiter(lines, each, may_have_title) for each in candidates]
     best = max(layouts, key=lambda layout: (layout.fit, -layout.title_lines, layout.header_splits))
     if not best.fit:
-        return Layout(",")
+        return single_column(filled_lines)
     for other in layouts:
         if other is not best and other.fit and other.title_lines == best.title_lines and other.fit >= best.fit * 0.8:
             best.notes.append(
@@ -53,6 +53,19 @@ def find_layout(lines: list[str], delimiter: str | None, may_have_title: bool) -
                 "If that is wrong, pass `delimiter`."
             )
     return best
+
+
+def single_column(lines: list[str]) -> Layout:
+    """The layout of a file whose first line has no delimiter. A row with a bare comma will be refused."""
+    layout = Layout(",")
+    for delimiter in DELIMITERS:
+        split_lines = [line for line in lines[1:] if count_splits(line, delimiter)]
+        if 2 * len(split_lines) >= len(lines):
+            layout.notes.append(
+                f"The file was read as one column, though its rows have {delimiter!r}. "
+                "If its first line is a title, pass `header_line`."
+            )
+    return layout
 
 
 def is_list_of_numbers(lines: list[str]) -> bool:
@@ -109,10 +122,12 @@ def count_title_lines(lines: list[str], rows: dict[int, list[str]], delimiter: s
     if widths[table_width] < 2 or 2 * widths[table_width] <= len(below):
         return 0
 
-    # Otherwise the first line is a header that lacks a name, and the rows that outgrow it must be refused.
+    # The first line could also be a header that lacks names, or that of a single column with cells such as "a;b".
     is_set_apart = header_index - 1 not in rows
-    is_prose = all(not count_splits(lines[index], delimiter) or row[0].startswith("#") for index, row in above.items())
-    if is_set_apart or is_prose:
+    is_comment = all(row[0].startswith("#") for row in above.values())
+    is_prose = not any(count_splits(lines[index], delimiter) for index in above)
+    heads_numbers = any(is_number(cell.strip()) for row in below[1:] for cell in row)
+    if is_set_apart or is_comment or (is_prose and heads_numbers):
         return header_index
     return 0
 

@@ -10,7 +10,7 @@ from query import Query
 
 SAMPLE_ROWS = 200
 # A number that SQLite reads by itself.
-PLAIN = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE](-[0-9]{1,3}|\+?[0-9]{1,2}))?")
+PLAIN = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE](-[0-9]{1,3}|\+?[0-9]{1,2}))?")
 # A plain number whose point could also separate thousands.
 GROUPED_BY_POINT = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
 INTEGER = re.compile(r"[-+]?[0-9]+")

@@ -15,6 +15,7 @@ TOKEN = re.compile(
 TEXT_FUNCTIONS = {"replace", "substr", "substring", "trim", "ltrim", "rtrim", "instr", "length"}
 NUMBER_FUNCTIONS = {"sum", "avg", "total", "round", "abs", "cast"}
 CHOOSING_FUNCTIONS = {"min", "max", "coalesce", "ifnull", "nullif"}
+MAKES_FRACTION = re.compile(r"\d\.|\.\d|\b(real|float|double|avg|total|julianday)\b", re.IGNORECASE)
 OPERATORS = {"+", "-", "*", "/", "%"}
 
 
@@ -53,6 +54,10 @@ class Query:
         """
         functions = {self._function_at(position) for position in self._positions.get(name.lower(), [])}
         return self.computes_with(name) or bool(functions & CHOOSING_FUNCTIONS)
+
+    def may_divide_integers(self) -> bool:
+        """Whether the query divides, with nothing in it that makes a fraction."""
+        return "/" in self.tokens and not MAKES_FRACTION.search(self.sql)
 
     def quoting_notes(self, column_names: list[str]) -> list[str]:
         """Notes on names that SQLite reads as text or as numbers, with no error."""
