@@ -57,6 +57,14 @@ def encode(value: Any, *, canonical: bool = False, max_depth: int = limits.VALUE
     return text
 
 
+def estimate_tokens(value: object) -> int:
+    """Estimate the tokens in a value's compact JSON. Four ASCII characters make one, and so does any other one."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    ascii_characters = len(text.encode("ascii", "ignore"))
+    other_characters = len(text) - ascii_characters
+    return math.ceil(ascii_characters / 4) + other_characters
+
+
 def _check_depth(value: Any, max_depth: int) -> None:
     for depth, level in enumerate(_levels(value)):
         if depth == max_depth and any(isinstance(item, dict | list) for item in level):

@@ -9,22 +9,27 @@ from datetime import date
 from skillrack.cli.output import print_stderr
 from skillrack.cli.terminal import ask_choice, ask_value
 from skillrack.schema.faults import describe
+from skillrack.search import texts
 from skillrack.search.ask.decide import Decision, decide
 from skillrack.search.ask.model import Model
 from skillrack.search.ask.parameter import Parameter
 from skillrack.search.ask.rules import leftover_values, parameters_of
+from skillrack.search.history import History
+from skillrack.skills.names import title_key
 from skillrack.skills.skill import Skill
 
 _MAX_SKILLS_OFFERED = 3
 _MAX_VALUES_SHOWN = 5
 
 
-async def ask_which_skill(message: str, candidates: list[Skill], model: Model | None) -> Decision | None:
+async def ask_which_skill(
+    message: str, candidates: list[Skill], model: Model | None, turns: History
+) -> Decision | None:
     """Let the user pick one of the best candidates, and take its arguments from the message. None if they pick none."""
     skill = await _pick(candidates[:_MAX_SKILLS_OFFERED])
     if not skill:
         return None
-    decision = await decide(message, offered=[skill], clear=skill, model=model)
+    decision = await decide(message, offered=[skill], clear=skill, model=model, turns=turns)
     if decision.skill:
         return decision
     # The model turned the skill down. The user's choice stands, and rules take the arguments.
@@ -32,17 +37,18 @@ async def ask_which_skill(message: str, candidates: list[Skill], model: Model | 
 
 
 async def _pick(skills: list[Skill]) -> Skill | None:
-    """Show a numbered list. The user may answer with a number or a name."""
+    """Show a numbered list. The user may answer with a number, a name or a title."""
     if not skills:
         return None
     print_stderr("Which do you mean?")
     for number, skill in enumerate(skills, start=1):
-        print_stderr(f"  {number}. {skill.name}  {skill.headline}")
+        print_stderr(f"  {number}. {texts.name_and_title(skill)}  {skill.headline}")
     answer = await ask_choice("Its number, or Enter for none: ")
     for number, skill in enumerate(skills, start=1):
         if answer in (str(number), skill.name.casefold()):
             return skill
-    return None
+    titled = [skill for skill in skills if skill.manifest.title and title_key(skill.manifest.title) == answer]
+    return titled[0] if len(titled) == 1 else None
 
 
 async def ask_for_doubtful_arguments(message: str, skill: Skill, decision: Decision) -> dict[str, str]:
@@ -56,7 +62,7 @@ async def ask_for_doubtful_arguments(message: str, skill: Skill, decision: Decis
         unfilled = [parameter for parameter in unfilled if parameter.name in decision.doubts]
         reason = f"The model gave no usable {' or '.join(decision.doubts)}"
     else:
-        unused_values = leftover_values(skill.parameters, message, date.today())
+        unused_values = leftover_values(skill.parameters, message, date.today(), texts.purpose(skill))
         if not unused_values:
             return {}
         reason = f"It is not clear where {', '.join(unused_values[:_MAX_VALUES_SHOWN])} belongs in {skill.name}"

@@ -29,7 +29,7 @@ from skillrack.search.labels import Label, query_key, read_labels
 @click.option("--baseline", metavar="FILE", help="Exit with 1 if a case that passed there fails now.")
 @click.option("--save", metavar="FILE", help="Write a baseline, unless there is a regression.")
 @click.option("--trace", is_flag=True, help="Show every stage of every case.")
-@click.option("--no-model", is_flag=True, help="Extract arguments by rules, though the config names a model.")
+@click.option("--no-model", is_flag=True, help="Use the search and rules alone, though the config names a model.")
 @click.option("--without-feedback", is_flag=True, help="Rank without the accepted examples.")
 @json_option
 @config_options()
@@ -44,7 +44,7 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """Score routing on the JSON Lines cases in FILE, by default the accepted feedback. No skill runs."""
-    from skillrack.search.scoring import regressions, summary
+    from skillrack.search.summary import regressions, summary
 
     catalog = load_catalog(source)
     file = file or _feedback_file(catalog.config)

@@ -20,6 +20,8 @@ class _BaselineCase(Model):
     """The skills of which any one is the right answer to the query."""
     checks: dict[str, bool]
     """Whether it passed each check, such as "hit@1"."""
+    history: str = ""
+    """A hash of the turns before the query, if there were any."""
 
 
 def read_baseline(file: str) -> list[dict[str, Any]]:
@@ -59,4 +61,4 @@ def _parse(file: str) -> list[dict[str, Any]] | None:
 
 
 def _baseline_fields(case: dict[str, Any]) -> dict[str, Any]:
-    return {key: case[key] for key in _BaselineCase.model_fields}
+    return {key: case[key] for key in _BaselineCase.model_fields if key in case}

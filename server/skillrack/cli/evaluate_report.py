@@ -8,6 +8,7 @@ first) and "extraction" (the right arguments were taken from it). The report is 
 - each check's own name: that share, or None if it applies to no case.
 - arguments: how many arguments were `right`, `missed` and `wrong`.
 - confusions: each skill that wrongly came first (`got`), in place of which (`expected`), and how often (`count`).
+- tokens: what a language model used (`prompt`, `completion`, and whether `estimated`), by stage and in `total`.
 - regressions: the `line` of each case that has `lost` checks, which it passed in the baseline (an earlier, saved run).
 - removed: how many of the baseline's requests are no longer among the cases.
 """
@@ -24,6 +25,7 @@ Case = dict[str, Any]
 - trace: a `Stage` for each step that it went through, such as search and ranking.
 - failed_at: the name of the first stage that failed, or None.
 - is_example: whether the search knows this very request as an example of an expected skill.
+- trouble: only if a language model should have routed it. It says why the search stood in.
 - extraction: only if arguments were taken. Its `trouble` says why the language model's answer was not used, or is None.
 """
 Stage = dict[str, Any]
@@ -44,6 +46,7 @@ def print_report(report: Report, *, trace: bool) -> None:
         _print_confusions(report["confusions"])
     print_text()
     _print_scores(report)
+    _print_tokens(report)
     _print_caveats(report["cases"])
     _print_changes_since_baseline(report)
 
@@ -85,11 +88,20 @@ def _print_scores(report: Report) -> None:
         print_text(f"arguments: {arguments['right']} right, {arguments['missed']} missed, {arguments['wrong']} wrong")
 
 
+def _print_tokens(report: Report) -> None:
+    from skillrack.search.ask.usage import Usage
+
+    for stage, counts in report["tokens"].items():
+        used = Usage(**counts)
+        mean = (used.prompt + used.completion) / len(report["cases"])
+        print_text(f"tokens, {stage}: {used} ({mean:,.0f} a case)")
+
+
 def _print_caveats(cases: list[Case]) -> None:
     """Print what makes the scores mean less than they seem to."""
     model_failures = []
     for case in cases:
-        failure = case.get("extraction", {}).get("trouble")
+        failure = case.get("trouble") or case.get("extraction", {}).get("trouble")
         if failure:
             model_failures.append(failure)
     if model_failures:

@@ -65,13 +65,13 @@ def _check_flags(action: str | None, *, is_all: bool, is_none: bool) -> None:
 
 
 def _read_searches(catalog: Catalog, *, with_judged: bool) -> list[Search]:
-    """Read the searches that wait to be judged. One that led to a skill which is gone is left out."""
+    """Read the searches that wait to be judged. One that led to a skill which is gone or hidden is left out."""
     from skillrack.search.feedback import pending, searches
 
     kept = []
     with read_log(catalog.config) as log:
         for search in pending(catalog.config, searches(log), with_judged=with_judged):
-            if not search["skill"] or search["skill"] in catalog.skills:
+            if not search["skill"] or search["skill"] in catalog.visible:
                 kept.append(search)
     return kept
 
@@ -98,7 +98,11 @@ def _corrected_label(words: tuple[str, ...], searches: list[Search], catalog: Ca
     has_skills_or_none = bool(skill_names) != is_none  # One or the other, but not both.
     if not words or not has_skills_or_none:
         raise click.UsageError("Write: correct ID SKILL, or correct ID --none.")
-    expected = tuple(skill_named(name, catalog).name for name in skill_names)
+    skills = [skill_named(name, catalog) for name in skill_names]
+    for skill in skills:
+        if skill.is_hidden:
+            raise click.ClickException(f'No search finds "{skill.name}", since it has disable-model-invocation.')
+    expected = tuple(skill.name for skill in skills)
     search = _search_with_id(words[0], searches)
     return Label(search["query"], expected)
 

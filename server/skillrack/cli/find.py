@@ -15,6 +15,7 @@ from skillrack.cli.output import print_json, print_table, print_text
 from skillrack.cli.stderr_log import logging_to_stderr
 from skillrack.config.source import ConfigSource
 from skillrack.problems import printable
+from skillrack.search.texts import name_and_title
 
 if TYPE_CHECKING:
     from skillrack.search.find_skills import Found
@@ -69,7 +70,8 @@ def _print_result(found: "Found", *, has_category: bool) -> None:
     if found.ranking:
         shown_hits = found.ranking.hits[: len(result["skills"])]
         for rank, hit in enumerate(shown_hits, start=1):
-            print_text(f"{rank}. {hit.skill.name}  {hit.skill.headline}\n   score {hit.score:.2f}: {hit.reasons()}")
+            print_text(f"{rank}. {name_and_title(hit.skill)}  {hit.skill.headline}")
+            print_text(f"   score {hit.score:.2f}: {hit.reasons()}")
         print_text(result.get("ask") or "Confident.")  # An unsure search has a question to `ask` the user.
     elif result["skills"]:
         _print_skills(result)

@@ -187,6 +187,8 @@ class Endpoint(Model):
     """The source of its API key."""
     timeout: float = Field(60, gt=0, le=3600)
     """Seconds to wait for a reply."""
+    routing: Annotated[Literal["search", "staged"], _AnyCase] = "search"
+    """Whether the model chooses among the search's best five, or first shortlists from every skill's name."""
 
 
 class Dependencies(Model):

@@ -95,17 +95,17 @@ def searches(log: LogReader, since: float | None = None) -> list[Search]:
 def _parse_search(started_at: float, arguments_json: str | None, result_json: str | None) -> Search | None:
     """Read a logged call of `find_skills`. Return None unless it had a request in words."""
     arguments = json.loads(arguments_json or "{}")
-    results = []
+    cards = []
     if result_json:
-        results = [card["name"] for card in json.loads(result_json)["skills"]]
+        cards = json.loads(result_json)["skills"]
     if not isinstance(arguments, dict) or not arguments.get("query"):
         return None
     query = arguments["query"].strip()
     if not query:
         return None
-    if results and query == results[0]:
+    if cards and query in (cards[0]["name"], cards[0].get("title")):
         return None  # Looking a skill up by its name says nothing of how people ask for it.
-    return Search(query, started_at, results)
+    return Search(query, started_at, results=[card["name"] for card in cards])
 
 
 def accepted(config: Config) -> list[Label]:

@@ -10,9 +10,11 @@ from typing import Any
 
 from skillrack.catalog.catalog import Catalog
 from skillrack.policy.principal import Principal
-from skillrack.problems import Problem, did_you_mean
+from skillrack.problems import Problem, closest_names, did_you_mean, show_value
 from skillrack.search.index import Index
 from skillrack.search.ranking import Ranking
+from skillrack.search.terms import terms
+from skillrack.skills.names import title_key
 from skillrack.skills.skill import Skill
 
 DEFAULT_LIMIT = 5
@@ -20,6 +22,8 @@ _UNCATEGORIZED = "uncategorized"
 _MAX_NAMES = 200
 _MAX_PROBLEMS = 200
 _MAX_EXAMPLES = 5
+_MAX_NEAR_CATEGORIES = 3
+_WORD_START_CHARS = 4
 
 
 @dataclass(frozen=True)
@@ -44,10 +48,11 @@ async def find_skills(
 ) -> Found:
     """Browse or search the skills that the principal may use. `problems` are those of skills that failed to load."""
     category = category.strip()
-    problems = [problem for problem in problems if principal.knows_name(problem.skill)]
+    hidden_names = catalog.skills.keys() - catalog.visible.keys() if problems else set()
+    problems = [each for each in problems if principal.knows_name(each.skill) and each.skill not in hidden_names]
 
     def is_wanted(skill: Skill) -> bool:
-        return principal.may_use(skill) and _is_in_category(skill, category)
+        return principal.may_find(skill) and _is_in_category(skill, category)
 
     if not query.strip():
         wanted = [skill for skill in catalog.skills.values() if is_wanted(skill)]
@@ -64,7 +69,10 @@ async def find_skills(
 
     data = _search_result(skills, ranking)
     if not skills:
-        data["categories"] = _count_by_category(principal.usable(catalog))
+        usable = principal.usable(catalog)
+        data["categories"] = _count_by_category(usable)
+        if category and not any(_is_in_category(skill, category) for skill in usable):
+            data["ask"] = f"{_no_such_category(category, usable)} Search again with another category, or with none."
     related = _related_problems(problems, query, skills)
     if related:
         data["problems"] = _problems_json(related)
@@ -72,11 +80,32 @@ async def find_skills(
 
 
 def _is_in_category(skill: Skill, category: str) -> bool:
-    """Return whether a skill is in a category, in any letter case. Every skill is in the empty one."""
+    """Return whether a skill is in a category, in any letter case or width. Every skill is in the empty one."""
     if not category:
         return True
     own_category = skill.category or _UNCATEGORIZED
-    return own_category.casefold() == category.casefold()
+    return title_key(own_category) == title_key(category)
+
+
+def _no_such_category(category: str, usable: list[Skill]) -> str:
+    """Say that a category is unknown, and name those that are spelt like it or share a word with it."""
+    known = sorted({skill.category or _UNCATEGORIZED for skill in usable})
+    wanted_words = _words(category)
+    near = closest_names(category, known, count=_MAX_NEAR_CATEGORIES)
+    for name in known:
+        if name not in near and not wanted_words.isdisjoint(_words(name)):
+            near.append(name)
+
+    opening = f"There is no such category as {show_value(category)}."
+    if not near:
+        return f"{opening} {did_you_mean(category, known)}"
+    choices = " or ".join(f'"{name}"' for name in near[:_MAX_NEAR_CATEGORIES])
+    return f"{opening} Did you mean {choices}?"
+
+
+def _words(category: str) -> set[str]:
+    """Return a category's words, cut short so that "orders" meets "order_tracking"."""
+    return {term[:_WORD_START_CHARS] for term in terms(category) if len(term) > 1}
 
 
 def _card(skill: Skill) -> dict[str, Any]:
@@ -128,7 +157,7 @@ def _browse(wanted: list[Skill], *, usable: list[Skill], category: str, limit: i
         if uncategorized:
             advice += f' Those in no category are under "{_UNCATEGORIZED}".'
     elif not wanted:
-        advice = f"There is no such category. {did_you_mean(category, categories)}"
+        advice = _no_such_category(category, usable)
     else:
         advice = "Give a skill's name as the query for its parameters."
         if len(shown) < len(wanted):

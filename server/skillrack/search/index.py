@@ -4,10 +4,9 @@ The index is built at the first search. Each search first brings it up to date w
 feedback file, which holds past requests that the operator has accepted as examples of a skill.
 """
 
-import heapq
 import logging
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -18,6 +17,7 @@ from skillrack import limits
 from skillrack.catalog.catalog import Catalog
 from skillrack.config.source import Config
 from skillrack.problems import ProblemError, printable
+from skillrack.search import order
 from skillrack.search.labels import read_labels
 from skillrack.search.ranking import Hit, Ranking
 from skillrack.search.terms import CJK
@@ -34,8 +34,6 @@ logger = logging.getLogger(__name__)
 Filter = Callable[[Skill], bool]
 
 _MIN_HITS = 3  # However few are asked for, the runners-up are needed to judge the first.
-_SCORE_DIGITS = 6  # Scores that agree this far are tied.
-_SCORE_TOLERANCE = 1e-6  # The most by which tied scores can differ.
 _WAIT_AFTER_EDIT_SECONDS = 0.25
 
 
@@ -56,7 +54,7 @@ class Index:
         self._vectors: VectorBuilder | None = None
 
     async def search(self, catalog: Catalog, query: str, is_wanted: Filter | None, limit: int) -> Ranking:
-        """Rank the skills that `is_wanted` accepts, or all of them if it is None."""
+        """Rank the skills that `is_wanted` accepts, or all of them if it is None. Hidden skills are not indexed."""
         return await anyio.to_thread.run_sync(self._search, catalog, query, is_wanted, limit, limiter=self._one_thread)
 
     async def prepare(self, catalog: Catalog) -> None:
@@ -71,6 +69,14 @@ class Index:
         if not self._vectors:  # Semantic search is off, or was turned off during the wait.
             return None
         return self._vectors.failure
+
+    def learned_for(self, skill: Skill, catalog: Catalog) -> list[str]:
+        """Return the accepted requests that name a skill, or its title."""
+        requests = self.learned.get(skill.name, [])
+        title = skill.manifest.title
+        if title in self.learned and catalog.titled(title) == [skill]:
+            return [*self.learned[title], *requests]
+        return requests
 
     def close(self) -> None:
         """Stop building vectors."""
@@ -100,15 +106,10 @@ class Index:
             scores = blended.scores
             similarities = blended.similarities
 
-        ranked = _best(scores, _wanted(scores, is_wanted), count=max(limit, _MIN_HITS))
-        named = catalog.skills.get(text)
-        if named and (is_wanted is None or is_wanted(named)):
-            others = [skill for skill in ranked if skill is not named]
-            ranked = [named, *others]
+        named = _named_skill(catalog, text, is_wanted)
 
-        hits = []
-        for skill in ranked:
-            hit = Hit(
+        def hit_for(skill: Skill) -> Hit:
+            return Hit(
                 skill,
                 score=scores.get(skill, 0.0),
                 words=self._keywords.word_matches(query, skill),
@@ -117,8 +118,19 @@ class Index:
                 is_named=skill is named,
                 name_share=self._keywords.name_share(query, skill),
             )
-            hits.append(hit)
-        return Ranking(hits, is_semantic=blended is not None, compared=len(similarities))
+
+        count = max(limit, _MIN_HITS)
+        candidates = _wanted(scores, is_wanted)
+        hits = [hit_for(skill) for skill in order.best(scores, candidates, count)]
+        ranking = Ranking(hits, is_semantic=blended is not None, compared=len(similarities))
+
+        leaders = []
+        if named:
+            leaders = [hit_for(named)]
+        elif hits:
+            contenders = order.preferred(ranking, scores, candidates)
+            leaders = order.good_matches(map(hit_for, contenders), best=hits[0], count=count)
+        return order.with_leaders(ranking, leaders)
 
     def _blend_in_meaning(
         self, catalog: Catalog, text: str, keyword_scores: dict[Skill, float], is_wanted: Filter | None
@@ -131,7 +143,7 @@ class Index:
             return None
         if not space.embedder.reads_chinese and not _is_mostly_latin(text):
             return None  # An English model makes noise of Chinese.
-        candidates = _wanted(catalog.skills.values(), is_wanted)
+        candidates = _wanted(catalog.visible.values(), is_wanted)
         if not space.covers_most_of(candidates):
             return None
         return space.blend(text, keyword_scores, candidates)
@@ -142,7 +154,7 @@ class Index:
             return False
         if self._learns:
             self._learn(catalog.config.feedback_file)
-        examples = {skill: self._examples_of(name, skill) for name, skill in catalog.skills.items()}
+        examples = {skill: self._examples_of(skill, catalog) for skill in catalog.visible.values()}
         self._keywords.update(examples)
         self._update_vectors(catalog.config, examples)
         self._indexed_catalog = catalog
@@ -175,13 +187,15 @@ class Index:
             return
         self.learned = {}
         for label in labels:
+            if label.history:  # A follow-up says nothing of the skill in itself.
+                continue
             for name in label.expected:
                 self.learned.setdefault(name, []).append(label.query)
 
-    def _examples_of(self, name: str, skill: Skill) -> tuple[str, ...]:
+    def _examples_of(self, skill: Skill, catalog: Catalog) -> tuple[str, ...]:
         """Return the first of the examples that the author wrote, and the newest of those that were learned."""
         written = skill.manifest.examples[: limits.EXAMPLES]
-        learned = self.learned.get(name, [])[-limits.EXAMPLES :]
+        learned = self.learned_for(skill, catalog)[-limits.EXAMPLES :]
         return tuple(printable(text[: limits.QUERY_CHARS]) for text in (*written, *learned))
 
 
@@ -191,17 +205,11 @@ def _wanted(skills: Iterable[Skill], is_wanted: Filter | None) -> list[Skill]:
     return [skill for skill in skills if is_wanted(skill)]
 
 
-def _best(scores: Mapping[Skill, float], candidates: list[Skill], count: int) -> list[Skill]:
-    """Return the candidates with the highest scores. Ties go by priority, and then by name."""
-
-    def sort_key(skill: Skill) -> tuple[float, float, str]:
-        return -round(scores[skill], _SCORE_DIGITS), -skill.manifest.priority, skill.name
-
-    # The bare scores narrow the field first, since making a sort key for each of thousands of skills is slow.
-    top_scores = heapq.nlargest(count, [scores[skill] for skill in candidates])
-    threshold = min(top_scores, default=0) - _SCORE_TOLERANCE
-    contenders = [skill for skill in candidates if scores[skill] >= threshold]
-    return heapq.nsmallest(count, contenders, key=sort_key)
+def _named_skill(catalog: Catalog, text: str, is_wanted: Filter | None) -> Skill | None:
+    """Return the wanted skill whose name is this text, or the only one whose title is."""
+    skills = [catalog.skills[text]] if text in catalog.skills else catalog.titled(text)
+    wanted = [skill for skill in _wanted(skills, is_wanted) if not skill.is_hidden]
+    return wanted[0] if len(wanted) == 1 else None
 
 
 def _is_mostly_latin(text: str) -> bool:

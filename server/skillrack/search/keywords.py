@@ -139,11 +139,13 @@ class KeywordIndex:
         return sum(matched) / sum(significant)
 
     def name_share(self, query: Query, skill: Skill) -> float:
-        """Return the share of the significant words in the skill's name that the query has."""
-        name_keys = {key for key in self._stems.count(skill.name) if self._is_significant(key)}
-        if not name_keys:
-            return 0.0
-        return len(name_keys & query.weights.keys()) / len(name_keys)
+        """Return the share of the significant words in the skill's name, or in its title, that the query has."""
+        share = 0.0
+        for name in (texts.written_name(skill), skill.manifest.title or ""):
+            name_keys = {key for key in self._stems.count(name) if self._is_significant(key)}
+            if name_keys:
+                share = max(share, len(name_keys & query.weights.keys()) / len(name_keys))
+        return share
 
     def _add(self, skill: Skill, examples: Sequence[str]) -> None:
         self._indexed[skill] = examples

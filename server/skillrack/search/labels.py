@@ -13,6 +13,7 @@ from skillrack import jsontext, limits
 from skillrack.files import replace_text
 from skillrack.models import Model
 from skillrack.problems import BadValue, Problem, ProblemError, closest_names, lookalike_hint, read_text
+from skillrack.search.history import History, parse_history
 
 _MISSPELLING_CUTOFF = 0.75  # How alike, from 0 to 1, an unknown key must be to a missing one to count as misspelt.
 _EXAMPLE = '{"query": "Has A-1001 been paid?", "expected": ["order_status"]}'
@@ -24,11 +25,13 @@ class Label:
 
     query: str
     expected: tuple[str, ...]
-    """The names of skills, of which any one is right. With none, no skill should fire."""
+    """The names or titles of skills, of which any one is right. With none, no skill should fire."""
     arguments: dict[str, Any] | None = None
     """What should be taken from the request for the skill, if that is to be checked."""
     line: int = 0
     """Its line number, or 0 if it was not read from a file."""
+    history: History = ()
+    """The conversation before the request."""
 
 
 def _as_list(expected: object) -> object:
@@ -47,6 +50,7 @@ class _Line(Model):
     query: str
     expected: Annotated[tuple[str, ...], BeforeValidator(_as_list)]
     arguments: dict[str, Any] | None = None
+    history: Any = None
 
 
 def query_key(query: str) -> str:
@@ -75,7 +79,7 @@ def add_labels(file: str, labels: list[Label]) -> None:
 
 def _lines_not_replaced(file: str, new_labels: list[Label]) -> list[str]:
     new_keys = {query_key(label.query) for label in new_labels}
-    replaced = {old.line for old in read_labels(file) if query_key(old.query) in new_keys}
+    replaced = {old.line for old in read_labels(file) if not old.history and query_key(old.query) in new_keys}
     kept = []
     for number, text in enumerate(_read_lines(file), start=1):
         if number not in replaced:
@@ -92,6 +96,7 @@ def _parse_label(text: str, file: str, number: int) -> Label:
         data = jsontext.decode(text.strip())
         jsontext.encode(data)  # Refuses what could be read but not written, such as half of a surrogate pair.
         line = _check_line(data)
+        history = () if line.history is None else parse_history(line.history)
     except ValueError as error:
         reason = getattr(error, "msg", error)
         hint = lookalike_hint(text, line=1) or f" Each line is one object, such as {_EXAMPLE}."
@@ -99,7 +104,7 @@ def _parse_label(text: str, file: str, number: int) -> Label:
     except BadValue as bad:
         raise ProblemError(Problem(file, number, bad.reason)) from None
     expected = tuple(name.strip() for name in line.expected)
-    return Label(line.query, expected, line.arguments, line=number)
+    return Label(line.query, expected, line.arguments, line=number, history=history)
 
 
 def _check_line(data: Any) -> _Line:

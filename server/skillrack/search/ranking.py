@@ -20,6 +20,9 @@ _NAME_BONUS = 2
 _LARGE_CATALOG = 100
 _SMALL_CATALOG = 8
 
+# Two scores are about equal if the gap between them is under this share of a clear winner's lead.
+_ABOUT_EQUAL = 0.5
+
 _MAX_WORDS_SHOWN = 8
 _MAX_SKILLS_OFFERED = 3
 
@@ -46,9 +49,9 @@ class Hit:
     similarity: float | None = None
     """How alike the request and the skill are in meaning, if they were compared."""
     is_named: bool = False
-    """Whether the request is exactly the skill's name."""
+    """Whether the request is exactly the skill's name or title."""
     name_share: float = 0.0
-    """The share of the significant words in the skill's name that the request has."""
+    """The share of the significant words in the skill's name, or in its title, that the request has."""
 
     @property
     def fits(self) -> bool:
@@ -103,9 +106,13 @@ class Ranking:
     """Whether the scores blend meaning with keywords. They are then in standard deviations above the mean skill."""
     compared: int = _LARGE_CATALOG
     """How many skills were compared by meaning."""
+    verdict_from_history: Verdict | None = None
+    """Set if the first hit is that of an earlier request, which this one follows up. Its score is then that one's."""
 
     @property
     def verdict(self) -> Verdict:
+        if self.verdict_from_history:
+            return self.verdict_from_history
         if not self.hits:
             return "none"
         best = self.hits[0]
@@ -120,15 +127,23 @@ class Ranking:
     @property
     def rivals(self) -> list[Hit]:
         """The best hit, and those too close to it to rule out."""
-        best_score = self.hits[0].score
-        if self.is_semantic:
-            # Among few skills, none can stand many deviations above the rest, so a smaller lead will do.
-            catalog_size = max(self.compared, _SMALL_CATALOG)
-            scale = min(math.log(catalog_size, _LARGE_CATALOG), 1)
-            threshold = best_score - _SEMANTIC_LEAD * scale
-        else:
-            threshold = best_score / _KEYWORD_LEAD
+        threshold = self._score_behind(share_of_lead=1)
         return [hit for hit in self.hits if hit.score > threshold]
+
+    @property
+    def about_equal_score(self) -> float:
+        """The lowest score that is about equal to the best hit's."""
+        return self._score_behind(share_of_lead=_ABOUT_EQUAL)
+
+    def _score_behind(self, share_of_lead: float) -> float:
+        """Return the score that trails the best hit's by this share of a clear winner's lead."""
+        best_score = self.hits[0].score
+        if not self.is_semantic:
+            return best_score / (1 + (_KEYWORD_LEAD - 1) * share_of_lead)
+        # Among few skills, none can stand many deviations above the rest, so a smaller lead will do.
+        catalog_size = max(self.compared, _SMALL_CATALOG)
+        scale = min(math.log(catalog_size, _LARGE_CATALOG), 1)
+        return best_score - _SEMANTIC_LEAD * scale * share_of_lead
 
     @property
     def question(self) -> str | None:

@@ -1,22 +1,25 @@
-"""Scores routing on labelled requests, sums the scores up, and compares them with a baseline. No skill runs.
+"""Scores routing on a labelled request. No skill runs.
 
 This is the work of `skillrack eval`. Routing is finding the skill for a request. A label is a request with the skills
-that should answer it, and perhaps the arguments to take from it. A baseline is the cases of an earlier run.
+that should answer it, and perhaps the arguments to take from it.
 """
 
-from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from skillrack.catalog.catalog import Catalog
-from skillrack.search.ask.decide import decide
+from skillrack.search.ask.decide import Decision, decide
+from skillrack.search.ask.endpoint import Unusable
+from skillrack.search.ask.follow_up import Context, search_in_context
 from skillrack.search.ask.model import Model
 from skillrack.search.ask.rules import parameters_of
+from skillrack.search.ask.staged import MAX_LISTED, route_in_stages
 from skillrack.search.find_skills import DEFAULT_LIMIT
+from skillrack.search.history import history_key
 from skillrack.search.index import Index
 from skillrack.search.labels import Label, query_key
 from skillrack.search.ranking import Ranking
-from skillrack.search.trace import RANKS_TRACED, Step, extraction_step, routing_steps
+from skillrack.search.trace import RANKS_TRACED, Step, catalog_step, extraction_step, search_steps, staged_steps
 from skillrack.skills.skill import Skill
 
 Case = dict[str, Any]
@@ -24,6 +27,8 @@ Case = dict[str, Any]
 
 "rank" is that of the best expected skill, from 1, or None if none was found. "top" is the first few hits. "checks" says
 whether it passed each of the `CHECKS` that bear on it. "trace" has a `Step` for each stage that it reached.
+"tokens" has a `Usage` for each stage that asked a model. Only some cases have these: "history" tells it from cases with
+the same request, and "trouble" says why the search stood in for a model that should have routed.
 """
 
 CHECKS = ("hit@1", "hit@5", "confident", "abstained", "extraction")
@@ -31,68 +36,126 @@ CHECKS = ("hit@1", "hit@5", "confident", "abstained", "extraction")
 where none was expected; the arguments were right."""
 
 
+@dataclass(frozen=True)
+class _Routing:
+    """How a request was routed: by the search, or by a model in stages."""
+
+    ranked: list[Skill]
+    is_confident: bool
+    top: list[dict[str, Any]]
+    steps: list[Step]
+    decision: Decision | None = None
+    """The model's choice of a skill with its arguments, if it routed."""
+
+
 async def score(label: Label, catalog: Catalog, index: Index, model: Model | None) -> Case:
-    """Search for a label's request, take its arguments if the label gives some, and report how each went.
+    """Route a label's request, take its arguments if the label gives some, and report how each went.
 
-    `model` is the language model that takes the arguments. With None, rules drawn from the skill's schema do.
+    `model` is the language model that takes the arguments, and routes too if the config says so. With None, the
+    search routes, and rules drawn from the skill's schema take the arguments.
     """
-    ranking = await index.search(catalog, label.query, is_wanted=None, limit=RANKS_TRACED)
     expected = _expected_skills(label, catalog)
-    rank = _best_rank(ranking, expected)
-    case: Case = {"line": label.line, "query": label.query, "expected": list(label.expected), "rank": rank}
+    is_staged = model is not None and model.routes_in_stages
+    limit = MAX_LISTED if is_staged else RANKS_TRACED
+    context = await search_in_context(label.query, label.history, catalog, index, limit)
+    case: Case = {"line": label.line, "query": label.query, "expected": list(label.expected)}
+    if label.history:
+        case["history"] = history_key(label.history)
 
-    checks = _routing_checks(label, ranking, rank)
-    steps = routing_steps(label, catalog, ranking, rank)
+    routing = _by_search(label, context.ranking, expected)
+    if model and is_staged:
+        try:
+            routing = await _by_stages(label, context, catalog, model, expected)
+        except Unusable as unusable:
+            case["trouble"] = str(unusable)
+    usage = model.take_usage() if model else {}
+    rank = _best_rank(routing.ranked, expected)
+    checks = _routing_checks(label, rank, is_confident=routing.is_confident)
+    steps = _routing_steps(label, expected, catalog, context, routing)
 
     if label.arguments is not None:
         checks["extraction"] = False
-        if expected:
-            # Arguments are taken for an expected skill, so that a routing fault is not counted twice.
-            skill = ranking.hits[rank - 1].skill if rank else expected[0]
-            case["extraction"] = await _compare_arguments(label.query, label.arguments, skill, model)
-            step = extraction_step(case["extraction"])
-            checks["extraction"] = step.ok
-            steps.append(step)
+    if label.arguments is not None and expected:
+        # Arguments are taken for an expected skill, so that a routing fault is not counted twice.
+        skill = routing.ranked[rank - 1] if rank else expected[0]
+        decision = routing.decision
+        if not decision or decision.skill is not skill:
+            decision = await decide(label.query, [skill], clear=skill, model=model, turns=context.turns)
+        case["extraction"] = _compare_arguments(label.arguments, skill, decision)
+        steps.append(extraction_step(case["extraction"]))
+        checks["extraction"] = steps[-1].ok
+    if model:
+        for used in model.take_usage().values():
+            usage["extraction"] = used
 
-    top = []
-    for hit in ranking.hits[:DEFAULT_LIMIT]:
-        top.append({"name": hit.skill.name, **hit.to_json()})
     return {
         **case,
-        "top": top,
-        "confident": ranking.verdict == "clear",
-        "is_example": _is_example(label.query, expected, index),
+        "rank": rank,
+        "top": routing.top,
+        "confident": routing.is_confident,
+        "is_example": _is_example(label.query, expected, catalog, index),
         "checks": checks,
         "failed_at": _first_failed_stage(steps),
         "trace": [asdict(step) for step in steps],
+        "tokens": {stage: asdict(used) for stage, used in usage.items()},
     }
 
 
+def _by_search(label: Label, ranking: Ranking, expected: list[Skill]) -> _Routing:
+    ranked = [hit.skill for hit in ranking.hits]
+    top = [{"name": hit.skill.name, **hit.to_json()} for hit in ranking.hits[:DEFAULT_LIMIT]]
+    steps = search_steps(label, ranking, _best_rank(ranked, expected))
+    return _Routing(ranked, ranking.verdict == "clear", top, steps)
+
+
+async def _by_stages(label: Label, context: Context, catalog: Catalog, model: Model, expected: list[Skill]) -> _Routing:
+    route = await route_in_stages(label.query, context, catalog, model)
+    chosen = route.decision.skill
+    ranked = sorted(route.shortlist, key=lambda skill: skill is not chosen)
+    top = [{"name": skill.name} for skill in ranked]
+    return _Routing(ranked, chosen is not None, top, staged_steps(route, model.usage, expected), route.decision)
+
+
+def _routing_steps(
+    label: Label, expected: list[Skill], catalog: Catalog, context: Context, routing: _Routing
+) -> list[Step]:
+    steps = []
+    if label.expected:
+        steps.append(catalog_step(label, expected, catalog))
+        if not expected:
+            return steps
+    if label.history:
+        steps.append(Step("history", ok=True, detail=context.describe()))
+    return steps + routing.steps
+
+
 def _expected_skills(label: Label, catalog: Catalog) -> list[Skill]:
-    """Return those of a label's expected skills that are loaded."""
+    """Return those of a label's expected skills that a model can find. A title counts if only one skill has it."""
     skills = []
     for name in label.expected:
         skill = catalog.find(name)
-        if skill:
+        titled = catalog.titled(name)
+        if len(titled) == 1:
+            skill = titled[0]
+        if skill and not skill.is_hidden:
             skills.append(skill)
     return skills
 
 
-def _best_rank(ranking: Ranking, expected: list[Skill]) -> int | None:
-    for rank, hit in enumerate(ranking.hits, start=1):
-        if hit.skill in expected:
+def _best_rank(ranked: list[Skill], expected: list[Skill]) -> int | None:
+    for rank, skill in enumerate(ranked, start=1):
+        if skill in expected:
             return rank
     return None
 
 
-def _routing_checks(label: Label, ranking: Ranking, rank: int | None) -> dict[str, bool]:
-    is_clear = ranking.verdict == "clear"
+def _routing_checks(label: Label, rank: int | None, *, is_confident: bool) -> dict[str, bool]:
     if not label.expected:
-        return {"abstained": not is_clear}
+        return {"abstained": not is_confident}
     return {
         "hit@1": rank == 1,
         "hit@5": rank is not None and rank <= DEFAULT_LIMIT,
-        "confident": rank == 1 and is_clear,
+        "confident": rank == 1 and is_confident,
     }
 
 
@@ -103,23 +166,22 @@ def _first_failed_stage(steps: list[Step]) -> str | None:
     return None
 
 
-def _is_example(query: str, expected: list[Skill], index: Index) -> bool:
+def _is_example(query: str, expected: list[Skill], catalog: Catalog, index: Index) -> bool:
     """Return whether the index has this very request as an example of an expected skill, which makes it easy."""
     key = query_key(query)
     for skill in expected:
-        for example in (*skill.manifest.examples, *index.learned.get(skill.name, ())):
+        for example in (*skill.manifest.examples, *index.learned_for(skill, catalog)):
             if query_key(example) == key:
                 return True
     return False
 
 
-async def _compare_arguments(query: str, labelled: dict[str, Any], skill: Skill, model: Model | None) -> dict[str, Any]:
-    """Take a skill's arguments from a request, and name those that are right, missed or wrong.
+def _compare_arguments(labelled: dict[str, Any], skill: Skill, decision: Decision) -> dict[str, Any]:
+    """Name the arguments of a decision that are right, missed or wrong.
 
     Leaving a default out counts the same as giving it. In the result, "by" is "model" or "rules", and "trouble" says
     why the model's answer was not used, if it was not.
     """
-    decision = await decide(query, offered=[skill], clear=skill, model=model)
     defaults = {}
     for parameter in parameters_of(skill.parameters):
         if "default" in parameter.node:
@@ -144,78 +206,3 @@ async def _compare_arguments(query: str, labelled: dict[str, Any], skill: Skill,
         "missed": missed,
         "wrong": wrong,
     }
-
-
-def summary(cases: list[Case]) -> dict[str, Any]:
-    """Sum cases up: how often each check passed, how arguments fared, and which skills were confused.
-
-    A check's rate is None where no case bears on it.
-    """
-    rates: dict[str, float | None] = dict.fromkeys(CHECKS)
-    counts = {}
-    for check in CHECKS:
-        outcomes = [case["checks"][check] for case in cases if check in case["checks"]]
-        passed = sum(outcomes)
-        counts[check] = {"passed": passed, "of": len(outcomes)}
-        if outcomes:
-            rates[check] = round(passed / len(outcomes), 4)
-    return {**rates, "counts": counts, "arguments": _count_arguments(cases), "confusions": _confusions(cases)}
-
-
-def _count_arguments(cases: list[Case]) -> dict[str, int]:
-    counts = {"right": 0, "missed": 0, "wrong": 0}
-    for case in cases:
-        if "extraction" in case:
-            for outcome in counts:
-                counts[outcome] += len(case["extraction"][outcome])
-    return counts
-
-
-def _confusions(cases: list[Case]) -> list[dict[str, Any]]:
-    """List which skill wrongly came first in place of which, with the most frequent pair first."""
-    pairs: Counter[tuple[str, str]] = Counter()
-    for case in cases:
-        checks = case["checks"]
-        is_right = checks.get("hit@1") or checks.get("abstained")
-        if case["top"] and not is_right:
-            expected = " or ".join(case["expected"])
-            pairs[expected, case["top"][0]["name"]] += 1
-
-    confusions = []
-    for (expected, got), count in pairs.most_common():
-        confusions.append({"expected": expected or None, "got": got, "count": count})
-    return confusions
-
-
-def regressions(cases: list[Case], baseline: list[Case]) -> list[dict[str, Any]] | None:
-    """List the cases that fail a check which they passed in the baseline. Return None if no case is in both.
-
-    They are compared one by one, since a gain elsewhere does not help whoever made this request.
-    """
-    old_by_label = {_label_key(case): case["checks"] for case in baseline}
-    old_by_query = {query: checks for (query, _), checks in old_by_label.items()}
-
-    found = []
-    has_shared_case = False
-    for case in cases:
-        old_checks = old_by_label.get(_label_key(case))
-        if old_checks is None:  # Its skill may have been renamed.
-            old_checks = old_by_query.get(query_key(case["query"]))
-        if old_checks is None:
-            continue
-        has_shared_case = True
-        lost = _lost_checks(old_checks, case["checks"])
-        if lost:
-            found.append({"line": case["line"], "query": case["query"], "lost": lost})
-
-    if not has_shared_case:
-        return None
-    return found
-
-
-def _label_key(case: Case) -> tuple[str, frozenset[str]]:
-    return query_key(case["query"]), frozenset(case["expected"])
-
-
-def _lost_checks(old: dict[str, bool], new: dict[str, bool]) -> list[str]:
-    return [check for check, passes in new.items() if old.get(check) and not passes]

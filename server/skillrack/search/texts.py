@@ -11,10 +11,22 @@ _MAX_CHARS = 20_000
 _BEHAVIOUR_TAGS = ("read_only", "idempotent")  # Left out: they say how a skill behaves, not what it is about.
 
 
+def written_name(skill: Skill) -> str:
+    """Return the name that its author gave a skill. One that was made from it, such as skill-1a2b3c, says nothing."""
+    return skill.own_name or skill.name
+
+
+def name_and_title(skill: Skill) -> str:
+    """Return a skill's name for a list, with its title if the name was made up."""
+    if skill.own_name:
+        return f"{skill.name} ({skill.manifest.title or skill.own_name})"
+    return skill.name
+
+
 def purpose(skill: Skill) -> str:
     """Return the skill's name in words, followed by its title, description and `use_when`."""
     manifest = skill.manifest
-    name = " ".join(name_words(skill.name))
+    name = " ".join(name_words(written_name(skill)))
     parts = [part for part in (manifest.title, manifest.description, manifest.use_when) if part]
     return f"{name}: {' '.join(parts)}"[:_MAX_CHARS]
 

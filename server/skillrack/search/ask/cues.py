@@ -12,7 +12,7 @@ _LOOK_BACK_CHARS = 60
 # A word of negation shortly before, in the same clause: "all except paid", "non-paid", 不要已付款的.
 _NEGATION_BEFORE = re.compile(
     r"(\b(not|no|without|except|exclud\w+|never|than|instead of)|n['’]t)\b[^,;.]{0,24}$"
-    r"|\b(non|un)-$|[不别別非除没沒未][^,;.。]{0,4}$"
+    r"|\b(non|un)-$|([不没沒]|(?<![特分类類级級性识識])[别別]|非(?!常)|(?<![删刪])除|未(?![来來]))[^,;.。]{0,4}$"
 )
 # "paid ones excluded", 已付款以外.
 _NEGATION_AFTER = re.compile(r"[^,;.。]{0,3}(以外|之外|除外)|( \w+)? (excluded|aside)")
@@ -38,14 +38,25 @@ def side_of(text: str, mention: Mention) -> Side | None:
 
 
 def is_beside_name(text: str, mention: Mention, parameter: Parameter) -> bool:
-    """Return whether a mention stands next to a parameter's name, as in "height of 10" or "10 height"."""
+    """Return whether a mention stands next to a parameter's name, on either side."""
+    return follows_name(text, mention, parameter) or precedes_name(text, mention, parameter)
+
+
+def follows_name(text: str, mention: Mention, parameter: Parameter) -> bool:
+    """Return whether a mention comes right after a parameter's name, as in "height of 10" or "x=10"."""
+    link = "(of|is|to|at|[为為是=:])?"
     if len(parameter.name) == 1:  # In "a 5", the letter is an article.
+        link = "[=:]"
+    pattern = rf"{parameter.name_pattern} ?{link} ?[$¥€£]?$"
+    return re.search(pattern, _text_before(text, mention)) is not None
+
+
+def precedes_name(text: str, mention: Mention, parameter: Parameter) -> bool:
+    """Return whether a mention comes right before a parameter's name, as in "10 height" but not "10 height=5"."""
+    if len(parameter.name) == 1:
         return False
-    name_before = rf"{parameter.name_pattern} ?(of|is|to|at|[为為是])? ?[$¥€£]?$"
-    if re.search(name_before, _text_before(text, mention)):
-        return True
-    name_after = rf" ?{parameter.name_pattern}s?(?![a-z])"
-    return re.match(name_after, text[mention.end :].lower()) is not None
+    pattern = rf" ?{parameter.name_pattern}s?(?![a-z]| ?[=:])"
+    return re.match(pattern, text[mention.end :].lower()) is not None
 
 
 def _text_before(text: str, mention: Mention) -> str:

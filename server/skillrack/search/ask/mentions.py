@@ -1,4 +1,4 @@
-"""Finds what could be a value in a message: dates, codes, numbers, options and quotations, in English or Chinese.
+"""Finds what could be a value in a message: dates, codes, options and quotations, in English or Chinese.
 
 The message is a user's request to `skillrack ask`. Each find is a `Mention`, which may become an argument of a skill.
 """
@@ -25,9 +25,10 @@ _TOKEN = rf"(?:[^\s\0,;()\[\]<>\"'“”‘’「」、。{CJK}]|(?<=[A-Za-z])'(
 _WORD_START = r"(?<![A-Za-z0-9_])"
 _WORD_END = r"(?![A-Za-z0-9_])"
 _MAX_CASE_SENSITIVE_CHARS = 3
+_TO_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("\u3000\u00a0￥￡", "  ¥£")
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH_NAME = (
+MONTH_NAME = (
     r"(?P<month>(?:jan|febr?)(?:uary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|oct(?:ober)?"
     r"|(?:sept?|nov|dec)(?:ember)?)\.?"
 )
@@ -36,8 +37,8 @@ _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
 _DATE_PATTERNS = (
     r"(?P<year>\d{4})[-/.](?P<month>\d{1,2})[-/.](?P<day>\d{1,2})",  # 2026-03-02
     r"(?P<year>\d{4}) ?年 ?(?P<month>\d{1,2}) ?月 ?(?P<day>\d{1,2}) ?[日号號]",  # 2026年3月2日
-    rf"{_MONTH_NAME} {_DAY},? (?P<year>\d{{4}})",  # March 2, 2026
-    rf"{_DAY} (?:of )?{_MONTH_NAME},? (?P<year>\d{{4}})",  # 2nd of March 2026
+    rf"{MONTH_NAME} {_DAY},? (?P<year>\d{{4}})",  # March 2, 2026
+    rf"{_DAY} (?:of )?{MONTH_NAME},? (?P<year>\d{{4}})",  # 2nd of March 2026
 )
 _DAYS_FROM_TODAY = {
     "day before yesterday": -2,
@@ -63,22 +64,6 @@ _OFFSET_AFTER = re.compile(r"[的之以]?[前后後].{0,3}[天周週月年]| (la
 # 当前天气 is "the current weather", and holds no 前天, "the day before yesterday".
 _NOT_A_DAY = re.compile(r"[当當目之以今然最此先提眼][前后後]天|[前后後]天[气氣津]")
 
-# A number such as -3 or 1,200.5, that is no part of a word, a time, a fraction or a range.
-_NUMBER = re.compile(
-    r"(?<![A-Za-z0-9_.,:/^-])"
-    r"-?(?:\d{1,3}(?:,\d{3})+|\d{1,18})(?P<decimals>\.\d+)?"
-    r"(?![A-Za-zµμ0-9_]|[.,:/^-]\d)"
-)
-# Words after or before a number that change its value: "5 thousand", "minus 4".
-_SCALE_AFTER = re.compile(
-    r" ?(%|[十百千万萬亿億半]|(k|percent|hundred|thousand|[mb]illion|dozen|and a)\b)", re.IGNORECASE
-)
-_SIGN_BEFORE = re.compile(r"(minus |negative |[负負−–]|零下)$", re.IGNORECASE)
-_NUMBER_IN_WORDS = (
-    r"\b(two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(thir|four|fif|six|seven|eigh|nine)teen"
-    r"|(twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion|dozen|half)\b"
-    r"|[二两兩三四五六七八九十百千万萬]+(?=[的个個条條次天元块塊张張份位人年月])"
-)
 _TIME_IN_WORDS = (
     r"\b((mon|tues|wednes|thurs|fri|satur|sun|to|yester)day|(next|last|this) (week|month|year)|tonight|tomorrow)\b"
     r"|(?:[周週]|星期|礼拜)[一二三四五六日天末]|[上下本]个?[周週月]|[去今明]年|[昨今明]天"
@@ -92,6 +77,11 @@ class Mention:
     value: Any
     start: int
     end: int
+
+
+def to_half_width(text: str) -> str:
+    """Replace the full-width letters, digits and signs that Chinese keyboards type. Positions hold."""
+    return text.translate(_TO_HALF_WIDTH)
 
 
 def mask(text: str, mention: Mention) -> str:
@@ -150,26 +140,9 @@ def _is_plain_word(token: str) -> bool:
     return token.isalpha() and (len(token) == 1 or token[1:].islower())
 
 
-def numbers(text: str) -> Iterator[Mention]:
-    """Find numbers. The value is None for one that is ambiguous, as 5% is, or that is spelled out."""
-    for match in _NUMBER.finditer(text):
-        yield Mention(_number_value(match, text), match.start(), match.end())
-    for match in re.finditer(_NUMBER_IN_WORDS, text, re.IGNORECASE):
-        yield Mention(None, match.start(), match.end())
-
-
-def _number_value(match: re.Match[str], text: str) -> int | float | None:
-    if _SCALE_AFTER.match(text, match.end()) or _SIGN_BEFORE.search(text, 0, match.start()):
-        return None
-    digits = match[0].replace(",", "")
-    if match["decimals"]:
-        return float(digits)
-    return int(digits)
-
-
-def in_words(text: str) -> Iterator[Mention]:
-    """Find numbers and times that are spelled out. The value is the words themselves."""
-    for match in re.finditer(f"{_NUMBER_IN_WORDS}|{_TIME_IN_WORDS}", text, re.IGNORECASE):
+def times_in_words(text: str) -> Iterator[Mention]:
+    """Find times that are spelled out. The value is the words themselves."""
+    for match in re.finditer(_TIME_IN_WORDS, text, re.IGNORECASE):
         yield Mention(match[0], match.start(), match.end())
 
 

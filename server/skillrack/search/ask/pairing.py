@@ -1,7 +1,7 @@
 """Decides which mention in a message goes to which parameter. Where there is doubt, neither is paired.
 
 The message is a user's request, and the parameters are a skill's. A mention is a stretch of the message that could be a
-value, such as a date or a number. Each pair that is chosen becomes an argument of the call.
+value, such as a date or a code. Each pair that is chosen becomes an argument of the call.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from skillrack.search.ask import cues
 from skillrack.search.ask.mentions import Mention
 from skillrack.search.ask.parameter import Parameter
 
-_MAX_MENTIONS = 50  # With more, none is paired: each pair is compared with every other, which would be slow.
+MAX_MENTIONS = 50  # With more, none is paired: each pair is compared with every other, which would be slow.
 
 
 @dataclass(frozen=True)
@@ -28,20 +28,20 @@ def pair_up(text: str, parameters: list[Parameter], mentions: list[Mention], *, 
     """Pair parameters of one kind, such as dates, with the mentions of that kind, each at most once.
 
     The strongest evidence goes first: the parameter's name beside the mention, then a word such as "from" or "to",
-    then the mere fact that the mention fits. With `is_loose`, nearly any mention fits, as any number or quotation
+    then the mere fact that the mention fits. With `is_loose`, nearly any mention fits, as any quotation
     does. Then only the name counts, unless there is just one mention and one parameter, which is required.
     """
-    if not parameters or len(mentions) > _MAX_MENTIONS:
+    if not parameters or len(mentions) > MAX_MENTIONS:
         return []
     possible = _possible_pairs(text, parameters, mentions)
     by_name = [pair for pair in possible if cues.is_beside_name(text, pair.mention, pair.parameter)]
 
     if not is_loose:
         by_side = [pair for pair in possible if _is_on_same_side(text, pair)]
-        return _choose([by_name, by_side, possible])
+        return choose([by_name, by_side, possible])
     if len(mentions) == 1 and len(parameters) == 1 and parameters[0].is_required:
-        return _choose([by_name, possible])
-    return _choose([by_name])
+        return choose([by_name, possible])
+    return choose([by_name])
 
 
 def _possible_pairs(text: str, parameters: list[Parameter], mentions: list[Mention]) -> list[Pair]:
@@ -66,7 +66,7 @@ def _is_on_same_side(text: str, pair: Pair) -> bool:
     return side is not None and side == cues.side_of(text, pair.mention)
 
 
-def _choose(tiers: list[list[Pair]]) -> list[Pair]:
+def choose(tiers: list[list[Pair]]) -> list[Pair]:
     """Choose pairs one at a time, each from the first tier that has an undisputed one.
 
     A tier is the pairs that have one kind of evidence, and the strongest kind comes first.

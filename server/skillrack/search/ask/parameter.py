@@ -14,7 +14,10 @@ Side = Literal["from", "to"]
 
 _FROM_WORDS = frozenset({"from", "start", "begin", "since", "source", "origin", "base", "min", "after"})
 _TO_WORDS = frozenset({"to", "end", "until", "target", "destination", "max", "before"})
+# A parameter holds an identifier if its name ends in one of these, or it has one as its format.
+_IDENTIFIER_WORDS = ("id", "uuid", "email", "uri", "url")
 _STRING_RESTRICTIONS = frozenset({"enum", "pattern", "format", "const"})
+_MAX_DESCRIPTION_CHARS = 1000
 _MAX_STEPS = 10_000  # Bounds the work of tidying one value and filling in its defaults.
 
 
@@ -29,10 +32,15 @@ class Parameter:
         self.types = set(declared_types(self.node)) - {"null"}
         self.options = [option for option in self.node.get("enum", ()) if isinstance(option, str)]
         self.is_free_text = self.types == {"string"} and _STRING_RESTRICTIONS.isdisjoint(self.node)
+        self.is_identifier = holds_identifier(name, self.node)
         self.side = _side_of_name(name)
         """The end that its name suggests: "from" for `start_date`, "to" for `max_price`, and most often None."""
         self.name_pattern = _name_pattern(name, title=node.get("title", ""))
         """A regular expression for the parameter's name or title in a message. It has no groups."""
+        self.title: str = node.get("title", "").lower()
+        self.description: str = self.node.get("description", "")[:_MAX_DESCRIPTION_CHARS]
+        self.wording = " ".join([*name_words(name), self.title, self.description.lower()]).strip()
+        """Its name in words, its title and its description, in lower case."""
         self._schema = Schema(node)
 
     def coerce(self, value: Any) -> Any:
@@ -44,6 +52,16 @@ class Parameter:
         except (TooMuchWork, ValueError, RecursionError):
             pass
         return None
+
+
+def holds_identifier(name: str, node: Node) -> bool:
+    """Return whether a parameter takes an id, an address or a code, as `user_ids` does."""
+    if "pattern" in node or node.get("format") in _IDENTIFIER_WORDS:
+        return True
+    words = name_words(name)
+    if not words:
+        return False
+    return words[-1].removesuffix("s") in _IDENTIFIER_WORDS
 
 
 def _unwrap_nullable(node: Node) -> Node:

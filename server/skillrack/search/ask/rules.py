@@ -13,11 +13,13 @@ from skillrack import limits
 from skillrack.schema.schema import Schema
 from skillrack.search.ask import mentions
 from skillrack.search.ask.mentions import MASK, Mention
+from skillrack.search.ask.number_fit import NumberJudge
+from skillrack.search.ask.number_pairing import pair_numbers
 from skillrack.search.ask.pairing import pair_up
 from skillrack.search.ask.parameter import Parameter
+from skillrack.search.ask.quantities import quantities
+from skillrack.search.ask.shapes import example_shapes, shape_of
 
-# Chinese keyboards type full-width letters, digits and spaces. Each becomes one ASCII character, so positions hold.
-_TO_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20}
 # The formats whose values are one word with no spaces. Here such a word is called a code.
 _CODE_FORMATS = ("date-time", "time", "email", "uri", "uuid", "ipv4", "ipv6")
 # What shows that unquoted text has ended: the message's end, a break, the next `name=`, or a value already taken.
@@ -35,48 +37,56 @@ def parameters_of(schema: Schema) -> list[Parameter]:
     return parameters
 
 
-def extract(schema: Schema, message: str, today: date) -> dict[str, Any]:
-    """Return the arguments that a message gives beyond doubt. Each one fits its parameter's schema."""
-    extraction = _Extraction(parameters_of(schema), message[: limits.QUERY_CHARS])
+def extract(schema: Schema, message: str, today: date, purpose: str = "") -> dict[str, Any]:
+    """Return the arguments that a message gives beyond doubt. Each one fits its parameter's schema.
+
+    `purpose` is what the skill says that it does. Its words tell the request itself from what else the message says.
+    """
+    extraction = _Extraction(parameters_of(schema), message[: limits.QUERY_CHARS], purpose)
     extraction.run(today)
     return extraction.arguments
 
 
-def leftover_values(schema: Schema, message: str, today: date) -> list[str]:
+def leftover_values(schema: Schema, message: str, today: date, purpose: str = "") -> list[str]:
     """Return the parts of a message that look like values, but that `extract` gives to no parameter."""
     parameters = parameters_of(schema)
     message = message[: limits.QUERY_CHARS]
-    extraction = _Extraction(parameters, message)
+    extraction = _Extraction(parameters, message, purpose)
     extraction.run(today)
     rest = message
     for mention in extraction.used:
         rest = mentions.mask(rest, mention)
 
     left_over = list(mentions.quotations(rest))
-    for code in mentions.codes(rest.translate(_TO_HALF_WIDTH)):
+    for code in mentions.codes(mentions.to_half_width(rest)):
         if _SIGN_OF_VALUE.search(code.value):
             left_over.append(code)
-    left_over.extend(mentions.in_words(rest))
+    left_over.extend(mentions.times_in_words(rest))
+    for quantity in quantities(mentions.to_half_width(rest)):
+        if not re.search(r"\d", quantity.written):  # Figures are among the codes.
+            left_over.append(quantity.mention)
     for parameter in parameters:
         left_over.extend(mentions.options(rest, parameter.options))
 
     texts = []
     for mention in left_over:
-        if MASK not in mention.value:  # A quotation may have a value in it that was taken.
-            texts.append(rest[mention.start : mention.end])
+        text = rest[mention.start : mention.end]
+        if MASK not in text:  # A quotation may have a value in it that was taken.
+            texts.append(text)
     return texts
 
 
 class _Extraction:
     """One pass over a message, in which each value that goes to a parameter is masked out for the later rules."""
 
-    def __init__(self, parameters: list[Parameter], message: str) -> None:
+    def __init__(self, parameters: list[Parameter], message: str, purpose: str) -> None:
         self.arguments: dict[str, Any] = {}
         self.used: list[Mention] = []
         """The mentions that the arguments came from."""
         self._unfilled = list(parameters)
+        self._purpose = purpose
         self._original = message
-        self._text = message.translate(_TO_HALF_WIDTH)
+        self._text = mentions.to_half_width(message)
         """The whole message, with ASCII in place of full-width characters."""
         self._rest = self._text
         """The same, with what parameters have taken masked out."""
@@ -91,11 +101,12 @@ class _Extraction:
         self._fill(_takes_date, dates)
         self._fill(_takes_pattern, mentions.codes(self._rest))
         self._fill(_takes_option, mentions.options(self._rest, self._unfilled_options()))
+        self._fill_like_examples()
 
         quotations = self._untouched_quotations()
         for mention in dates + quotations:  # The digits in these are no quantities.
             self._rest = mentions.mask(self._rest, mention)
-        self._fill(_takes_number, mentions.numbers(self._rest), is_loose=True)
+        self._fill_numbers()
         self._fill(_takes_free_text, quotations, is_loose=True)
 
     def _fill_if_assigned(self, parameter: Parameter) -> None:
@@ -109,6 +120,8 @@ class _Extraction:
         if match["unquoted"] is None:
             start, end = match.span(match.lastindex or 0)
             text = self._original[start:end]  # A quotation keeps its full-width characters.
+        elif _takes_number(parameter) and self._number_goes_on(*match.span("unquoted")):
+            return  # It is read with the other numbers.
         elif parameter.is_free_text and not _END_OF_TEXT.match(self._rest, match.end()):
             return  # In "subject: lunch is late", there is no telling where the value ends.
         else:
@@ -126,8 +139,54 @@ class _Extraction:
         With `is_loose`, nearly any mention fits, so only the name counts, unless there is no other choice.
         """
         parameters = [parameter for parameter in self._unfilled if takes(parameter)]
-        for pair in pair_up(self._text, parameters, list(found), is_loose=is_loose):
+        if not parameters:
+            return
+        candidates = list(found)
+        if not is_loose:
+            candidates = self._without_other_numbers(candidates, parameters)
+        for pair in pair_up(self._text, parameters, candidates, is_loose=is_loose):
             self._assign(pair.parameter, pair.value, pair.mention)
+
+    def _without_other_numbers(self, found: list[Mention], parameters: list[Parameter]) -> list[Mention]:
+        """Leave out figures that count something else. A pattern for digits fits the 3 of "3 days ago" too."""
+        judges = [NumberJudge(self._text, parameter, self._purpose) for parameter in parameters]
+        other_spans = set()
+        for quantity in quantities(self._rest):
+            if all(judge.rules_out_code(quantity) for judge in judges):
+                other_spans.add((quantity.mention.start, quantity.mention.end))
+        return [mention for mention in found if (mention.start, mention.end) not in other_spans]
+
+    def _fill_like_examples(self) -> None:
+        """Give text parameters the codes that are shaped like their examples."""
+        takers_by_shape: dict[str, list[Parameter]] = {}
+        for parameter in filter(_takes_free_text, self._unfilled):
+            for shape in sorted(example_shapes(parameter)):
+                takers_by_shape.setdefault(shape, []).append(parameter)
+
+        # Codes for the same parameters are rivals, whichever of the examples they are like.
+        codes_by_takers: dict[tuple[Parameter, ...], list[Mention]] = {}
+        for code in mentions.codes(self._rest):
+            takers = tuple(takers_by_shape.get(shape_of(code.value), ()))
+            codes_by_takers.setdefault(takers, []).append(code)
+        for takers, codes in codes_by_takers.items():
+            self._fill(takers.__contains__, codes)
+
+    def _fill_numbers(self) -> None:
+        parameters = filter(_takes_number, self._unfilled)
+        judges = [NumberJudge(self._text, parameter, self._purpose) for parameter in parameters]
+        if not judges:
+            return
+        # In "refund 1002", the number may as well be the order's id.
+        lacks_identifier = any(each.is_required and each.is_free_text and each.is_identifier for each in self._unfilled)
+        for pair in pair_numbers(judges, list(quantities(self._rest)), takes_bare=not lacks_identifier):
+            self._assign(pair.parameter, pair.value, pair.mention)
+
+    def _number_goes_on(self, start: int, end: int) -> bool:
+        """Return whether a stretch is only the start of a number, as in 1,200, "3 million" and "3 days"."""
+        for quantity in quantities(self._rest):
+            if quantity.mention.start == start:
+                return quantity.mention.end > end or quantity.mention.value is None or quantity.unit is not None
+        return False
 
     def _assign(self, parameter: Parameter, value: Any, mention: Mention) -> None:
         self.arguments[parameter.name] = value
