@@ -4,7 +4,9 @@ import threading
 import pytest
 
 from harness import eventually, needs
+from in_process import connect_in_process
 from indexes import package_server, tarball, wheel
+from skillrack.calls.origin import Origin
 
 VERSION = "import tinylib\ndef run(): return tinylib.VERSION"
 
@@ -53,6 +55,36 @@ async def test_an_install_starts_by_itself_reports_progress_and_blocks_no_other_
         assert not call.done()
         release.set()
         assert (await call)["data"] == "2.0"
+
+
+async def test_install_on_call_installs_nothing_until_the_skill_is_called(home, index):
+    index.publish(*wheel("otherlib", "1.0"))
+    home.skill("heavy", VERSION, dependencies=["tinylib"], install_on_call=True)
+    home.skill("other", dependencies=["otherlib"])
+    async with home.connect() as session:
+        assert await session.data("other") == "ok"
+        home.skill("heavy", VERSION + " + '!'", dependencies=["tinylib"], install_on_call=True, description="Edited.")
+
+        async def serves_the_edit():
+            return "Edited." in str(await session.tools())
+
+        await eventually(serves_the_edit)
+        assert "/simple/tinylib/" not in index.requests
+        assert await session.data("heavy") == "2.0!"
+
+
+async def test_a_nested_call_that_starts_an_install_says_so_and_uses_none_of_its_callers_time(home, index):
+    release, page = threading.Event(), index.pages["/simple/tinylib/"]
+    index.pages["/simple/tinylib/"] = lambda: release.wait(60) and page
+    home.skill("heavy", VERSION, dependencies=["tinylib"], install_on_call=True)
+    home.write("skills/flow/skill.yaml", "description: x\ntimeout: 1\nsteps: [{id: a, skill: heavy}]")
+    async with connect_in_process(home) as (rack, _):
+        early = await rack.dispatcher.call("flow", {}, Origin("test", install_wait_seconds=1.5))
+        release.set()
+        assert early.error.code == "unavailable"
+        assert "heavy are still being installed" in early.error.message
+        late = await rack.dispatcher.call("heavy", {}, Origin("test"))
+        assert late.data == "2.0"
 
 
 async def test_a_failed_install_keeps_the_last_good_version_and_says_why(home, index):

@@ -1,137 +1,76 @@
-"""A PDF has only placed characters. Headings are told by size, lists by their marks, and tables by their ruling."""
+"""Reads a PDF file. It has only characters and lines at given places, so its structure must be worked out."""
 
-import re
-from collections import Counter
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pdfplumber
+from converted import Converted, refuse
+from notes import Notes
+from ocr import Ocr
+from pdf.blocks import make_blocks
+from pdf.content import PageContent
+from pdf.hyphens import mend_hyphens
+from pdf.page import read_page
+from pdf.running_heads import remove_running_heads
+from pdf.tags import Tag
+from pdf.write import write
+from pdfminer.pdftypes import resolve1
+from pdfplumber.page import Page
 
-CJK = "\u3000-\u303f\u3400-\u9fff\uff00-\uffef"
-BULLET = re.compile(r"(?:[•◦▪▫●○■□‣·\ue000-\uf8ff]|[-–*o](?=\s))\s*")
-NUMBER = re.compile(r"([0-9]{1,3})(?:[.)](?![0-9])|、)\s*")
-MARGIN = 0.09
+from skillrack import SkillError
 
-
-@dataclass
-class Line:
-    text: str
-    page: int
-    top: float
-    bottom: float
-    left: float = 0
-    right: float = 0
-    size: float = 0
-    in_margin: bool = False
-    at_foot: bool = False
-    rows: list[list[str]] | None = None
+# A scanner may stamp a few words on its pages. They do not make a file worth returning.
+_STAMP_CHARS = 40
 
 
-def from_pdf(file: Path) -> tuple[str, list[int]]:
-    """The Markdown, and the numbers of the pages that are scans."""
-    lines: list[Line] = []
-    scanned = []
+def from_pdf(file: Path, ocr: Ocr | None, page_range: str | None) -> Converted:
+    notes = Notes()
+    pages: list[PageContent] = []
     with pdfplumber.open(file) as pdf:
-        for page in pdf.pages:
-            pictured = sum(image["width"] * image["height"] for image in page.images) / (page.width * page.height)
-            # A scanner may stamp a few words on its pages.
-            if pictured > 0.5 and len(page.chars) < 40:
-                scanned.append(page.page_number)
-            else:
-                lines += read_page(page)
+        _note_other_contents(pdf, notes)
+        for page in _choose(pdf.pages, page_range):
+            pages.append(read_page(page, _tags_of(page), ocr, notes))
             page.close()
-        return write(without_running_heads(lines, len(pdf.pages))), scanned
+    remove_running_heads(pages, notes)
+    blocks = make_blocks(pages, notes)
+
+    comments = [f"- {comment}" for page in pages for comment in page.comments]
+    if comments:
+        blocks += ["---", "\n".join(comments)]
+        notes.add("Reviewers' comments and highlights are listed at the end")
+    markdown = mend_hyphens(write(blocks), notes)
+
+    scanned = [page.number for page in pages if page.is_unread_scan]
+    is_all_scanned = len(scanned) == len(pages) and len(markdown) < _STAMP_CHARS * len(pages)
+    if scanned and (is_all_scanned or not markdown):
+        advice = "OCR found no text in them." if ocr else "Call again with ocr: true to read it."
+        raise refuse(f"{file.name} is a scanned PDF: its pages are pictures, or have no text to copy. {advice}")
+    return Converted(markdown, notes.sentences(), scanned)
 
 
-def read_page(page: Any) -> list[Line]:
-    found, rest = [], page
-    for table in page.find_tables():
-        rows = [[join((cell or "").split("\n")) for cell in row] for row in table.extract()]
-        if len(rows[0]) > 1 and any(map(any, rows)):  # A box around a paragraph is no table.
-            at_foot = table.bbox[3] > page.height * 0.8
-            found.append(Line("", page.page_number, table.bbox[1], table.bbox[3], rows=rows, at_foot=at_foot))
-            rest = rest.filter(partial(is_outside, table.bbox))
-    # Half a line's height, since Latin and Chinese letters on one line stand differently.
-    for line in rest.extract_text_lines(x_tolerance_ratio=0.15, y_tolerance=5):
-        size = Counter(round(char["size"] * 2) / 2 for char in line["chars"]).most_common(1)[0][0]
-        in_margin = line["bottom"] < page.height * MARGIN or line["top"] > page.height * (1 - MARGIN)
-        found.append(
-            Line(line["text"], page.page_number, line["top"], line["bottom"], line["x0"], line["x1"], size, in_margin)
+def _choose(pages: list[Page], page_range: str | None) -> list[Page]:
+    """The pages in a range such as "3-7". It may reach past the end."""
+    if not pages:
+        raise ValueError("it has no pages")
+    if page_range is None:
+        return pages
+    first, _, last = page_range.partition("-")
+    chosen = pages[int(first) - 1 : int(last or first)]
+    if not chosen:
+        raise SkillError(
+            f"There is no page in {page_range}. The file has 1-{len(pages)}.", "invalid_arguments", ["pages"]
         )
-    return sorted(found, key=lambda line: line.top)
+    return chosen
 
 
-def is_outside(box: tuple[float, float, float, float], shape: dict[str, Any]) -> bool:
-    """By its centre: the line below a table can overlap the table's edge."""
-    across, down = (shape["x0"] + shape["x1"]) / 2, (shape["top"] + shape["bottom"]) / 2
-    return not (box[0] <= across <= box[2] and box[1] <= down <= box[3])
+def _tags_of(page: Page) -> list[Tag]:
+    try:
+        return page.structure_tree
+    except Exception:  # Damaged tags are common, raise all kinds, and only cost hints.
+        return []
 
 
-def without_running_heads(lines: list[Line], pages: int) -> list[Line]:
-    def shape(line: Line) -> str:
-        return re.sub(r"\d+", "#", line.text)
-
-    counts = Counter(shape(line) for line in lines if line.in_margin)
-    return [line for line in lines if not (line.in_margin and counts[shape(line)] >= max(2, pages / 2))]
-
-
-def join(parts: list[str]) -> str:
-    text = ""
-    for part in parts:
-        is_tight = not text or re.search(rf"[{CJK}]$|\w-$", text) or re.match(f"[{CJK}]", part)
-        text += part if is_tight else f" {part}"
-    return text
-
-
-def write(lines: list[Line]) -> str:
-    sizes: Counter[float] = Counter()
-    for line in lines:
-        sizes[line.size] += len(line.text)
-    body = max(sizes, key=sizes.__getitem__, default=0)
-    headings = sorted({line.size for line in lines if line.size > body * 1.1}, reverse=True)
-    edges = {line.page: line.right for line in sorted(lines, key=lambda line: line.right)}
-    blocks: list[list[Line]] = []
-    for line in lines:
-        if blocks and continues(blocks[-1][-1], line, edges[blocks[-1][-1].page]):
-            blocks[-1].append(line)
-        else:
-            blocks.append([line])
-    text, indents = "", list[float]()
-    for block in blocks:
-        first, words = block[0], join([line.text for line in block])
-        mark = None if first.size in headings else BULLET.match(words) or NUMBER.match(words)
-        text += "\n" if mark and indents else "\n\n"
-        indents = [*(left for left in indents if left < first.left - 4), first.left] if mark else []
-        if first.rows:
-            text += table([row for part in block for row in part.rows or () if part is first or row != first.rows[0]])
-        elif mark:
-            text += "    " * (len(indents) - 1) + (f"{mark[1]}. " if mark.groups() else "- ") + words[mark.end() :]
-        else:
-            text += f"{'#' * min(headings.index(first.size) + 1, 6)} {words}" if first.size in headings else words
-    return text.strip()
-
-
-def continues(before: Line, line: Line, edge: float) -> bool:
-    if before.rows or line.rows:  # A table that runs on to the next page.
-        return bool(
-            before.rows
-            and line.rows
-            and before.at_foot
-            and before.page != line.page
-            and len(before.rows[0]) == len(line.rows[0])
-        )
-    if before.size != line.size or BULLET.match(line.text) or NUMBER.match(line.text):
-        return False
-    # A line was wrapped if the next word would not have fitted on it.
-    word = 2 if re.match(f"[{CJK}]", line.text) else len(line.text.split()[0]) + 2
-    is_full = edge - before.right < word * (line.right - line.left) / len(line.text) * 1.3
-    if before.page != line.page:
-        return is_full and not before.text.endswith(tuple(".!?。！？"))
-    return is_full and line.top - before.bottom < 0.7 * line.size
-
-
-def table(rows: list[list[str]]) -> str:
-    header, *others = ("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows)
-    return "\n".join([header, "|" + " --- |" * len(rows[0]), *others])
+def _note_other_contents(pdf: pdfplumber.PDF, notes: Notes) -> None:
+    if "EmbeddedFiles" in (resolve1(pdf.doc.catalog.get("Names")) or {}):
+        notes.add("Files that are attached to the PDF are left out")
+    if "XFA" in (resolve1(pdf.doc.catalog.get("AcroForm")) or {}):
+        notes.add("The file is an XFA form. Values that are stored only in that form's own data are left out")

@@ -1,0 +1,1 @@
+"""The parts of reading a DOCX file. `from_docx.py` puts them together."""
