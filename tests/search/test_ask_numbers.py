@@ -81,6 +81,12 @@ NOT_THE_ARGUMENT = {
         "refund A-1002, it weighs 3 kg",
         "refund A-1002 (2 broken)",
         "refund A-1002 x2",
+        "refund A-1002 (3)",
+        "refund 2 A-1002 shirts",
+        "refund A-1002 or I give 1",
+        "refund A-1002, they charge $5 for returns",
+        "refund A-1002, I had to pay $5 for shipping",
+        "refund A-1002, I will send 2 back",
         "refund A-1002 after 3",
         "refund A-1002 and 1003",
         "refund A-1002 -5",
@@ -161,6 +167,7 @@ NOT_THE_ARGUMENT = {
         "A-1002 退款3块5",
         "A-1002 退款 原价200元",
         "A-1002退款运费10元",
+        "A-1002退款，我付款200元",
         "A-1002 退款，上次退款20元",
         "A-1002 退80元的外套",
         "A-1002 和另一个一块退了",
@@ -235,6 +242,7 @@ def test_a_number_that_counts_something_else_or_is_in_doubt_is_not_taken(skill):
 THE_ARGUMENT = {
     "refund": {
         "refund A-1002 30": 30,
+        "give me $40 back for A-1002": 40,
         "refund 30 for A-1002": 30,
         "refund 19.99 on A-1002 please": 19.99,
         "refund order A-1002 for 30": 30,

@@ -6,7 +6,7 @@ from typing import Literal
 
 from skillrack.search.ask.parameter import Parameter
 from skillrack.search.ask.units import UNIT_PATTERN, UNITS, Unit
-from skillrack.search.terms import name_words
+from skillrack.search.terms import name_words, terms
 
 Kind = Literal["money", "unit", "count", "identifier", "unknown"]
 """A sum of money; an amount in some other unit; how many of something; an id; or nothing that its words tell."""
@@ -30,6 +30,16 @@ _SCALED = re.compile(
     r"|([单單]位[为為是:： ]*|[(（以])分(?![钟鐘\u4e00-\u9fff](?<![为為]))"
 )
 _PAST = re.compile(r"\b(ago|back|past|last|earlier|before|older|age)\b|前|[过過]去|最近")
+# The verbs for moving money. Those in one group ask for the same thing.
+_PAYING = (
+    ("refund", "reimburse", "退款", "退", "退回", "退还", "退還", "退钱", "赔"),
+    ("pay", "transfer", "send", "支付", "付款", "转账", "轉帳", "转"),
+    ("charge", "bill", "收款", "扣款"),
+    ("deposit", "top up", "充值", "存"),
+    ("withdraw", "提现", "取"),
+    ("donate", "捐"),
+    ("convert", "exchange", "兑换", "换"),
+)
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,16 @@ def measure_of(parameter: Parameter) -> Measure:
         is_scaled=_SCALED.search(text) is not None,
         looks_back=_PAST.search(text) is not None,
     )
+
+
+def paying_words(purpose: str) -> tuple[str, ...]:
+    """Return the verbs with which a user would name a skill's sum of money.
+
+    To a skill that refunds, "I had to pay $5" names another sum. If its purpose has no such verb, all of them count.
+    """
+    purpose_terms = set(terms(purpose))
+    groups = [group for group in _PAYING if not purpose_terms.isdisjoint(group)]
+    return tuple(word for group in groups or _PAYING for word in group)
 
 
 def singular(word: str) -> str:

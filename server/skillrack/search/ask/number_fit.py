@@ -8,7 +8,7 @@ import re
 from enum import Enum, auto
 
 from skillrack.search.ask import cues
-from skillrack.search.ask.measure import is_plural, measure_of, singular
+from skillrack.search.ask.measure import is_plural, measure_of, paying_words, singular
 from skillrack.search.ask.mentions import MASK
 from skillrack.search.ask.parameter import Parameter
 from skillrack.search.ask.quantities import Quantity
@@ -22,11 +22,6 @@ _LINK_BEFORE = re.compile(
 _SET_TO = re.compile(r"(\bto|[到成至]) ?$")
 _AHEAD = re.compile(r"(\b(next|coming|upcoming)|未[来來]|接下[来來]的?) ?$")
 _RECIPIENT = re.compile(rf"(\b(to )?[A-Z][a-z]+|(?<=[给給])[{CJK}]{{1,3}}?) ?$")
-_PAYING_WORDS = (
-    "refund pay transfer send give charge deposit withdraw donate convert "
-    "退款 退 退回 退还 退還 退钱 赔 转账 轉帳 转 支付 付款 充值 提现"
-)
-_PAYING = tuple(_PAYING_WORDS.split())
 _WANTING = ("add", "buy", "order", "get", "want", "need", "要", "买", "買", "来", "來", "加")
 # Words that leave a clause with nothing of its own to say.
 _FILLERS = frozenset(terms("please thanks about just only make set 那 吧 就 共 要 谢"))
@@ -57,8 +52,9 @@ class NumberJudge:
         self.measure = measure_of(parameter)
         self._text = text
         self._own_terms = _significant_terms(f"{purpose} {parameter.wording}")
+        self._paying = paying_words(purpose)
         if self.measure.kind == "money":
-            self._own_terms |= _significant_terms(_PAYING_WORDS)
+            self._own_terms |= _significant_terms(" ".join(self._paying))
 
     def fit(self, quantity: Quantity) -> Fit:
         """Return what speaks for giving a number to the parameter."""
@@ -144,14 +140,14 @@ class NumberJudge:
         """Judge a number as a sum of money. A request may name many: a price, a fee, a coupon."""
         if self._has_option_as_unit(quantity):
             return Fit.PLACE
-        is_before_paying = quantity.after.lstrip(" 的").startswith(_PAYING)  # "A $30 refund", but not "the $80 order".
+        is_before_paying = quantity.after.lstrip(" 的").startswith(self._paying)  # As in "a $30 refund".
         if quantity.unit and is_before_paying:
             return Fit.UNIT
         if not quantity.ends_phrase:
             return Fit.DOUBT
 
         lead = _LINK_BEFORE.sub("", quantity.before)
-        follows_paying = not lead or lead.endswith((MASK, "金额", "金額", *_PAYING))
+        follows_paying = not lead or lead.endswith((MASK, "金额", "金額", *self._paying))
         if quantity.unit:
             if follows_paying or self._follows_recipient(quantity) or self._follows_own_words(quantity):
                 return Fit.UNIT
@@ -163,7 +159,7 @@ class NumberJudge:
         """Return whether only a name stands between a word for paying and the sum, as in "send Bob $50"."""
         before = self._text[: quantity.mention.start].rstrip("$¥€£")
         lead = _RECIPIENT.sub("", before).lower()
-        return lead.rstrip(" 给給").endswith(_PAYING)
+        return lead.rstrip(" 给給").endswith((*self._paying, "give me", "give us"))
 
     def _is_in_place(self, quantity: Quantity) -> bool:
         """Return whether a number that is no sum of money stands where the request's value would."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from skillrack.search.ask.measure import is_plural
-from skillrack.search.ask.mentions import MONTH_NAME, Mention
+from skillrack.search.ask.mentions import MASK, MONTH_NAME, Mention
 from skillrack.search.ask.numerals import numbers
 from skillrack.search.ask.units import UNIT_PATTERN, UNITS, Unit
 from skillrack.search.terms import CJK
@@ -19,8 +19,8 @@ _UNIT_BEFORE = re.compile(r"([$¥€£]|\b(?:usd|eur|gbp|rmb|cny)|人民[币幣]
 _UNIT_AFTER = re.compile(rf"(?:[ -]|多| (?:more|extra|business|working|us) )?({UNIT_PATTERN})")
 _PAST_AFTER = re.compile(r" (ago|back|earlier|prior|before|late)\b|多?[之以]?前")
 _CLAUSE_BREAK = re.compile(
-    r"[,;!?。、\n()]|\.(?!\d)| [-–—] "
-    r"|(?=\b(?:but|because|since|though|although|which|when|after|as|i|we)\b|因为|因為|但是)"
+    r"[,;!?。、\n)]|\.(?!\d)| [-–—] "
+    r"|(?=\(|\b(?:but|because|since|though|although|which|when|after|as|i|we)\b|因为|因為|但是)"
 )
 
 # A number can name a thing rather than count it, as in "room 12", "March 3" or 第3个. The label says which thing.
@@ -92,8 +92,8 @@ class Quantity:
 
     @property
     def next_word(self) -> str:
-        """The English word or the Chinese character that follows it and its unit, or else ""."""
-        match = re.match(rf"[ -]?([a-z]+|[{CJK}])", self.after)
+        """The English word or the Chinese character after it, its unit and any value that was taken, or else ""."""
+        match = re.match(rf"[ {MASK}-]*([a-z]+|[{CJK}])", self.after)
         return match[1] if match else ""
 
     @property
