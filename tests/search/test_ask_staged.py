@@ -1,8 +1,10 @@
 """Routing by a model in stages, and what a model is shown of the history. The model is a mock."""
 
 import json
+import ssl
 
 import pytest
+import trustme
 
 from harness import params
 from servers import web
@@ -132,6 +134,19 @@ def test_eval_traces_each_stage_and_counts_its_tokens(home, model):
     assert home.cli_json("eval", "cases.jsonl", "--no-model")["tokens"] == {}
 
 
+def test_eval_trusts_the_authority_that_another_languages_variable_names(home):
+    company = trustme.CA()
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    company.issue_cert("127.0.0.1").configure_cert(tls)
+    home.env["NODE_EXTRA_CA_CERTS"] = str(home.write("company.pem", company.cert_pem.bytes().decode()))
+    home.skill("tide", description="Tide level.")
+    home.write("cases.jsonl", '{"query": "Ebbe", "expected": "tide"}')
+    with web(tls=tls) as server:
+        server.pages["/chat/completions"] = call("tide")
+        home.config(ask={"url": f"https://{server.address}", "model": "tiny", "routing": "staged"})
+        assert home.cli_json("eval", "cases.jsonl")["cases"][0]["rank"] == 1
+
+
 @pytest.mark.parametrize("routing", ["search", "staged"])
 def test_the_model_sees_only_the_turns_that_bear_and_cannot_take_arguments_from_them(home, model, routing):
     home.config(ask={**model.settings, "routing": routing})
@@ -145,8 +160,8 @@ def test_the_model_sees_only_the_turns_that_bear_and_cannot_take_arguments_from_
     assert sent(model)[0]["messages"][1:] == [*history[2:4], {"role": "user", "content": "and A-3?"}]
 
 
-@pytest.mark.parametrize("flags", [[], ["--no-model"]])
-def test_a_number_that_counts_something_else_is_asked_for_even_if_the_model_proposes_it(home, model, flags):
-    model.replies = [shortlist("refund"), call("refund", order_id="A-1002", amount=3)]
+@pytest.mark.parametrize(("flags", "proposed"), [([], 3), ([], 100), (["--no-model"], 3)])
+def test_a_sum_that_the_request_does_not_give_is_asked_for_even_if_the_model_proposes_it(home, model, flags, proposed):
+    model.replies = [shortlist("refund"), call("refund", order_id="A-1002", amount=proposed)]
     done = home.cli("ask", "refund A-1002, I bought it 3 days ago", "--yes", *flags, stdin="12\n")
     assert done.stdout == "order_id: A-1002\namount: 12\n"

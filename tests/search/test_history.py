@@ -49,6 +49,7 @@ FOLLOW_UPS = [
     (REFUND, "and A-1003?", "refund", True, {"order_id": "A-1003"}),
     (REFUND, "same for order A-1003, $5", "refund", True, {"order_id": "A-1003", "amount": 5}),
     (["A-1002退款三百元", "好的"], "A-1003也一样", "refund", True, {"order_id": "A-1003"}),
+    (PAID, "check A-1003", "order_status", True, {"order_id": "A-1003"}),
     (["I want a refund", "Which order?"], "A-1003", "refund", True, {"order_id": "A-1003"}),
     (WEATHER, "what about New York?", "weather", True, {}),
     (["上海的天气预报", "晴"], "那北京呢", "weather", True, {}),
@@ -64,6 +65,7 @@ FOLLOW_UPS = [
     # A skill that changes something is not repeated on a guess.
     (REFUND, "and cancel A-1003", "refund", False, {}),
     (REFUND, "and where is A-1003?", "refund", False, {}),
+    (REFUND, "cancel A-1003", "refund", False, {}),
     (REFUND, "and not A-1003", "refund", False, {}),
     (REFUND, "3 days", "refund", False, {}),
     (REFUND + SMALL_TALK, "and A-1003?", "refund", False, {}),

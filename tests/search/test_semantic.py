@@ -91,6 +91,16 @@ async def test_two_skills_alone_are_told_apart_only_when_the_request_does(semant
         assert await found(session, "book a flight", limit=1) == (["plane"], True)
 
 
+async def test_priority_lifts_a_near_equal_and_not_a_poor_match(semantic):
+    semantic.skill("weather_report", description="Get the weather forecast for any city.")
+    semantic.skill("harvest", description="Forecast the grain harvest.", priority=9)
+    async with semantic.connect() as session:
+        await ready(session)
+        assert (await found(session, "weather forecast for a city"))[0][:2] == ["weather", "weather_report"]
+        semantic.skill("weather_report", description="Get the weather forecast for any city.", priority=1)
+        await comes_first(session, "weather forecast for a city", "weather_report")
+
+
 async def test_keywords_answer_while_vectors_are_built(semantic):
     semantic.state.mkdir(mode=0o700)
     with vectors(semantic) as lock:

@@ -44,6 +44,7 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """Score routing on the JSON Lines cases in FILE, by default the accepted feedback. No skill runs."""
+    from skillrack.platforms.certificates import shared_certificates
     from skillrack.search.summary import regressions, summary
 
     catalog = load_catalog(source)
@@ -56,7 +57,7 @@ def evaluate(
     baseline_cases = read_baseline(baseline) if baseline else []
 
     score_cases = partial(_score_cases, labels, catalog, uses_model=not no_model, uses_feedback=not without_feedback)
-    with logging_to_stderr():
+    with logging_to_stderr(), shared_certificates(catalog.config.state):
         cases = anyio.run(score_cases)
     regressed = regressions(cases, baseline_cases) if baseline else []
     if regressed is None:  # No case is in both, so nothing could be compared.

@@ -39,6 +39,7 @@ def find(source: ConfigSource, query: tuple[str, ...], category: str, limit: int
 
 def _search(catalog: Catalog, *, query: str, category: str, limit: int | None) -> "Found":
     """Search as the local user. With no query, the result lists skills or categories and has no ranking."""
+    from skillrack.platforms.certificates import shared_certificates
     from skillrack.policy.principal import LOCAL
     from skillrack.search.find_skills import find_skills
     from skillrack.search.index import Index
@@ -50,7 +51,7 @@ def _search(catalog: Catalog, *, query: str, category: str, limit: int | None) -
             await index.wait_until_ready(catalog)
         return await find_skills(catalog, index, catalog.problems, LOCAL, query=query, category=category, limit=limit)
 
-    with logging_to_stderr():
+    with logging_to_stderr(), shared_certificates(catalog.config.state):
         found = anyio.run(search)
         index.close()
     return found

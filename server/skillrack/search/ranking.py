@@ -20,8 +20,7 @@ _NAME_BONUS = 2
 _LARGE_CATALOG = 100
 _SMALL_CATALOG = 8
 
-# Two scores are about equal if the gap between them is under this share of a clear winner's lead.
-_ABOUT_EQUAL = 0.5
+_KEYWORD_ABOUT_EQUAL = 0.8  # A score is about equal to the best if it is this share of it.
 
 _MAX_WORDS_SHOWN = 8
 _MAX_SKILLS_OFFERED = 3
@@ -127,23 +126,29 @@ class Ranking:
     @property
     def rivals(self) -> list[Hit]:
         """The best hit, and those too close to it to rule out."""
-        threshold = self._score_behind(share_of_lead=1)
+        threshold = self._rival_score
         return [hit for hit in self.hits if hit.score > threshold]
 
     @property
     def about_equal_score(self) -> float:
-        """The lowest score that is about equal to the best hit's."""
-        return self._score_behind(share_of_lead=_ABOUT_EQUAL)
+        """The lowest score that is about equal to the best hit's.
 
-    def _score_behind(self, share_of_lead: float) -> float:
-        """Return the score that trails the best hit's by this share of a clear winner's lead."""
+        By meaning, any rival's is, since even two skills that differ only in name score well apart.
+        """
+        if self.is_semantic:
+            return self._rival_score
+        return self.hits[0].score * _KEYWORD_ABOUT_EQUAL
+
+    @property
+    def _rival_score(self) -> float:
+        """The score that a hit must pass to keep the best from being a clear winner."""
         best_score = self.hits[0].score
         if not self.is_semantic:
-            return best_score / (1 + (_KEYWORD_LEAD - 1) * share_of_lead)
+            return best_score / _KEYWORD_LEAD
         # Among few skills, none can stand many deviations above the rest, so a smaller lead will do.
         catalog_size = max(self.compared, _SMALL_CATALOG)
         scale = min(math.log(catalog_size, _LARGE_CATALOG), 1)
-        return best_score - _SEMANTIC_LEAD * scale * share_of_lead
+        return best_score - _SEMANTIC_LEAD * scale
 
     @property
     def question(self) -> str | None:

@@ -10,10 +10,12 @@ from skillrack.search.ask.parameter import Parameter, Side
 
 _LOOK_BACK_CHARS = 60
 # A word of negation shortly before, in the same clause: "all except paid", "non-paid", 不要已付款的.
+# "So" and 了 end its reach, as in "it never came so refund $25" and 不想要了退30元.
 _NEGATION_BEFORE = re.compile(
-    r"(\b(not|no|without|except|exclud\w+|never|than|instead of)|n['’]t)\b[^,;.]{0,24}$"
-    r"|\b(non|un)-$|([不没沒]|(?<![特分类類级級性识識])[别別]|非(?!常)|(?<![删刪])除|未(?![来來]))[^,;.。]{0,4}$"
+    r"(\b(not|no|without|except|exclud\w+|never|than|instead of)|n['’]t)\b((?! so )[^,;.]){0,24}$"
+    r"|\b(non|un)-$|([不没沒]|(?<![特分类類级級性识識])[别別]|非(?!常)|(?<![删刪])除|未(?![来來]))[^,;.。了]{0,4}$"
 )
+_YES_OR_NO = re.compile(r"(.)[不没沒]\1")  # 有没有 and 能不能 ask a question, and negate nothing.
 # "paid ones excluded", 已付款以外.
 _NEGATION_AFTER = re.compile(r"[^,;.。]{0,3}(以外|之外|除外)|( \w+)? (excluded|aside)")
 _FROM_BEFORE = re.compile(r"(\b(from|since|between|after|starting)|[从從自]) ?$")
@@ -22,7 +24,8 @@ _TO_BEFORE = re.compile(r"(\b(to|into|until|till|through|before)|[到至成~]) ?
 
 def is_negated(text: str, mention: Mention) -> bool:
     """Return whether the message rules the mention out, as "not A-1" does."""
-    if _NEGATION_BEFORE.search(_text_before(text, mention)):
+    before = _YES_OR_NO.sub("", _text_before(text, mention))
+    if _NEGATION_BEFORE.search(before):
         return True
     return _NEGATION_AFTER.match(text, mention.end) is not None
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from skillrack.search import texts
 from skillrack.search.ask import rules
 from skillrack.search.ask.endpoint import Unusable
-from skillrack.search.ask.grounding import Grounds
+from skillrack.search.ask.grounding import GroundingCheck
 from skillrack.search.ask.model import Model
 from skillrack.search.history import History
 from skillrack.skills.skill import Skill
@@ -64,7 +64,7 @@ def check_proposal(skill: Skill, proposed: dict[str, Any], message: str, turns: 
 
     Rules add nothing optional that the model chose to leave out.
     """
-    grounds = Grounds(message, is_strict=bool(turns))
+    grounding = GroundingCheck(message, is_strict=bool(turns))
     by_rules = rules.extract(skill.parameters, message, today, texts.purpose(skill))
     arguments = {}
     doubts = []
@@ -76,7 +76,7 @@ def check_proposal(skill: Skill, proposed: dict[str, Any], message: str, turns: 
             continue
 
         value = parameter.coerce(proposed[name])
-        if value is not None and grounds.support(parameter, value):
+        if value is not None and grounding.passes(parameter, value):
             arguments[name] = value
         elif name in by_rules:
             arguments[name] = by_rules[name]

@@ -146,7 +146,7 @@ def _follows_up(message: str, own: Ranking, skill: Skill) -> bool:
         return False
     if own.verdict == "close":
         return any(hit.skill is skill for hit in own.rivals)
-    return elliptic.continues(message)
+    return elliptic.continues(message) or bool(elliptic.codes(message))
 
 
 def _is_beyond_doubt(message: str, own: Ranking, topic: _Topic) -> bool:

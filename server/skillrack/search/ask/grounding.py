@@ -15,8 +15,8 @@ _IDENTIFIER_START = r"(?<![a-z0-9_@+])(?<![a-z0-9][.'-])"
 _IDENTIFIER_END = r"(?![a-z0-9_@]|[.-][a-z0-9])"
 
 
-class Grounds:
-    """A message, as the source of arguments.
+class GroundingCheck:
+    """Checks proposed arguments against one message.
 
     Models make up ids and addresses, and copy them from descriptions, so these must be in the message. With
     `is_strict`, every value must be: that is for a model that has seen earlier turns, and could copy from them.
@@ -28,20 +28,28 @@ class Grounds:
         self._quantities = list(quantities(self._text))
         self._is_strict = is_strict
 
-    def support(self, parameter: Parameter, value: Any) -> bool:
+    def passes(self, parameter: Parameter, value: Any) -> bool:
         """Return whether the value can be trusted to be what the message gives for the parameter."""
         if self._counts_something_else(parameter, value):
             return False
         return self._has(parameter.name, parameter.node, value)
 
     def _counts_something_else(self, parameter: Parameter, value: Any) -> bool:
-        """Return whether a sum or a count is in the message only as something else, as in "3 days ago"."""
+        """Return whether a number can only have come from something else in the message, such as "3 days ago".
+
+        A model may work a sum of money out, but only from a number that could be one.
+        """
         if isinstance(value, bool) or value == parameter.node.get("default"):
             return False
-        sources = [quantity for quantity in self._quantities if quantity.mention.value == value]
         judge = NumberJudge(self._text, parameter, purpose="")
-        if not sources or judge.measure.kind not in ("money", "count"):
+        kind = judge.measure.kind
+        sources = [each for each in self._quantities if parameter.coerce_number(each.mention.value) == value]
+        if not sources and kind == "money" and isinstance(value, int | float):
+            return all(judge.is_about_something_else(quantity) for quantity in self._quantities)
+        if not sources or kind in ("unit", "identifier"):
             return False
+        if kind == "unknown":
+            return all(quantity.is_past for quantity in sources)
         return all(judge.is_about_something_else(quantity) for quantity in sources)
 
     def _has(self, name: str, node: Node, value: Any) -> bool:

@@ -32,8 +32,8 @@ _SCALED = re.compile(
 _PAST = re.compile(r"\b(ago|back|past|last|earlier|before|older|age)\b|前|[过過]去|最近")
 # The verbs for moving money. Those in one group ask for the same thing.
 _PAYING = (
-    ("refund", "reimburse", "退款", "退", "退回", "退还", "退還", "退钱", "赔"),
-    ("pay", "transfer", "send", "支付", "付款", "转账", "轉帳", "转"),
+    ("refund", "reimburse", "退款", "退", "退回", "退还", "退還", "退钱", "退费", "返还", "赔"),
+    ("pay", "transfer", "send", "wire", "支付", "付款", "转账", "轉帳", "转"),
     ("charge", "bill", "收款", "扣款"),
     ("deposit", "top up", "充值", "存"),
     ("withdraw", "提现", "取"),

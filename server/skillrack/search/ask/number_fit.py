@@ -17,11 +17,17 @@ from skillrack.search.terms import CJK, terms
 
 # What may stand between a request's own words and its number, as in "refund me 30" and 退款是30.
 _LINK_BEFORE = re.compile(
-    r"(\b(a|of|for|with|is|it|me|us|back|just|only|exactly|please|about)\b|^and\b|[的是为為给給我那就共把将將请請]|[\s:=])+$"
+    r"(\b(a|of|for|with|is|it|me|us|back|just|only|exactly|please|about)\b|^and\b"
+    r"|一下|[一总總]共|[的是为為给給我那就共把将將请請]|[\s:=])+$"
 )
 _SET_TO = re.compile(r"(\bto|[到成至]) ?$")
 _AHEAD = re.compile(r"(\b(next|coming|upcoming)|未[来來]|接下[来來]的?) ?$")
-_RECIPIENT = re.compile(rf"(\b(to )?[A-Z][a-z]+|(?<=[给給])[{CJK}]{{1,3}}?) ?$")
+_RECIPIENT = re.compile(
+    rf"(\b(to )?([A-Z][a-z]+|him|her|them|the (customer|buyer|client))|(?<=[给給])[{CJK}]{{1,3}}?) ?$"
+)
+# After a noun that a preposition leads, a bare number names that noun: "on speaker 2", "to cart 2".
+_NAMED_NOUN = re.compile(r"\b(on|in|at|to|from|for) (the |my )?[a-z]+ $")
+_FOR_OTHERS = re.compile(r"(\bfor |[给給为為帮幫替])$")  # As in "for 3 customers" and "a hotel for 2".
 _WANTING = ("add", "buy", "order", "get", "want", "need", "要", "买", "買", "来", "來", "加")
 # Words that leave a clause with nothing of its own to say.
 _FILLERS = frozenset(terms("please thanks about just only make set 那 吧 就 共 要 谢"))
@@ -65,13 +71,8 @@ class NumberJudge:
         if cues.follows_name(self._text, quantity.mention, self.parameter):
             return Fit.NAME
         if self.is_counted_by(quantity):
-            # Hours and days are counted for many reasons, so a unit counts only within the request, or ahead.
-            if quantity.unit and self._is_aside(quantity) and not _AHEAD.search(quantity.before):
-                return Fit.DOUBT
-            if quantity.unit and quantity.unit.dimension == "repeats":  # Any count can be of "times".
-                return Fit.PLACE
-            return Fit.NAME
-        if quantity.is_inexact or self._is_aside(quantity):
+            return self._fit_in_own_unit(quantity)
+        if quantity.is_inexact or quantity.is_recalled or self._is_aside(quantity):
             return Fit.DOUBT
         if quantity.label == self.measure.label:
             return Fit.NAME
@@ -136,12 +137,26 @@ class NumberJudge:
         is_money = quantity.unit is not None and quantity.unit.dimension == "money"
         return is_money and self.measure.label in ("value", "sum", "total")
 
+    def _fit_in_own_unit(self, quantity: Quantity) -> Fit:
+        """Judge a number that the parameter's own word follows, as in "3 days" for `days`."""
+        if quantity.is_recalled and not self.measure.looks_back:
+            return Fit.DOUBT
+        if not quantity.unit:
+            return Fit.NAME
+        # Hours and days are counted for many reasons, so a unit counts only within the request, or ahead.
+        if self._is_aside(quantity) and not _AHEAD.search(quantity.before):
+            return Fit.DOUBT
+        if quantity.unit.dimension == "repeats":  # Any count can be of "times".
+            return Fit.PLACE
+        return Fit.NAME
+
     def _fit_as_money(self, quantity: Quantity) -> Fit:
         """Judge a number as a sum of money. A request may name many: a price, a fee, a coupon."""
         if self._has_option_as_unit(quantity):
             return Fit.PLACE
         is_before_paying = quantity.after.lstrip(" 的").startswith(self._paying)  # As in "a $30 refund".
-        if quantity.unit and is_before_paying:
+        is_wanted_back = quantity.next_word == "back" and quantity.before.endswith(("want ", "need ", "like "))
+        if quantity.unit and (is_before_paying or is_wanted_back):
             return Fit.UNIT
         if not quantity.ends_phrase:
             return Fit.DOUBT
@@ -165,12 +180,14 @@ class NumberJudge:
         """Return whether a number that is no sum of money stands where the request's value would."""
         if self._has_option_as_unit(quantity):
             return True
-        is_for_others = quantity.before.endswith("for ")  # As in "for 3 customers" and "a hotel for 2".
+        is_for_others = _FOR_OTHERS.search(quantity.before) is not None
         if self.measure.counts_anything and quantity.counts_things:
-            return not is_for_others and self._follows_own_words(quantity)
+            return not is_for_others and not _describes_another_thing(quantity) and self._follows_own_words(quantity)
         if quantity.unit:
             return quantity.unit.dimension == "degrees" and _SET_TO.search(quantity.before) is not None
-        if self._looks_like_name(quantity) or (is_for_others and "time" in self.measure.dimensions):
+        if self._looks_like_name(quantity) or _NAMED_NOUN.search(quantity.before):
+            return False
+        if is_for_others and "time" in self.measure.dimensions:
             return False
         return (quantity.ends_phrase or self._precedes_own_word(quantity)) and self._follows_own_words(quantity)
 
@@ -185,7 +202,8 @@ class NumberJudge:
         """Return whether figures are more likely a phone number, an id or a year than a sum or a count."""
         if self.measure.kind in ("identifier", "unknown"):
             return False
-        if _LOOKS_LIKE_YEAR.fullmatch(quantity.written) and quantity.before.endswith(("for ", "of ")):
+        could_be_date = quantity.before.endswith(("for ", "of ")) or not quantity.before.strip()
+        if could_be_date and _LOOKS_LIKE_YEAR.fullmatch(quantity.written):
             return True
         return _LOOKS_LIKE_IDENTIFIER.fullmatch(quantity.written) is not None
 
@@ -213,6 +231,14 @@ class NumberJudge:
 
     def _has_own_term(self, text: str) -> bool:
         return not self._own_terms.isdisjoint(_significant_terms(text))
+
+
+def _describes_another_thing(quantity: Quantity) -> bool:
+    """Return whether a count tells what something has, as in "orders with 3 items"."""
+    if not quantity.before.endswith(("with ", "of ")):
+        return False
+    follows_value = quantity.before.endswith(f"{MASK} with ")  # As in "restock S-1 with 3 units".
+    return not (quantity.unit and follows_value)
 
 
 def _significant_terms(text: str) -> set[str]:

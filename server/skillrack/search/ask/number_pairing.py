@@ -21,7 +21,7 @@ class _Candidate:
         mention = self.quantity.mention
         if self.fit == Fit.DOUBT:
             return Pair(parameter, mention, value=None)
-        return Pair(parameter, mention, parameter.coerce(mention.value))
+        return Pair(parameter, mention, parameter.coerce_number(mention.value))
 
 
 def pair_numbers(judges: list[NumberJudge], found: list[Quantity], *, takes_bare: bool) -> list[Pair]:

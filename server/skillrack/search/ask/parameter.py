@@ -53,6 +53,12 @@ class Parameter:
             pass
         return None
 
+    def coerce_number(self, number: float | None) -> Any:
+        """Do as `coerce` does, with the number written out if the parameter is a string."""
+        if number is not None and self.types == {"string"}:
+            return self.coerce(str(number))
+        return self.coerce(number)
+
 
 def holds_identifier(name: str, node: Node) -> bool:
     """Return whether a parameter takes an id, an address or a code, as `user_ids` does."""

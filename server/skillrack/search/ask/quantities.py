@@ -17,10 +17,10 @@ _CONTEXT_CHARS = 200
 _LABEL_CHARS = 40
 _UNIT_BEFORE = re.compile(r"([$¥€£]|\b(?:usd|eur|gbp|rmb|cny)|人民[币幣]) ?$")
 _UNIT_AFTER = re.compile(rf"(?:[ -]|多| (?:more|extra|business|working|us) )?({UNIT_PATTERN})")
-_PAST_AFTER = re.compile(r" (ago|back|earlier|prior|before|late)\b|多?[之以]?前")
+_PAST_AFTER = re.compile(r" (ago|back|earlier|prior|before|late|old)\b|多?[之以]?前")
 _CLAUSE_BREAK = re.compile(
     r"[,;!?。、\n)]|\.(?!\d)| [-–—] "
-    r"|(?=\(|\b(?:but|because|since|though|although|which|when|after|as|i|we)\b|因为|因為|但是)"
+    r"|(?=\(|\b(?:but|because|since|though|although|which|that|where|when|after|as|(?<!time )(?:i|we))\b|因为|因為|但是)"
 )
 
 # A number can name a thing rather than count it, as in "room 12", "March 3" or 第3个. The label says which thing.
@@ -52,19 +52,22 @@ _LABELS_AFTER = {
     "page": " ?[页頁]",
     "floor": " ?[楼樓层層]",
     "size": " ?[码碼]",
-    "position": r"(?:st|nd|rd|th)\b",
+    "position": r"(?:st|nd|rd|th)\b|(?<=^\d)[.)、] ?(?=\D)",  # The second is a list's "1." or "2)".
     "discount": " ?折",
 }
 
 # The words that may follow a number without saying what it counts.
-_ENGLISH_LINKS = "for to from on in into at with and please now back instead too then thanks today tomorrow"
-_LINKS_AFTER = frozenset([*_ENGLISH_LINKS.split(), *"给給到至吧呢吗嗎啊呀了就整和换換转轉兑谢謝即", ""])
-# A bound, a guess, a rate or an earlier occasion is not the value itself: "under $30", 300元左右, "$5 each".
+_ENGLISH_LINKS = """
+    for to from on in into at with via against due if and please back instead too then thanks
+    now today tomorrow asap immediately right
+"""
+_LINKS_AFTER = frozenset([*_ENGLISH_LINKS.split(), *"给給到至吧呢吗嗎啊呀了就整和换換转轉兑谢謝即可行原", ""])
+# A bound, a guess or a rate is not the value itself: "under $30", 300元左右, "$5 each".
 _INEXACT_BEFORE = re.compile(
     r"(\b(under|over|above|below|around|(?<!what )(?<!how )about|roughly|least|most|up to|less|plus|off)"
     r"|大[约約概]|至少|最[多少]|超[过過]|[低高少多][于於]|扣[除掉]?|[减減]去?) ?$"
-    r"|\b(already|last time|previous\w*)\b|已经|已經|已退|已付|上次"
 )
+_EARLIER_OCCASION = re.compile(r"\b(already|last time|previous\w*|got|received)\b|已经|已經|已退|已付|上次")
 _INEXACT_AFTER = re.compile(r" ?(以[上下内內]|左右|上下|多)")
 _RATE = re.compile(r"\b(each|per|every|apiece)\b|每|各")
 _REMAINDER_AFTER = re.compile(r"( and)? ?\d+( ?cents?)? *$|[零一二两三四五六七八九\d]")
@@ -119,12 +122,17 @@ class Quantity:
 
     @property
     def is_inexact(self) -> bool:
-        """Whether it is a bound, a guess, a rate or about an earlier occasion."""
+        """Whether it is a bound, a guess or a rate."""
         if self.written.startswith("a ") and not self.unit:  # "A hundred" often means only "many".
             return True
         if _INEXACT_BEFORE.search(self.before) or _INEXACT_AFTER.match(self.after):
             return True
         return _RATE.search(f"{self.before} {self.after}") is not None
+
+    @property
+    def is_recalled(self) -> bool:
+        """Whether it is about an earlier occasion, as in "last time we stayed 4 nights"."""
+        return _EARLIER_OCCASION.search(self.before) is not None
 
 
 def quantities(text: str) -> Iterator[Quantity]:

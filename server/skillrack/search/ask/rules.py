@@ -12,6 +12,7 @@ from typing import Any
 from skillrack import limits
 from skillrack.schema.schema import Schema
 from skillrack.search.ask import mentions
+from skillrack.search.ask.measure import measure_of
 from skillrack.search.ask.mentions import MASK, Mention
 from skillrack.search.ask.number_fit import NumberJudge
 from skillrack.search.ask.number_pairing import pair_numbers
@@ -148,13 +149,17 @@ class _Extraction:
             self._assign(pair.parameter, pair.value, pair.mention)
 
     def _without_other_numbers(self, found: list[Mention], parameters: list[Parameter]) -> list[Mention]:
-        """Leave out figures that count something else. A pattern for digits fits the 3 of "3 days ago" too."""
+        """Leave out figures that count something else, or only begin a number.
+
+        A pattern for digits fits the 3 of "3 days ago" and of 3千 too.
+        """
         judges = [NumberJudge(self._text, parameter, self._purpose) for parameter in parameters]
-        other_spans = set()
+        kept = found
         for quantity in quantities(self._rest):
-            if all(judge.rules_out_code(quantity) for judge in judges):
-                other_spans.add((quantity.mention.start, quantity.mention.end))
-        return [mention for mention in found if (mention.start, mention.end) not in other_spans]
+            is_in_words = re.search(r"[^\d.,-]", quantity.written) is not None
+            if is_in_words or all(judge.rules_out_code(quantity) for judge in judges):
+                kept = [mention for mention in kept if not _is_figures_of(mention, quantity.mention)]
+        return kept
 
     def _fill_like_examples(self) -> None:
         """Give text parameters the codes that are shaped like their examples."""
@@ -209,6 +214,11 @@ class _Extraction:
         return untouched
 
 
+def _is_figures_of(mention: Mention, number: Mention) -> bool:
+    is_within = number.start <= mention.start and mention.end <= number.end
+    return is_within and re.search(r"\d", str(mention.value)) is not None
+
+
 def _takes_formatted_code(parameter: Parameter) -> bool:
     return parameter.node.get("format") in _CODE_FORMATS
 
@@ -218,7 +228,7 @@ def _takes_date(parameter: Parameter) -> bool:
 
 
 def _takes_pattern(parameter: Parameter) -> bool:
-    return "pattern" in parameter.node
+    return "pattern" in parameter.node and not _takes_sum_as_text(parameter)
 
 
 def _takes_option(parameter: Parameter) -> bool:
@@ -226,7 +236,14 @@ def _takes_option(parameter: Parameter) -> bool:
 
 
 def _takes_number(parameter: Parameter) -> bool:
-    return "integer" in parameter.types or "number" in parameter.types
+    return "integer" in parameter.types or "number" in parameter.types or _takes_sum_as_text(parameter)
+
+
+def _takes_sum_as_text(parameter: Parameter) -> bool:
+    """Return whether a parameter is a sum of money in a string of figures, as payment APIs often have it."""
+    if "pattern" not in parameter.node or parameter.coerce("10") is None:
+        return False
+    return measure_of(parameter).kind == "money"
 
 
 def _takes_free_text(parameter: Parameter) -> bool:

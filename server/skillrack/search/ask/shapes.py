@@ -5,9 +5,11 @@ import re
 from skillrack.search.ask import cues, mentions
 from skillrack.search.ask.parameter import Parameter
 
-# A description's examples come after such words, or are all that it says.
+# A description's examples come after such words, or are all that it says. A serial number needs no such word.
 _EXAMPLE_CUE = re.compile(
-    r"\b(such as|e\.?g|examples?|like|for instance|format|as in)\b|[如例(:]|格式|^(?=[!-~]+$)", re.IGNORECASE
+    r"\b(such as|e\.?g|examples?|like|for instance|format|as in)\b|[如例(:]|格式|[类類]似|^(?=[!-~]+$)"
+    r"|(?=[a-z]+-?\d{5})",
+    re.IGNORECASE,
 )
 _MIN_CHARS_WITHOUT_LETTERS = 5  # Shorter figures could be anything.
 
