@@ -124,6 +124,7 @@ def test_an_open_decimal_mark_is_noted_and_can_be_set(ask, content, total, other
         ("x", ["+4930123456", "12E3", "1.10"]),
         ("x", ["1.9", "1.10", "1.1"]),
         ("x", ["2024.9", "2024.10"]),
+        ("月份", ["2024.09", "2024.10"]),
         ("x", ["+49", "+1"]),
         ("x", ["+49 301 234 567"]),
         ("x", ["007", "12"]),
@@ -150,6 +151,9 @@ def test_what_may_be_a_code_still_sorts_and_adds_up_as_numbers(ask):
     assert values(ask(content, "SELECT x FROM data WHERE x > 3 ORDER BY x")) == ["9.20", "10.50"]
     assert values(ask(content, "SELECT sum(x) FROM data")) == [pytest.approx(21.95)]
     assert values(ask(content, "SELECT max(x) > 11 FROM data")) == [0]
+    assert values(ask(content, "WITH t AS (SELECT x AS y FROM data) SELECT max(y) < 100 FROM t")) == [1]
+    assert values(ask(column("9.50", "10.25", "9.5"), "SELECT x FROM data WHERE x > 10")) == ["10.25"]
+    assert values(ask(column("9.50", "120.10", name="Savings account"))) == [9.5, 120.1]
     assert values(ask(column("1.1", "1.10"), "SELECT count(DISTINCT x) FROM data")) == [2]
     assert values(ask(column("1.10", name="unit_price"))) == [1.1]
 
@@ -238,10 +242,14 @@ def test_dates_stay_as_typed_and_sort_by_the_calendar(ask, earlier, later, order
     assert result["rows"] == [["2024-01-31", earlier], ["2024-02-01", later]]
     assert f"iso_date([x], '{order}')" in notes(result)
     assert values(ask(content, "SELECT x FROM data WHERE x >= '2024-02'")) == [later]
+    assert values(ask(content, "SELECT count(*) FROM data HAVING min(x) < '2024-02' AND max(x) > '2024-02'")) == [2]
 
 
 def test_dates_that_could_mislead_are_noted(ask):
     assert "'DMY') or iso_date([x], 'MDY')" in notes(ask(column("01/02/2024", "02/01/2024")))
+    assert "write '2024/01/01' like" in notes(ask(column("2024-01-31"), f"{ALL} WHERE x >= '2024/01/01'"))
+    assert "date([x])" in notes(ask(column("2024-01-31 10:00"), f"{ALL} WHERE x <= '2024-01-31'"))
+    assert "notes" not in ask(column("2024-01-31"), f"{ALL} WHERE x <= '2024-01-31'")
     assert "1899-12-30" in notes(ask(column("45366", name="order_date")))
     assert "time zones" in notes(ask(column("2024-01-31T23:00:00Z", "2024-02-01T01:00:00+08:00")))
 
@@ -259,10 +267,23 @@ def test_values_that_look_the_same_are_equal_or_noted(ask):
     assert values(ask("unit\u00a0price\n5\n", "SELECT [unit price] FROM data")) == [5]
 
 
-def test_a_division_of_whole_numbers_is_noted(ask):
-    assert "7 / 2 is 3" in notes(ask(column("7"), "SELECT sum(x) / 2 FROM data"))
-    assert "notes" not in ask(column("7"), "SELECT sum(x) / 2.0 FROM data")
-    assert "notes" not in ask(column("7.5"), "SELECT sum(x) / 2 FROM data")
+@pytest.mark.parametrize(
+    ("expression", "is_whole"),
+    [
+        ("sum(done) / 2", True),
+        ("done / total * 100.0", True),
+        ("price + data.done / (total + 1)", True),
+        ("round(done / total, 2)", True),
+        ("sum(done) / 2.0", False),
+        ("100.0 * done / total", False),
+        ("sum(price * done) / count(*)", False),
+        ("CAST(done AS REAL) / total", False),
+        ("done / data.[price]", False),
+    ],
+)
+def test_a_division_of_whole_numbers_is_noted(ask, expression, is_whole):
+    result = ask("done,total,price\n7,10,1.5\n", f"SELECT {expression} FROM data WHERE price > 1.0")
+    assert ("7 / 2 is 3" in notes(result)) == is_whole
 
 
 def test_a_name_that_sqlite_reads_as_a_constant_is_noted(ask):

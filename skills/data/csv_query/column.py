@@ -11,7 +11,7 @@ class Column:
     cells: Sequence[str]
     """As typed, one for each row."""
     sql_type: str = "TEXT"
-    values: dict[str, int | float | None] = field(default_factory=dict)
+    values: dict[str, int | float | str | None] = field(default_factory=dict)
     """What to store in place of a cell. Any other cell is stored as typed."""
     sort_key: Callable[[str], Any] | None = None
     """What to compare and sort by, for text that does not sort by its letters."""

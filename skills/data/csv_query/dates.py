@@ -32,9 +32,7 @@ def read_as_dates(column: Column, cells: list[str], query: Query) -> bool:
         return False
     name = column.name
     if all(map(ISO.fullmatch, cells)):
-        zones = {match["zone"] for match in map(ISO.fullmatch, cells) if match}
-        if len(zones) > 1:
-            column.notes.append(f"{name} mixes time zones. Compare and sort it by datetime([{name}]), which is UTC.")
+        column.notes += iso_notes(name, cells, query)
         return True
 
     orders = [order for order in ORDERS if all(iso_date(cell, order) for cell in cells)]
@@ -54,11 +52,34 @@ def read_as_dates(column: Column, cells: list[str], query: Query) -> bool:
         return True
 
     column.sort_key = partial(by_date, order=first)
+    if query.picks_from(name):
+        column.values = {cell: iso_date(cell, first) for cell in cells}
+        column.notes.append(
+            f"{name} was read as dates, with {show(example)} as {iso_date(example, first)}. "
+            "Write any date that you compare it with in that form."
+        )
+        return True
     column.notes.append(
         f"{name} is compared and sorted as dates, with {show(example)} as {iso_date(example, first)}. "
         f"Date functions such as strftime need iso_date([{name}], '{first}')."
     )
     return True
+
+
+def iso_notes(name: str, cells: list[str], query: Query) -> list[str]:
+    """The notes on a column of dates such as 2024-01-31, which is compared as text."""
+    notes = []
+    zones = {match["zone"] for match in map(ISO.fullmatch, cells) if match}
+    if len(zones) > 1:
+        notes.append(f"{name} mixes time zones. Compare and sort it by datetime([{name}]), which is UTC.")
+    for text in query.strings:
+        if not any(iso_date(text, order) for order in ORDERS):
+            continue
+        if not ISO.fullmatch(text):
+            return [*notes, f"{name} is compared as text, so write {show(text)} like its {show(cells[0])}."]
+        if ":" not in text and any(":" in cell for cell in cells):
+            return [*notes, f"{name} has times, which all come after {show(text)}. For whole days, use date([{name}])."]
+    return notes
 
 
 def note_numbered_dates(column: Column, cells: list[str]) -> None:

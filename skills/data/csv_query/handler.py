@@ -59,7 +59,7 @@ def run(
 def column_notes(used: list[Column], query: Query) -> list[str]:
     """The notes on the columns that the query uses. The other columns cannot make its answer wrong."""
     notes = [note for column in used for note in column.notes]
-    if query.may_divide_integers() and all(column.sql_type != "REAL" for column in used):
+    if query.may_divide_integers([column.name for column in used if column.sql_type == "REAL"]):
         notes.append("SQLite divides whole numbers without a remainder, so 7 / 2 is 3. Write 1.0 * 7 / 2 for 3.5.")
     return notes
 

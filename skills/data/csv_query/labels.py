@@ -5,7 +5,7 @@ import re
 # Words of a column's name. Chinese has no spaces, so its words are looked for anywhere in the name.
 LABEL_NAME = re.compile(
     r"\b(id|code|sku|zip|postcode|plz|phone|tel|telephone|telefon|mobile|fax|isbn|ean|barcode|ip|serial"
-    r"|version|ver|release|section|chapter|clause|account|part|no|nr|ref)$"
+    r"|version|ver|release|section|chapter|clause|part|no|nr|ref)$"
     r"|(号|號|(?<!尺)[码碼]|版本|电话|電話|手机|邮编|章节)$"
 )
 QUANTITY_NAME = re.compile(
@@ -31,7 +31,7 @@ BARE_EXPONENT = re.compile(r"[0-9]+[eE][0-9]+")
 # What a spreadsheet makes of a long ID.
 ROUNDED_ID = re.compile(r"[1-9]\.[0-9]{4,5}E\+1[0-9]")
 # A version, a section or a year and month. Longer lists of measurements soon have a cell such as 3.05 or 120.5.
-VERSION = re.compile(r"([0-9]{1,2}|(19|20)[0-9]{2})(\.(0|[1-9][0-9]?))?")
+VERSION = re.compile(r"([0-9]{1,2}|(19|20)[0-9]{2})(\.(0|[1-9][0-9]?))?|(19|20)[0-9]{2}\.0[1-9]")
 
 
 def is_label_name(name: str) -> bool:

@@ -93,16 +93,17 @@ def keep_as_typed(column: Column, cells: list[str], query: Query) -> bool:
     doubtful = find_doubtful(column.name, cells)
     if not doubtful:
         return False
-    if query.needs_numbers_in(column.name):
+    if query.computes_with(column.name) or query.picks_from(column.name):
         column.notes.append(f"In {column.name}, {show(doubtful)} was read as {float(doubtful)}. It may be a code.")
         return False
-    if len(set(map(float, cells))) < len(cells):
-        note_label(column, doubtful)  # As numbers, 1.1 and 1.10 would fall into one group.
-        return True
+    note = f"{column.name} is shown as typed, since {show(doubtful)} may be a code. It compares and sorts as numbers."
     column.sort_key = by_value
-    column.notes.append(
-        f"{column.name} is shown as typed, since {show(doubtful)} may be a code. It compares and sorts as numbers."
-    )
+    if len(set(map(float, cells))) < len(cells):
+        column.sort_key = lambda text: (by_value(text), text)
+        note += (
+            f" Two spellings of one number, as 1.1 and 1.10, count as different. To join them, use [{column.name}] + 0."
+        )
+    column.notes.append(note)
     return True
 
 

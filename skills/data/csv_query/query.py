@@ -15,7 +15,8 @@ TOKEN = re.compile(
 TEXT_FUNCTIONS = {"replace", "substr", "substring", "trim", "ltrim", "rtrim", "instr", "length"}
 NUMBER_FUNCTIONS = {"sum", "avg", "total", "round", "abs", "cast"}
 CHOOSING_FUNCTIONS = {"min", "max", "coalesce", "ifnull", "nullif"}
-MAKES_FRACTION = re.compile(r"\d\.|\.\d|\b(real|float|double|avg|total|julianday)\b", re.IGNORECASE)
+FRACTION_MAKERS = {"real", "float", "double", "avg", "round", "julianday"}
+DECIMAL = re.compile(r"\b\d+\.|\.\d")
 OPERATORS = {"+", "-", "*", "/", "%"}
 
 
@@ -24,6 +25,7 @@ class Query:
         self.sql = unicodedata.normalize("NFC", sql)  # As the file's text is.
         self.tokens: list[str] = [token for token in TOKEN.findall(self.sql) if not token.startswith(("--", "/*"))]
         self.strings = [unquote(token) for token in self.tokens if token.startswith("'")]
+        self._has_subquery = sum(token.lower() == "select" for token in self.tokens) > 1
         self._positions: dict[str, list[int]] = {}
         for position, token in enumerate(self.tokens):
             if not token.startswith("'"):
@@ -47,17 +49,25 @@ class Query:
                 return True
         return False
 
-    def needs_numbers_in(self, name: str) -> bool:
-        """Whether the query computes with the column, or picks from it as max() does.
+    def picks_from(self, name: str) -> bool:
+        """Whether the column may go into a function such as max(), whose result has lost the column's sort order."""
+        if self._has_subquery:  # There it can get any other name.
+            return any(token.lower() in CHOOSING_FUNCTIONS for token in self.tokens)
+        return any(
+            self._function_at(position) in CHOOSING_FUNCTIONS for position in self._positions.get(name.lower(), [])
+        )
 
-        What such a function returns has lost the column's sort order, so as text it would compare wrongly.
-        """
-        functions = {self._function_at(position) for position in self._positions.get(name.lower(), [])}
-        return self.computes_with(name) or bool(functions & CHOOSING_FUNCTIONS)
-
-    def may_divide_integers(self) -> bool:
-        """Whether the query divides, with nothing in it that makes a fraction."""
-        return "/" in self.tokens and not MAKES_FRACTION.search(self.sql)
+    def may_divide_integers(self, fraction_columns: list[str]) -> bool:
+        """Whether the query has a division with nothing on either side that makes a fraction."""
+        makers = FRACTION_MAKERS | {name.lower() for name in fraction_columns}
+        for position, token in enumerate(self.tokens):
+            if token != "/":
+                continue
+            operands = self._operands_of(position)
+            has_decimal = DECIMAL.search("".join(operands))
+            if not has_decimal and makers.isdisjoint(unquote(each).lower() for each in operands):
+                return True
+        return False
 
     def quoting_notes(self, column_names: list[str]) -> list[str]:
         """Notes on names that SQLite reads as text or as numbers, with no error."""
@@ -106,6 +116,30 @@ class Query:
             elif self.tokens[earlier] == "(" and self._token(earlier - 1) not in CHOOSING_FUNCTIONS:
                 return self._token(earlier - 1) in NUMBER_FUNCTIONS
         return False
+
+    def _operands_of(self, slash: int) -> list[str]:
+        """The tokens that are worked out before a division: the factors on its left, and the one on its right."""
+        start = slash
+        while self._token(start) in ("*", "/", "%", "."):
+            start = self._other_bracket(start - 1) - 1
+            if self._token(start + 1) == "(" and self._token(start).isidentifier():  # A function's name.
+                start -= 1
+        end = slash + 1
+        if self._token(end).isidentifier() and self._token(end + 1) == "(":
+            end += 1
+        end = self._other_bracket(end)
+        if self._token(end + 1) == ".":
+            end += 2
+        return self.tokens[max(start + 1, 0) : end + 1]
+
+    def _other_bracket(self, position: int) -> int:
+        """The position of the bracket that goes with this one. For any other token, its own."""
+        directions = {"(": 1, ")": -1}
+        depth = step = directions.get(self._token(position), 0)
+        while depth and self._token(position):
+            position += step
+            depth += directions.get(self._token(position), 0)
+        return position
 
     def _function_at(self, position: int) -> str:
         """The function whose first argument starts with the name at this position, or an empty string."""
