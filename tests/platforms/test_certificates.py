@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import ssl
+import subprocess
 import time
 from pathlib import Path
 
@@ -114,11 +115,25 @@ async def test_no_stranger_is_trusted_and_no_key_is_shown(home, site):
         async with home.connect() as session:
             assert await programs_that_reach(session, site.url) == ["python", *COMMANDS]
             assert await programs_that_reach(session, f"https://{strange.address}/") == []
+            error = await session.error("python", url=f"https://{strange.address}/")
+            assert error["code"] == "skill_error"
+            assert "SSL_CERT_FILE" in error["message"]
             shown = await session.data("shell", command=f"cat $REQUESTS_CA_BUNDLE {home.user}/ca.pem")
             assert shown["stdout"] == PEM.decode()
             changed = await session.data("shell", command="echo >> $SKILLRACK_CA_BUNDLE")
             assert "Permission denied" in changed["stderr"]
         assert strange.requests == []
+
+
+async def test_a_certificate_in_openssls_trusted_form_is_kept(home, site):
+    needs(shutil.which("openssl"), "openssl")
+    command = ["openssl", "x509", "-addtrust", "serverAuth", "-out", home.user / "ca.pem"]
+    subprocess.run(command, input=PEM, check=True)
+    write_files(home.user, {"partner.pem": PARTNER.cert_pem.bytes()})
+    home.env |= {"SSL_CERT_FILE": str(home.user / "ca.pem"), "NODE_EXTRA_CA_CERTS": str(home.user / "partner.pem")}
+    with_clients(home, site)
+    async with home.connect() as session:
+        assert await session.data("python", url=site.url) == ["hello"] * 3
 
 
 async def test_java_gets_a_store_of_its_own(home, site):
@@ -134,6 +149,8 @@ async def test_java_gets_a_store_of_its_own(home, site):
 async def test_packages_come_from_a_company_index(home):
     needs(shutil.which("npm"), "Node.js")
     home.env["CURL_CA_BUNDLE"] = "user/ca.pem"
+    for scope in ("user", "global"):  # A `cafile` in one of these would win.
+        home.env[f"npm_config_{scope}config"] = str(home.user / f"{scope}.npmrc")
     write_files(home.user, {"ca.pem": PEM})
     with package_server(tls_of(COMPANY)) as index:
         index.publish(*wheel("tinylib", "1.0"))

@@ -20,7 +20,8 @@ _SYSTEM_BUNDLES = (
     "/etc/pki/tls/certs/ca-bundle.crt",
     "/etc/ssl/ca-bundle.pem",
 )
-_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----")
+# OpenSSL's TRUSTED form also says what a certificate must not be trusted for, so it is never converted.
+_CERTIFICATE = re.compile(r"(-----BEGIN (?:TRUSTED )?CERTIFICATE-----)([^-]*)(-----END (?:TRUSTED )?CERTIFICATE-----)")
 _MAX_FILE_BYTES = 16 * limits.MIB
 _HOW_TO_CONVERT = "If it is a binary .cer file, convert it: openssl x509 -inform der -in FILE -out ca.pem"
 
@@ -95,14 +96,15 @@ class CertificateReader:
         self._files_by_content.setdefault(content, path)
         text, _ = webencodings.decode(content, "ascii")  # PowerShell writes UTF-16.
         certificates = []
-        for body in _CERTIFICATE.findall(text):
-            certificates.append("\n".join([ssl.PEM_HEADER, *body.split(), ssl.PEM_FOOTER, ""]))
+        for header, body, footer in _CERTIFICATE.findall(text):
+            certificates.append("\n".join([header, *body.split(), footer, ""]))
         return certificates
 
 
 def _is_sound(certificate: str) -> bool:
+    plain_form = certificate.replace(" TRUSTED ", " ")  # This parser stops before what the TRUSTED form adds.
     try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=certificate)
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=plain_form)
     except (ssl.SSLError, TypeError):  # The second is for a text that is not ASCII.
         return False
     return True

@@ -4,7 +4,6 @@ This runs in the worker. `rules` lists the paths that its sandbox lets it `read`
 With no sandbox it is None.
 """
 
-import errno
 import os
 from collections.abc import Sequence
 
@@ -32,12 +31,12 @@ def explain(error: BaseException, rules: Rules | None) -> SkillError | None:
 
 
 def hint(error: BaseException, rules: Rules | None) -> str:
-    """A sentence to add to an error that the sandbox may have caused, though it does not show it. Otherwise nothing."""
-    if not rules:
-        return ""
+    """A sentence to add to an error whose likely cause lies outside the skill. Otherwise nothing."""
     for cause in causes(error):
+        if type(cause).__name__ == "SSLCertVerificationError":
+            return " (If a company's own authority signed that, the user must name its file in SSL_CERT_FILE.)"
         is_sqlite = getattr(cause, "sqlite_errorname", "") in ("SQLITE_CANTOPEN", "SQLITE_READONLY")
-        if is_sqlite or type(cause).__name__ == "CalledProcessError":
+        if rules and (is_sqlite or type(cause).__name__ == "CalledProcessError"):
             return " (If it needed a file or folder outside the sandbox, list that under permissions.read or write.)"
     return ""
 
@@ -62,7 +61,7 @@ def _direct_causes(error: BaseException) -> Sequence[BaseException]:
 
 def describe_denial(error: OSError, rules: Rules) -> str | None:
     """What the sandbox refused and how to allow it. None if the error has another cause."""
-    if error.errno not in (errno.EACCES, errno.EPERM):
+    if not isinstance(error, PermissionError):  # Its number is not enough: ssl's errors have numbers of their own.
         return None
     if not isinstance(error.filename, str | bytes | os.PathLike):
         return (
