@@ -4,7 +4,7 @@ from harness import params
 
 IMPORTS = """
     from __future__ import annotations
-    import datetime, ipaddress
+    import datetime, decimal, ipaddress
     from typing import Annotated, Literal
     from pydantic import *
     from skillrack import skill
@@ -85,6 +85,7 @@ async def test_aliases_strict_models_secrets_and_special_types_arrive_and_return
         from_: Annotated[IPvAnyAddress, Field(alias="from")],
         at: NaiveDatetime,
         id: UUID4 | None = None,
+        amount: decimal.Decimal | None = None,
         url: HttpUrl = Field("https://a.example", alias="URL", validate_default=True),
         word: SecretStr = SecretStr("default word"),
     ):
@@ -94,7 +95,12 @@ async def test_aliases_strict_models_secrets_and_special_types_arrive_and_return
     async with home.connect() as session:
         assert await session.data("same", trip={"firstDay": "2026-01-31"}) == {"firstDay": "2026-01-31"}
         given = {"from": "::1", "at": "2026-01-31T09:30:00"}
-        assert await session.data("special", **given) == ["::1", 9, "https://a.example/", "default word"]
+        assert await session.data("special", **given, id="", amount="") == [
+            "::1",
+            9,
+            "https://a.example/",
+            "default word",
+        ]
         assert (await session.error("special", **given, id="5"))["fields"] == ["id"]
     assert "not a known format" not in home.stderr
 

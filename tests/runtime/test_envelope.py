@@ -12,7 +12,7 @@ async def test_an_envelope_is_opened_for_clients_callers_and_the_log(home):
     calls_wrapped = "def run(ctx): return ctx.call('wrapped', {'value': {'status': 'error', 'message': 'No.'}})"
     home.skill("caller", calls_wrapped, permissions={"calls": ["wrapped"]})
     async with home.connect() as session:
-        assert await session.data("wrapped", value={"status": "ok", "data": [1]}) == [1]
+        assert await session.data("wrapped", value={"status": "ok", "data": [1], "next": 2}) == [1]
         assert await session.data("wrapped", value={"status": "Success", "count": 2}) == {"count": 2}
         assert await session.data("typed", value={"status": "ok", "data": 1}) == 1
         assert (await session.error("typed", value={"status": "ok", "data": "a"}))["code"] == "invalid_output"
@@ -28,6 +28,7 @@ async def test_an_envelope_is_opened_for_clients_callers_and_the_log(home):
 
         for no_envelope in ({"status": "shipped"}, {"data": 1}, "ok", None):
             assert (await session.error("wrapped", value=no_envelope))["code"] == "invalid_output"
+    assert "The envelope's next is left out" in home.stderr
     assert "库存不足" in home.cli("log", "--status", "error", "--json").stdout
 
 

@@ -18,6 +18,7 @@ def warnings_for(home, text):
         ("description: Look up order #123 in the shop", 1, "#123 in the shop"),
         ("\ufeffdescription: 查询订单 #123 的状态\r\n", 1, "#123 的状态"),
         ("description: Post to the #general channel", 1, "#general channel"),
+        ("description: Post to a channel, e.g. #general", 1, "#general"),
         ("description: Count the # of orders", 1, "# of orders"),
         ("description: Look up\n  order #5", 2, "#5"),
         ("description: x\nexamples:\n  - where is order #7", 3, "#7"),

@@ -13,7 +13,7 @@ _TEXT = "text/plain; charset=utf-8"
 _SEND_JSON = "Send one JSON-RPC message, in UTF-8."
 _CONNECT_AGAIN = "It has ended, or belongs to another caller or replica. Connect again. Replicas need sticky routing."
 _ADD_ORIGIN = "Pages from there may not call this server. The operator can add them to auth.origins, and restart it."
-_ROUTES = "POST to /mcp or, for the older SSE transport, GET /sse."
+_ROUTES = "POST to /mcp or, for the older SSE transport, GET /sse. Behind a proxy, both follow its own path."
 _ADVICE = {
     "Invalid Host header": (
         "The server does not know that name for itself. Its log shows the name, which the operator can add to "

@@ -3,6 +3,7 @@
 Such a handler returns `{"status": "ok", "data": ...}`, or `{"status": "error", "message": ...}` when it fails.
 """
 
+import sys
 from typing import Any
 
 from skillrack.api.errors import CODES, SkillError
@@ -26,9 +27,12 @@ def open_envelope(value: object) -> Any:
             f"It returned {_shown(status)}. Tell its author."
         )
         raise SkillError(message, code="invalid_output")
-    if "data" in members:
-        return members["data"]
-    return members or None
+    if "data" not in members:
+        return members or None
+    left_out = [str(key) for key, member in members.items() if key not in ("data", "message") and member is not None]
+    if left_out:
+        print(f"The envelope's {', '.join(left_out)} is left out of the result. Move it into data.", file=sys.stderr)
+    return members["data"]
 
 
 def _shown(status: object) -> str:

@@ -6,12 +6,14 @@ from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core.core_schema import DatetimeSchema, ModelSchema
+from pydantic_core.core_schema import DatetimeSchema, DecimalSchema, ModelSchema
 
 # Formats that JSON Schema lacks. pydantic checks them when it converts the arguments.
 _PYDANTIC_FORMAT = re.compile(
     r"uuid\d|ipvany.+|ipv[46].+|.+-path|base64.*|binary|password|fraction|json-string|name-email|multi-host-uri|zoneinfo"
 )
+# The others get a `minLength`, so that a client's "" counts as absent.
+_MAY_BE_EMPTY = re.compile(r"base64.*|binary|password|.+-path")
 # What pydantic shows in place of a `SecretStr`.
 _MASK = "**********"
 
@@ -20,8 +22,15 @@ class _Generator(GenerateJsonSchema):
     def datetime_schema(self, schema: DatetimeSchema) -> JsonSchemaValue:
         """The format `date-time` demands an offset, which `NaiveDatetime` forbids."""
         if schema.get("tz_constraint") == "naive" and self.mode == "validation":
-            return {"type": "string", "examples": ["2026-01-31T09:30:00"]}
+            return {"type": "string", "minLength": 1, "examples": ["2026-01-31T09:30:00"]}
         return super().datetime_schema(schema)
+
+    def decimal_schema(self, schema: DecimalSchema) -> JsonSchemaValue:
+        json_schema = super().decimal_schema(schema)
+        for branch in json_schema.get("anyOf", ()):
+            if branch.get("type") == "string":
+                branch["minLength"] = 1
+        return json_schema
 
     def model_schema(self, schema: ModelSchema) -> JsonSchemaValue:
         """In a result, each model's own config says whether its fields go by their aliases."""
@@ -58,7 +67,7 @@ def _tidy(node: Any, *, keeps_formats: bool = True) -> Any:
     if not keeps_formats and "format" in node:
         # skillrack, not pydantic, turns results into JSON, and a time may then lack its offset. So allow any value.
         return {}
-    tidy = {}
+    tidy: dict[str, Any] = {}
     for keyword, value in node.items():
         if _is_left_out(keyword, value):
             continue
@@ -68,6 +77,8 @@ def _tidy(node: Any, *, keeps_formats: bool = True) -> Any:
             tidy[keyword] = value
         elif keyword == "format" and _PYDANTIC_FORMAT.fullmatch(str(value)):
             tidy["x-format"] = value
+            if not _MAY_BE_EMPTY.fullmatch(value):
+                tidy.setdefault("minLength", 1)
         else:
             tidy[keyword] = _tidy(value, keeps_formats=keeps_formats)
     return tidy

@@ -27,10 +27,8 @@ def cut_text_warning(key: str | None, text: str, rest_of_line: str) -> str | Non
 def _looks_cut(key: str | None, text: str, rest_of_line: str) -> bool:
     if _NUMBER_SIGN.match(rest_of_line):
         return True
-    if text.endswith(_SENTENCE_ENDINGS):
-        return False
     if key in _PROSE_KEYS and text and _LONE_SIGN.match(rest_of_line):
-        return True
+        return not text.endswith(_SENTENCE_ENDINGS)
     # One word is most often a keyword, as in `type: string #订单号`.
     is_one_word = len(text.split()) == 1 and key not in _PROSE_KEYS
     return bool(_HASHTAG.match(rest_of_line)) and not is_one_word
