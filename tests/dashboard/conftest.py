@@ -1,5 +1,6 @@
 import shutil
 
+import psycopg
 import pytest
 from playwright.async_api import async_playwright, expect
 
@@ -26,11 +27,18 @@ async def page():
         await browser.close()
 
 
+@pytest.fixture(scope="module")
+def postgres_url():
+    with postgres() as server:
+        yield server.url
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def log(request):
-    """The config's `[log]` table, for each kind of database."""
+    """The config's `[log]` table, for an empty database of each kind."""
     if request.param == "sqlite":
-        yield {}
-        return
-    with postgres() as database:
-        yield {"url": database.url}
+        return {}
+    url = request.getfixturevalue("postgres_url")
+    with psycopg.connect(url) as connection:
+        connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return {"url": url}

@@ -63,13 +63,14 @@ async def test_an_empty_rack_says_what_to_do_and_each_fault_shows_until_it_is_me
         flow(home, "outer", {"skill": "reader"})
         guide(home, "scripted", skill_md("scripted"), {"go.py": "print(1)"})
         guide(home, "deploy", HIDDEN)
+        guide(home, "crashes", skill_md("crashes"), {"go.py": "1 / 0"})
         canaries = {"unparsed": "def run(:", "stuck": HANGS, "raises": "def run(): 1 / 0"}
         for name, code in canaries.items():
             home.skill(f"{name}_1", name=name, version="1")
             home.skill(f"{name}_2", code, name=name, version="2")
         rollouts = {name: {"stable": "1", "canary": "2", "percent": 100, "min_calls": 6} for name in canaries}
         settings = {"log": log, "secrets": {"KEY": "file:key"}, "rollout": rollouts}
-        home.config(grants={"keyed": {"secrets": ["KEY"]}}, **settings)
+        home.config(grants={"keyed": {"secrets": ["KEY"]}, "crashes": {"scripts": True}}, **settings)
 
         def logged(query):
             return client.get(f"api/calls?{query}").json()["calls"]
@@ -112,6 +113,15 @@ async def test_an_empty_rack_says_what_to_do_and_each_fault_shows_until_it_is_me
             await hurry(page)
             await expect(state_of(page, "keyed")).to_have_text("ready")
             assert await session.data("keyed") == "ok"
+
+            # The client gets a result from a script that fails, so its call has the status "ok".
+            assert (await session.data("crashes", script="go.py"))["exit_code"] == 1
+            await eventually(lambda: logged("skill=crashes"))
+            await open_tab(page, "Overview")
+            await page.locator(".attention").get_by_role("link", name="crashes").click()
+            await expect(page.locator("[data-label=Outcome]")).to_have_text(["failed"])
+            await names(page).click()
+            await expect(page.locator(".own-line")).to_contain_text("go.py:1, in <module>: 1 / 0")
     assert page.complaints == []
 
 
@@ -120,7 +130,7 @@ async def test_the_failing_skill_among_300_comes_first_and_the_rest_can_be_found
     for number in range(300):
         home.skill(f"skill_{number:03}")
     home.skill("zebra", NESTED_FAULT, title="Count the Stripes")
-    home.skill("库存查询")
+    home.skill("库存查询", title="Stock")
     two_hours_ago = time.time() - 7200
     busy = [{"skill": f"skill_{number:03}", "duration_ms": 10_000 + number} for number in range(300)]
     add_calls(home, *busy, *busy, {"skill": "zebra", "started_at": two_hours_ago})

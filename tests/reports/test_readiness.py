@@ -69,6 +69,7 @@ async def test_every_report_agrees_with_what_a_call_does(home):
     assert standing(home.cli_json("list")["skills"]) == EXPECTED
     with dashboard(home, "--no-open") as (_, _, client):
         assert standing(client.get("api/skills").json()["skills"]["rows"]) == EXPECTED
+    home.env["CURL_CA_BUNDLE"] = "absent.pem"
     findings = {each["check"]: each["status"] for each in home.cli_json("doctor", status=1)}
     expected_findings = {
         "secrets of keyed": "fail",
@@ -77,6 +78,7 @@ async def test_every_report_agrees_with_what_a_call_does(home):
         "grant of scripted": "warn",
         "broken_step is blocked": "fail",
         "secret PRESENT": "ok",
+        "certificates": "warn",
     }
     assert {check: findings.get(check) for check in expected_findings} == expected_findings
 
@@ -120,6 +122,24 @@ def test_a_canary_is_running_only_if_it_can_answer(home):
     with dashboard(home, "--no-open") as (_, _, client):
         [deleted] = client.get("api/overview?skill=deleted").json()["attention"]["skills"]["rows"]
         assert "no folder has deleted 2" in deleted["reason"]
+        assert client.get("api/skills?state=blocked&find=deleted").json()["skills"]["rows"] == [deleted]
+
+
+def test_a_canary_with_no_stable_version_is_said_to_take_every_call(home):
+    home.skill("alone", version="2")
+    home.config(rollout={"alone": {"stable": "1", "canary": "2", "percent": 10}})
+    assert home.cli_json("call", "alone")["version"] == "2"
+    [report] = home.cli_json("rollout", "status")
+    assert (report["state"], report["percent_now"]) == ("blocked", 100)
+    assert report["reason"].startswith("It takes every call, in place of the stable version: no folder has alone 1")
+
+
+def test_a_file_that_fails_on_import_needs_attention_once(home):
+    home.write("skills/bad.skill.py", "raise RuntimeError('boom')")
+    home.cli("list")
+    with dashboard(home, "--no-open") as (_, _, client):
+        attention = client.get("api/overview").json()["attention"]
+    assert (attention["states"], attention["problems"]["count"]) == ({"broken": 1}, 0)
 
 
 @pytest.mark.parametrize("command", ["list", "stats", "log --skill", "rollout status"])

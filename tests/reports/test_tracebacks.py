@@ -1,7 +1,9 @@
 """Errors and tracebacks, from the handler's line to `log --tree`."""
 
+from agent_skills import guide, skill_md
 from harness import params
 from skillrack.reports.tracebacks import own_frames
+from skillrack.skills.names import tool_name
 from workflows import flow
 
 # By skill: its code, and the line that must be shown as its own last one.
@@ -50,6 +52,21 @@ def test_the_tree_shows_each_error_and_the_traceback_that_was_asked_for_first(ho
     assert "line 2, in run\n    raise ValueError(" in first
     assert len(others) == 2
     assert rest.startswith("Tracebacks not shown: 2.")
+
+
+def test_the_tree_shows_a_failed_script_and_the_title_of_a_chinese_skill(home):
+    guide(home, "crashes", skill_md("crashes"), {"go.py": "1 / 0"})
+    name = tool_name("每日任务")
+    home.config(grants={"crashes": {"scripts": True}, name: {"calls": ["crashes"]}})
+    flow(home, "每日任务", {"skill": "crashes", "with": {"script": "go.py"}})
+    home.cli("call", name)
+    call = home.cli_json("log")[0]
+    tree, traceback = home.cli("log", "--tree", call["call_id"]).stdout.split("\n\n")
+    assert tree.startswith(f"{name} (每日任务) 0.0.0  ok")
+    assert "crashes 0.0.0  failed" in tree
+    assert tree.endswith("The script exited with status 1.")
+    assert 'go.py", line 1, in <module>\n    1 / 0' in traceback
+    assert f"{name} (每日任务)" in home.cli("stats").stdout
 
 
 def test_the_tree_says_why_it_has_no_message(home):

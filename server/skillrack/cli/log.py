@@ -10,8 +10,9 @@ import click
 from skillrack.cli.lookup import read_log
 from skillrack.cli.options import config_options, json_option, time_range_options
 from skillrack.cli.output import print_json, print_table, print_text
-from skillrack.cli.titles import logged_name
+from skillrack.cli.titles import SkillLabels, logged_name
 from skillrack.config.source import Config, ConfigSource
+from skillrack.reports.outcomes import outcome_of
 
 if TYPE_CHECKING:
     from skillrack.store.reader import CallFilter, Row
@@ -53,18 +54,18 @@ def log(
     config = source.load()
     skill = logged_name(skill, source)
     where = CallFilter(skill=skill, version=version, session_id=session, status=status, since=since, until=until)
-    is_filtered = where != CallFilter()
+    labels = SkillLabels(source)
     if tree is not None:
-        if follow or limit or is_filtered:
+        if follow or limit or where.conditions():
             raise click.UsageError("--tree takes no filter, and cannot follow.")
-        _show_tree(config, tree.strip().lower(), as_json=as_json)
+        _show_tree(config, tree.strip().lower(), labels, as_json=as_json)
     elif follow:
-        _show_as_they_end(config, where, limit, as_json=as_json)
+        _show_as_they_end(config, where, limit, labels, as_json=as_json)
     else:
-        _show_latest(config, where, limit, is_filtered=is_filtered, as_json=as_json)
+        _show_latest(config, where, limit, labels, as_json=as_json)
 
 
-def _show_latest(config: Config, where: "CallFilter", limit: int | None, *, is_filtered: bool, as_json: bool) -> None:
+def _show_latest(config: Config, where: "CallFilter", limit: int | None, labels: SkillLabels, *, as_json: bool) -> None:
     if limit is None and not as_json:
         limit = _ROWS_IN_TABLE
     with read_log(config) as reader:
@@ -73,14 +74,16 @@ def _show_latest(config: Config, where: "CallFilter", limit: int | None, *, is_f
     if as_json:
         print_json(calls)
     elif calls:
-        print_table(_HEADINGS, [_cells(call) for call in calls])
-    elif is_filtered:
+        print_table(_HEADINGS, [_cells(call, labels) for call in calls])
+    elif where.conditions():
         print_text("No such calls are recorded.")
     else:
         print_text("No calls are recorded.")
 
 
-def _show_as_they_end(config: Config, where: "CallFilter", limit: int | None, *, as_json: bool) -> None:
+def _show_as_they_end(
+    config: Config, where: "CallFilter", limit: int | None, labels: SkillLabels, *, as_json: bool
+) -> None:
     """Print the latest calls, and then each new one, until Ctrl-C."""
     from skillrack.cli.log_follow import follow_calls
 
@@ -89,22 +92,23 @@ def _show_as_they_end(config: Config, where: "CallFilter", limit: int | None, *,
             if as_json:
                 print_text(json.dumps(call))
             else:
-                print_text("  ".join(cell or "-" for cell in _cells(call)))
+                print_text("  ".join(cell or "-" for cell in _cells(call, labels)))
 
 
-def _show_tree(config: Config, id_prefix: str, *, as_json: bool) -> None:
-    from skillrack.cli.log_tree import draw_tracebacks, draw_tree, read_tree
+def _show_tree(config: Config, id_prefix: str, labels: SkillLabels, *, as_json: bool) -> None:
+    from skillrack.cli.log_tree import as_shown, draw_tracebacks, draw_tree, read_tree
 
     root = read_tree(config, id_prefix)
     if as_json:
         print_json(root)
-    else:
-        print_text(draw_tree(root))
-        for traceback in draw_tracebacks(root, id_prefix):
-            print_text(f"\n{traceback}")
+        return
+    root = as_shown(root, labels)
+    print_text(draw_tree(root))
+    for traceback in draw_tracebacks(root, id_prefix):
+        print_text(f"\n{traceback}")
 
 
-def _cells(call: "Row") -> list[str | None]:
+def _cells(call: "Row", labels: SkillLabels) -> list[str | None]:
     """A call's cells, under `_HEADINGS`. The time is local, and the ids are shortened."""
     started_at = datetime.fromisoformat(call["started_at"]).astimezone()
     parent_id = call["parent_id"] or ""
@@ -112,9 +116,9 @@ def _cells(call: "Row") -> list[str | None]:
         f"{started_at:%Y-%m-%d %H:%M:%S}",
         call["call_id"][:8],
         parent_id[:8],
-        call["skill"],
+        labels.of(call["skill"]),
         call["version"],
-        call["error_code"] or call["status"],
+        outcome_of(call),
         f"{call['duration_ms']:.1f}",
         call["session_id"],
     ]

@@ -7,7 +7,9 @@ from datetime import datetime
 import click
 
 from skillrack.cli.lookup import read_log
+from skillrack.cli.titles import SkillLabels
 from skillrack.config.source import Config
+from skillrack.reports.outcomes import outcome_of, with_script_error
 from skillrack.store.reader import Row
 
 _MAX_TRACEBACKS = 3
@@ -30,6 +32,12 @@ def read_tree(config: Config, id_prefix: str) -> Row:
     subject = "More than one call" if matches else "No call"
     advice = "See the call column of `skillrack log`."
     raise click.ClickException(f'{subject} has an id that starts "{id_prefix}". {advice}')
+
+
+def as_shown(call: Row, labels: SkillLabels) -> Row:
+    """Return a tree as it is drawn, with titles in its skills' names and with its failed scripts' errors."""
+    children = [as_shown(child, labels) for child in call["children"]]
+    return {**with_script_error(call), "skill": labels.of(call["skill"]), "children": children}
 
 
 def draw_tree(root: Row) -> str:
@@ -82,10 +90,9 @@ def _draw_below(call: Row, start: datetime, *, indent: str) -> Iterator[str]:
 
 def _describe_call(call: Row, start: datetime) -> str:
     """A line such as "fetch: weather 1.0  ok  at 2.5 ms for 40.1 ms  3fa85f64"."""
-    outcome = call["error_code"] or call["status"]
     offset = datetime.fromisoformat(call["started_at"]) - start
     times = f"at {offset.total_seconds() * 1000:.1f} ms for {call['duration_ms']:.1f} ms"
-    return f"{_name_of(call)}  {outcome}  {times}  {call['call_id'][:8]}"
+    return f"{_name_of(call)}  {outcome_of(call)}  {times}  {call['call_id'][:8]}"
 
 
 def _name_of(call: Row) -> str:
@@ -97,7 +104,7 @@ def _name_of(call: Row) -> str:
 
 def _error_of(call: Row) -> str:
     """A failed call's message, or why the log has none. It is empty for any other call."""
-    if call["status"] != "error":
+    if outcome_of(call) in ("ok", "cancelled"):
         return ""
     message: str | None = call["error_message"]
     return message or _NO_MESSAGE.get(call["payload"], "")

@@ -69,6 +69,8 @@ def _print_status(report: dict[str, Any]) -> None:
     if report["reason"]:
         line += f": {report['reason']}"
     print_text(f"{line}.")
+    for obstacle in report["obstacles"]["stable"]:
+        print_text(f"The stable version is not ready. {obstacle['reason']}")
     for role, obstacles in report["obstacles"].items():
         for obstacle in obstacles:
             if obstacle["remedy"]:

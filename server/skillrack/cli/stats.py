@@ -12,7 +12,7 @@ import click
 from skillrack.cli.lookup import read_log
 from skillrack.cli.options import config_options, json_option, time_range_options
 from skillrack.cli.output import print_json, print_table, print_text
-from skillrack.cli.titles import logged_name
+from skillrack.cli.titles import SkillLabels, logged_name
 from skillrack.config.source import ConfigSource
 
 FIGURE_HEADINGS = ["calls", "arguments pass", "success", "fallbacks", "trigger", "p50 ms", "p95 ms", "cancelled"]
@@ -39,16 +39,16 @@ def stats(
     if as_json:
         print_json(report)
     elif report["total"]["calls"]:
-        _print_report(report)
+        _print_report(report, SkillLabels(source))
     else:
         print_text("No such calls are recorded.")
 
 
-def _print_report(report: dict[str, Any]) -> None:
+def _print_report(report: dict[str, Any], labels: SkillLabels) -> None:
     """Print a row for each version of each skill and one for the total, and then what the fallbacks were."""
     rows = []
     for figures in report["skills"]:
-        rows.append([figures["skill"], figures["version"], *figure_cells(figures)])
+        rows.append([labels.of(figures["skill"]), figures["version"], *figure_cells(figures)])
     rows.append(["(all)", "", *figure_cells(report["total"])])
     print_table(["skill", "version", *FIGURE_HEADINGS], rows)
 

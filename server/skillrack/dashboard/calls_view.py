@@ -11,14 +11,21 @@ from skillrack.catalog.catalog import Catalog
 from skillrack.dashboard.folders import Folders
 from skillrack.dashboard.next_steps import next_steps
 from skillrack.dashboard.query import BadQuery, Query, capped, choice, period_seconds
-from skillrack.dashboard.skill_filter import skill_filter, titles_for
+from skillrack.dashboard.skill_filter import skill_filter
+from skillrack.reports.outcomes import outcome_of, with_script_error
 from skillrack.reports.timeline import widened_start
+from skillrack.reports.titles import titles_for
 from skillrack.reports.tracebacks import own_frames
-from skillrack.store.reader import IS_LIVE, CallFilter, Row, reading
+from skillrack.store.reader import HAS_FAILED, IS_LIVE, CallFilter, Row, reading
 from skillrack.store.tables import PAYLOAD, calls
 
-_CALL_STATUSES = ("ok", "error", "cancelled")
-# The values of the parameter `kind`, each with its SQL condition.
+# The values of the parameters `status` and `kind`, each with its SQL condition.
+_CALL_STATUSES = {
+    "ok": (calls.c.status == "ok") & calls.c.failure.is_(None),
+    "error": calls.c.status == "error",
+    "cancelled": calls.c.status == "cancelled",
+    "failed": HAS_FAILED,  # By the skill's own fault, as the Overview counts them.
+}
 _CALL_KINDS = {
     "live": IS_LIVE,  # Made by a user, or by a skill that a user called.
     "top": IS_LIVE & calls.c.parent_id.is_(None),  # Made by a user directly.
@@ -59,9 +66,11 @@ def _conditions(query: Query) -> list[sa.ColumnElement[bool]]:
     conditions = CallFilter(
         version=query.get("version"),
         session_id=query.get("session"),
-        status=choice(query, "status", _CALL_STATUSES),
         since=widened_start(seconds) if seconds else None,
     ).conditions()
+    status = choice(query, "status", _CALL_STATUSES)
+    if status:
+        conditions.append(_CALL_STATUSES[status])
     kind = choice(query, "kind", _CALL_KINDS)
     if kind:
         conditions.append(_CALL_KINDS[kind])
@@ -93,14 +102,14 @@ def one_call(folders: Folders, query: Query) -> dict[str, Any]:
         [row] = matches
         tree = list(_flatten(log.tree(row), depth=0))
 
-    call = dict(row)
+    call = {**with_script_error(row), "outcome": outcome_of(row)}
     for key in ("arguments", "result"):
         if row[key] is not None:  # These go as text, since a browser would round a long number.
             call[key] = json.dumps(row[key], ensure_ascii=False, indent=2)
     return {
         "call": call,
         "tree": capped(tree, _MAX_TREE_ROWS),
-        "own_frames": own_frames(row["traceback"] or "", _folders_of(row["skill"], catalog)),
+        "own_frames": own_frames(call["traceback"] or "", _folders_of(row["skill"], catalog)),
         "titles": titles_for({each["skill"] for each in tree}, catalog),
     }
 
@@ -120,7 +129,7 @@ def _flatten(row: Row, depth: int) -> Iterator[Row]:
 def _summary(row: Row) -> Row:
     """A call's row without its large columns and its nested calls, and with the start of its error's message."""
     summary = {key: value for key, value in row.items() if key not in PAYLOAD and key != "children"}
-    message = row["error_message"]
+    message = with_script_error(row)["error_message"]
     if message and len(message) > _ERROR_CHARS:
         message = message[:_ERROR_CHARS] + "…"
-    return {**summary, "error": message}
+    return {**summary, "outcome": outcome_of(row), "error": message}

@@ -8,9 +8,10 @@ from skillrack.catalog.versions import version_order
 from skillrack.dashboard.folders import Folders
 from skillrack.dashboard.next_steps import next_steps
 from skillrack.dashboard.query import Query, SortKeys, capped, page_of, period_seconds, sorted_as_asked
-from skillrack.dashboard.skill_filter import SkillFilter, skill_filter, titles_for
+from skillrack.dashboard.skill_filter import SkillFilter, skill_filter
 from skillrack.reports.skills import inventory
 from skillrack.reports.timeline import timeline
+from skillrack.reports.titles import titles_for
 from skillrack.store.reader import CallFilter, Row, reading
 
 _MAX_NOTICES = 5
@@ -38,8 +39,8 @@ def overview(folders: Folders, query: Query) -> dict[str, Any]:
         is_empty = not log.last_id()
 
     found = inventory(check)
-    unwell = _unwell([skill for skill in found["skills"] if wanted.has(skill["name"])])
-    statuses = {(skill["name"], skill["version"]): skill["status"] for skill in unwell}
+    not_ready = [skill for skill in found["skills"] if skill["needs_attention"] and wanted.has(skill["name"])]
+    statuses = {(skill["name"], skill["version"]): skill["status"] for skill in not_ready}
     rows = sorted(report["skills"], key=lambda row: _urgency(row, _version_of(row) in statuses))
     page = page_of(sorted_as_asked(rows, query, _SORT_KEYS), query)
     unexplained = [row for row in rows if _version_of(row) not in statuses]
@@ -49,9 +50,9 @@ def overview(folders: Folders, query: Query) -> dict[str, Any]:
         "skills": page,
         "is_empty": is_empty,
         "attention": {
-            "skills": capped(unwell, _MAX_NOTICES),
-            "states": Counter(skill["status"] for skill in unwell),
-            "problems": capped(_other_problems(found["problems"], unwell, wanted), _MAX_NOTICES),
+            "skills": capped(not_ready, _MAX_NOTICES),
+            "states": Counter(skill["status"] for skill in not_ready),
+            "problems": capped(_other_problems(found["problems"], not_ready, wanted), _MAX_NOTICES),
             "failing": failing,
         },
         "statuses": [statuses.get(_version_of(row)) for row in page["rows"]],
@@ -59,17 +60,6 @@ def overview(folders: Folders, query: Query) -> dict[str, Any]:
         "other_matches": wanted.others,
         "next_steps": next_steps(catalog),
     }
-
-
-def _unwell(skills: list[Row]) -> list[Row]:
-    """The skills that need attention. A canary that no folder has is among them, in a row made from its stable's."""
-    unwell = [skill for skill in skills if skill["needs_attention"]]
-    names_with_row = {skill["name"] for skill in unwell if skill["is_canary"] or skill["version"] is None}
-    for skill in skills:
-        canary = skill["canary"]
-        if canary and canary["needs_attention"] and skill["name"] not in names_with_row:
-            unwell.append({**skill, **canary, **canary["obstacles"][0], "is_canary": True})
-    return unwell
 
 
 def _version_of(row: Row) -> tuple[str, str]:
@@ -96,7 +86,7 @@ def _errors(row: Row) -> int:
     return sum(row["errors"].values())
 
 
-def _other_problems(problems: list[Row], unwell: list[Row], wanted: SkillFilter) -> list[Row]:
+def _other_problems(problems: list[Row], not_ready: list[Row], wanted: SkillFilter) -> list[Row]:
     """The problems that no skill's status tells of, such as a folder that cannot be read or a name in two folders."""
-    explained = {skill["name"] for skill in unwell if skill["status"] in ("broken", "refused")}
+    explained = {skill["name"] for skill in not_ready if skill["status"] in ("broken", "refused")}
     return [problem for problem in problems if problem["skill"] not in explained and wanted.has(problem["skill"])]

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from skillrack.catalog.catalog import Catalog
 from skillrack.dashboard.query import has_words, words_of
+from skillrack.reports.titles import titles_of
 from skillrack.store.reader import LogReader
 from skillrack.store.tables import calls
 
@@ -18,7 +19,7 @@ class SkillFilter:
     """The skills that a text means."""
 
     conditions: tuple[sa.ColumnElement[bool], ...] = ()
-    names: frozenset[str] | None = None
+    names: set[str] | None = None
     """Those of them that are on disk. None if there is no text, which means all."""
     others: int = 0
     """If the text is one skill's name, how many others have it in theirs or in their title."""
@@ -33,26 +34,14 @@ def skill_filter(text: str | None, catalog: Catalog, log: LogReader) -> SkillFil
         return SkillFilter()
     words = words_of(text)
     titles = titles_of(catalog)
-    matching = frozenset(name for name, title in titles.items() if has_words((name, title), words))
+    matching = set()
+    for entry in catalog.entries.values():
+        if has_words((entry.name, titles[entry.name], entry.read.own_name), words):
+            matching.add(entry.name)
     is_exact = calls.c.skill == text
     if text in titles or log.value(sa.select(calls.c.id).where(is_exact, calls.c.version.is_not(None)).limit(1)):
-        return SkillFilter((is_exact,), frozenset([text]), others=len(matching - {text}))
+        return SkillFilter((is_exact,), {text}, others=len(matching - {text}))
 
     in_name = sa.and_(sa.true(), *(calls.c.skill.icontains(word, autoescape=True) for word in words))
     by_title = [name for name in matching if not has_words([name], words)]
     return SkillFilter((is_exact | in_name | calls.c.skill.in_(by_title),), matching)
-
-
-def titles_of(catalog: Catalog) -> dict[str, str | None]:
-    """By name, the title of every skill on disk. One that fails to load has only what its folder or file is called."""
-    titles = {}
-    for entry in catalog.entries.values():
-        titles[entry.name] = entry.skill.manifest.title if entry.skill else entry.read.own_name
-    for name, skill in catalog.skills.items():
-        titles[name] = skill.manifest.title
-    return titles
-
-
-def titles_for(names: set[str], catalog: Catalog) -> dict[str, str]:
-    """The titles of those of these skills that have one."""
-    return {name: title for name, title in titles_of(catalog).items() if title and name in names}

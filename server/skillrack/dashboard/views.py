@@ -12,10 +12,10 @@ from skillrack.dashboard.folders import Folders
 from skillrack.dashboard.next_steps import next_steps
 from skillrack.dashboard.overview_view import overview
 from skillrack.dashboard.query import Query, SortKeys, capped, choice, has_words, page_of, sorted_as_asked, words_of
-from skillrack.dashboard.skill_filter import titles_for
 from skillrack.reports.readiness import STATES
 from skillrack.reports.rollouts import ROLLOUT_STATES, rollout_state, rollout_status
 from skillrack.reports.skills import inventory
+from skillrack.reports.titles import titles_for
 from skillrack.store.reader import Row, reading
 
 View = Callable[[Folders, Query], dict[str, Any]]
@@ -48,7 +48,7 @@ def skills(folders: Folders, query: Query) -> dict[str, Any]:
 
 
 def _texts_of(skill: Row) -> list[str | None]:
-    return [skill["name"], skill["title"], skill["description"], skill["category"], *skill["tags"]]
+    return [skill["name"], skill["title"], skill["own_name"], skill["description"], skill["category"], *skill["tags"]]
 
 
 def _notices_with_words(notices: list[Row], words: list[str]) -> dict[str, Any]:

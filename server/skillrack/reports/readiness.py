@@ -5,7 +5,7 @@ A location is where one version of a skill is written: a folder, a file, or FILE
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -105,11 +105,20 @@ class ReadinessCheck:
         for location in locations:
             if self.is_canary(location):
                 return self.of(location)
+        if self.canary_serves_alone(name):
+            reason = f"It takes every call, in place of the stable version: {self.catalog.idle_canaries[name]}."
+            return Readiness((Obstacle("blocked", Severity.STOP, reason, is_listed=True),))
         obstacles = [self._logged_obstacles[name], self._idle_canary(name)]
         for location, skill in locations.items():
             if skill is None:  # Its manifest is broken, so it may be the canary.
                 obstacles += self._obstacles_at(location)
         return Readiness(tuple(obstacle for obstacle in obstacles if obstacle))
+
+    def canary_serves_alone(self, name: str) -> bool:
+        """Whether a rollout's canary serves its name, as it does when no folder has the stable version."""
+        rollout = self.catalog.config.settings.rollout[name]
+        serving = self.catalog.skills.get(name)
+        return serving is not None and serving.version == rollout.canary != rollout.stable
 
     def problems(self) -> list[Problem]:
         """What failed to load or to import, and the paths that can never be granted."""
@@ -151,7 +160,8 @@ class ReadinessCheck:
         if entry.problem:
             return entry.problem
         if entry.read.undescribed:
-            return stored_fault(self.catalog.config.state, entry.read.undescribed)
+            fault = stored_fault(self.catalog.config.state, entry.read.undescribed)
+            return replace(fault, skill=entry.name) if fault else None
         if entry.skill is None:
             return None
         # A workflow is unfit if its steps do not fit the skills that they call.

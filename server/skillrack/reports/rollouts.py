@@ -22,7 +22,7 @@ ROLLOUT_STATES = ("hanging", "broken", "blocked", "rolled back", "running", "pau
 
 _CALLS_COMPARED = 2000
 # The router finds these before it sends a call to the canary. It finds no others but a syntax error.
-_FORESEEN_STATES = ("rolled back", "refused", "needs grant")
+_STATES_THE_ROUTER_AVOIDS = ("rolled back", "refused", "needs grant")
 
 
 def rollout_status(name: str, check: ReadinessCheck, log: LogReader) -> dict[str, Any]:
@@ -40,14 +40,15 @@ def rollout_status(name: str, check: ReadinessCheck, log: LogReader) -> dict[str
         lifted_at = rollback_row["lifted_at"]
         if lifted_at is None:
             rollback = {"at": iso_time(rollback_row["at"]), **json.loads(rollback_row["figures"])}
-            reason = rollback_reason(rollback)
+    if rollback and state == "rolled back":
+        reason = rollback_reason(rollback)
     since = _comparison_start(log, CallFilter(skill=name, version=rollout.canary or rollout.stable, since=lifted_at))
     return {
         "skill": name,
         "stable": rollout.stable,
         "canary": rollout.canary,
         "percent": rollout.percent,
-        "percent_now": rollout.percent if _gets_calls(name, check) else 0,
+        "percent_now": _percent_now(name, check),
         "state": state,
         "reason": reason,
         "obstacles": {
@@ -77,15 +78,17 @@ def rollout_state(name: str, check: ReadinessCheck) -> tuple[str, str | None]:
     return state, " ".join(reasons).rstrip(".")
 
 
-def _gets_calls(name: str, check: ReadinessCheck) -> bool:
-    """Whether the router sends calls to a canary. It may do so although they will fail, as for want of a secret."""
+def _percent_now(name: str, check: ReadinessCheck) -> float:
+    """The share that a canary really gets. It may get calls although they will fail, as for want of a secret."""
+    if check.canary_serves_alone(name):
+        return 100
     canary = check.catalog.canaries.get(name)
     if canary is None or canary.code.syntax_fault:
-        return False
+        return 0
     for obstacle in check.of(canary.location).obstacles:
-        if obstacle.severity is Severity.STOP and obstacle.status in _FORESEEN_STATES:
-            return False
-    return True
+        if obstacle.severity is Severity.STOP and obstacle.status in _STATES_THE_ROUTER_AVOIDS:
+            return 0
+    return check.catalog.config.settings.rollout[name].percent
 
 
 def _comparison_start(log: LogReader, where: CallFilter) -> float | None:
@@ -109,9 +112,8 @@ def _figures(log: LogReader, name: str, version: str | None, since: float | None
     """Return one version's row as `skillrack stats` gives it, or None if it has had no calls."""
     if not version:
         return None
-    rows: list[dict[str, Any]] = statistics(log, CallFilter(skill=name, version=version, since=since), config=None)[
-        "skills"
-    ]
+    where = CallFilter(skill=name, version=version, since=since)
+    rows: list[dict[str, Any]] = statistics(log, where, config=None)["skills"]
     for row in rows:
         if row["version"] == version:
             return row

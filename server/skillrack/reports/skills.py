@@ -37,6 +37,7 @@ def inventory(check: ReadinessCheck) -> dict[str, list[dict[str, Any]]]:
     """
     catalog = check.catalog
     rows = [_row(location, check) for location in catalog.entries]
+    rows += _missing_canary_rows(rows, check)
     rows.sort(key=_urgency)
     return {
         "skills": rows,
@@ -45,10 +46,24 @@ def inventory(check: ReadinessCheck) -> dict[str, list[dict[str, Any]]]:
     }
 
 
+def _missing_canary_rows(rows: list[dict[str, Any]], check: ReadinessCheck) -> list[dict[str, Any]]:
+    """A row for each canary that has none of its own, as when its folder is gone. It is made from its stable's row."""
+    # A folder whose manifest is broken has no version, and may be the canary.
+    unreadable = {row["name"] for row in rows if row["status"] == "broken" and row["version"] is None}
+    names_with_row = unreadable | {row["name"] for row in rows if row["is_canary"]}
+    missing = []
+    for row in rows:
+        canary = row["canary"]
+        if canary and canary["needs_attention"] and row["name"] not in names_with_row:
+            own_keys = {"path": check.catalog.config.file, "is_canary": True, "canary": None, "permissions": None}
+            missing.append({**row, **canary, **canary["obstacles"][0], **own_keys})
+    return missing
+
+
 def _urgency(row: dict[str, Any]) -> tuple[bool, bool, int, str]:
     """A key that puts the skills that want attention first, and then those whose canaries do."""
-    has_unwell_canary = row["canary"] is not None and row["canary"]["needs_attention"]
-    return not row["needs_attention"], not has_unwell_canary, STATES.index(row["status"]), row["name"]
+    canary_needs_attention = row["canary"] is not None and row["canary"]["needs_attention"]
+    return not row["needs_attention"], not canary_needs_attention, STATES.index(row["status"]), row["name"]
 
 
 def _canary_of(skill: Skill, check: ReadinessCheck) -> dict[str, Any] | None:
@@ -75,6 +90,7 @@ def _row(location: str, check: ReadinessCheck) -> dict[str, Any]:
         "name": entry.name,
         "version": None,
         "title": entry.read.own_name,
+        "own_name": entry.read.own_name,
         "description": None,
         "category": entry.read.category,
         "tags": [],

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import anyio
 import anyio.to_thread
 
+from skillrack.authoring.doctor.certificates import check_certificates
 from skillrack.authoring.doctor.clients import check_clients
 from skillrack.authoring.doctor.finding import Finding
 from skillrack.authoring.doctor.guards import try_guards
@@ -40,6 +41,7 @@ async def examine(source: ConfigSource) -> list[Finding]:
         findings += _check_uv(catalog)
         findings += await _check_tokens(catalog.config)
     findings += _check_sandbox(sandbox)
+    findings += check_certificates()
     findings += check_clients()
     findings += await try_guards(sandbox)
     return findings

@@ -4,7 +4,7 @@ import { badge, code, el, link, note } from "./dom.js";
 import { count, counted } from "./format.js";
 import { obstacle, stateBadge, title, titleOf } from "./parts.js";
 
-function unwell(skill) {
+function notReady(skill) {
   const name = link(skill.name, "skills", { find: skill.name });
   const version = skill.is_canary && el("small", {}, ` canary ${skill.version}`);
   const attributes = { "data-key": `${skill.path} ${skill.name} ${skill.version}` };
@@ -15,7 +15,7 @@ function failing(row, titles, period) {
   const gaveUp = row.cancelled - row.hung;
   const texts = [row.failed && `${count(row.failed)} failed`, gaveUp && `${count(gaveUp)} cancelled with no answer`];
   const figures = `: of ${counted(row.calls, "call")}, ${texts.filter(Boolean).join(" and ")}.`;
-  const status = row.failed > row.hung ? "error" : "cancelled";
+  const status = row.failed > 0 ? "failed" : "cancelled";
   const name = link(row.skill, "calls", { skill: row.skill, version: row.version, status, kind: "live", period });
   const label = [name, titleOf(row.skill, titles), " ", el("small", {}, row.version)];
   return el("li", { "data-key": `${row.skill} ${row.version}` }, badge("failing", "bad"), " ", label, figures);
@@ -35,7 +35,7 @@ export function attention({ attention: found, titles }, period) {
   });
   const chips = el("nav", { class: "chips", "aria-label": "All that are not ready" }, states);
   const items = [
-    found.skills.rows.map(unwell),
+    found.skills.rows.map(notReady),
     leftOut(found.skills) > 0 && el("li", { "data-key": "states" }, chips),
     found.failing.rows.map((row) => failing(row, titles, period)),
     found.problems.rows.map(problem),

@@ -1,7 +1,7 @@
 // One call: its whole tree as a waterfall, and what it was given and gave.
 
 import { address } from "./address.js";
-import { card, code, cutNote, el, facts, keyed, link, note, outcome, outcomeBadge } from "./dom.js";
+import { card, code, cutNote, el, facts, keyed, link, note, outcomeBadge, outcomeTone } from "./dom.js";
 import { duration, moment } from "./format.js";
 import { titleOf } from "./parts.js";
 
@@ -19,7 +19,7 @@ function waterfall(rows, chosen, titles) {
   const whole = Math.max(...rows.map((row) => started(row) - start + row.duration_ms)) || 1;
   const share = (ms) => `${(ms / whole) * 100}%`;
   const line = (row) => {
-    const place = { left: share(started(row) - start), width: share(row.duration_ms) };
+    const extent = { left: share(started(row) - start), width: share(row.duration_ms) };
     const indent = { paddingLeft: `${Math.min(row.depth, 8)}rem` };
     const step = row.step && el("small", {}, `${row.step}: `);
     const name = [step, row.skill, titleOf(row.skill, titles), " ", el("small", {}, row.version)];
@@ -27,11 +27,11 @@ function waterfall(rows, chosen, titles) {
     return el(
       "a",
       { href, "data-key": row.call_id, "aria-current": row.call_id === chosen && "true" },
-      el("span", { class: "name", style: indent }, name, row.status !== "ok" && [" ", outcomeBadge(row)]),
+      el("span", { class: "name", style: indent }, name, row.outcome !== "ok" && [" ", outcomeBadge(row)]),
       el(
         "span",
         { class: "track", title: `Starts at ${duration(started(row) - start)}` },
-        el("span", { class: `span ${row.status === "ok" ? "main" : outcome(row)}`, style: place }),
+        el("span", { class: `span ${row.outcome === "ok" ? "main" : outcomeTone(row)}`, style: extent }),
       ),
       el("span", { class: "number" }, duration(row.duration_ms)),
       row.error && el("small", { class: "message", style: indent }, row.error),

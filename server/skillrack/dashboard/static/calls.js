@@ -7,7 +7,7 @@ import { noCalls, nothingFits, otherMatches, titleOf } from "./parts.js";
 import { pageLink, pageLinks, table } from "./table.js";
 
 const INITIAL_PERIOD = "all";
-const STATUSES = Object.entries({ "": "Any", ok: "ok", error: "error", cancelled: "cancelled" });
+const STATUSES = Object.entries({ "": "Any", ok: "ok", error: "error", cancelled: "cancelled", failed: "failed" });
 const KINDS = Object.entries({
   "": "All",
   live: "No replays or tests",

@@ -5,10 +5,15 @@ import { count, duration, fallbacks, moment, percent } from "./format.js";
 import { noSkills, obstacle, stateBadge, steps, titleOf } from "./parts.js";
 import { pager } from "./table.js";
 
+// A version that hangs has no errors if its callers give up first. `failed` has only those who waited long.
+function failedOrUnanswered({ failed, cancelled, hung }) {
+  const number = failed + cancelled - hung;
+  return el("span", { class: number > 0 && "failing" }, count(number));
+}
+
 const FIGURES = [
   ["Calls", (figures) => count(figures.calls)],
-  // A version that hangs has no errors if its callers give up first. `failed` has those who waited long.
-  ["Failed or unanswered", (figures) => count(figures.failed + figures.cancelled - figures.hung)],
+  ["Failed or unanswered", failedOrUnanswered],
   ["Cancelled", (figures) => count(figures.cancelled)],
   ["Success", (figures) => percent(figures.success_rate)],
   ["Arguments pass", (figures) => percent(figures.argument_pass_rate)],
@@ -43,7 +48,7 @@ function reasons({ rollback, reason, obstacles }) {
 function rolloutCard(rollout, titles) {
   const heading = [rollout.skill, titleOf(rollout.skill, titles), " ", stateBadge(rollout.state)];
   const since = rollout.since && `Counted since ${moment(rollout.since)}.`;
-  const period = note(since ?? `${rollout.canary ?? rollout.stable} has had no calls yet.`);
+  const period = note(since ?? `Version ${rollout.canary ?? rollout.stable} has had no calls yet.`);
   return keyed(rollout.skill, card(heading, reasons(rollout), comparison(rollout), period));
 }
 

@@ -39,12 +39,13 @@ export const code = (text) => el("code", {}, text);
 
 export const badge = (text, tone = "plain") => el("span", { class: `badge ${tone}` }, text);
 
-export function outcome(call) {
-  const tone = { ok: "good", cancelled: "plain" }[call.status];
-  return tone ?? (call.failure && call.failure !== "execution" ? "warn" : "bad");
+export function outcomeTone(call) {
+  if (call.outcome === "ok") return "good";
+  if (call.outcome === "cancelled") return "plain";
+  return call.failure && call.failure !== "execution" ? "warn" : "bad";
 }
 
-export const outcomeBadge = (call) => badge(call.error_code ?? call.status, outcome(call));
+export const outcomeBadge = (call) => badge(call.outcome, outcomeTone(call));
 
 export const cutNote = ({ rows, count }) =>
   count > rows.length && note(`The first ${rows.length} of ${count.toLocaleString("en")} are shown.`);

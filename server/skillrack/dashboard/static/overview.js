@@ -55,14 +55,18 @@ function charts({ points, step }) {
 }
 
 function bySkill({ skills, statuses, titles, unknown_names: unknown }, period) {
-  const callsOf = ({ skill, version }, number, status) =>
-    number && link(count(number), "calls", { skill, version, status, kind: "live", period });
+  const linkToCalls = (text, { skill, version }, status) =>
+    link(text, "calls", { skill, version, status, kind: "live", period });
+  const callsOf = (row, number, status) => number && linkToCalls(count(number), row, status);
   const name = (row, index) => [
     link(row.skill, "overview", { skill: row.skill }),
     titleOf(row.skill, titles),
     statuses[index] && [" ", stateBadge(statuses[index])],
   ];
-  const success = (row) => el("span", { class: row.failed > 0 && "failing" }, percent(row.success_rate));
+  const success = (row) => {
+    const rate = percent(row.success_rate);
+    return row.failed > 0 ? linkToCalls(el("span", { class: "failing" }, rate), row, "failed") : rate;
+  };
   const figure = (heading, sort, cell) => ({ heading, sort, cell, kind: "number" });
   const columns = [
     { heading: "Skill", sort: "skill", cell: name, kind: "lead" },
