@@ -20,7 +20,8 @@ _UNIT_AFTER = re.compile(rf"(?:[ -]|多| (?:more|extra|business|working|us) )?({
 _PAST_AFTER = re.compile(r" (ago|back|earlier|prior|before|late|old)\b|多?[之以]?前")
 _CLAUSE_BREAK = re.compile(
     r"[,;!?。、\n)]|\.(?!\d)| [-–—] "
-    r"|(?=\(|\b(?:but|because|since|though|although|which|that|where|when|after|as|(?<!time )(?:i|we))\b|因为|因為|但是)"
+    r"|(?=\(|\b(?:but|because|since|though|although|which|that|where|when|after|as|(?<!time )(?:i|we))\b"
+    r"|因[为為]|但是)"
 )
 
 # A number can name a thing rather than count it, as in "room 12", "March 3" or 第3个. The label says which thing.
