@@ -58,7 +58,7 @@ def test_the_tree_shows_a_failed_script_and_the_title_of_a_chinese_skill(home):
     guide(home, "crashes", skill_md("crashes"), {"go.py": "1 / 0"})
     name = tool_name("每日任务")
     home.config(grants={"crashes": {"scripts": True}, name: {"calls": ["crashes"]}})
-    flow(home, "每日任务", {"skill": "crashes", "with": {"script": "go.py"}})
+    home.skill("每日任务", "def run(ctx): ctx.call('crashes', {'script': 'go.py'})", permissions={"calls": ["crashes"]})
     home.cli("call", name)
     call = home.cli_json("log")[0]
     tree, traceback = home.cli("log", "--tree", call["call_id"]).stdout.split("\n\n")
