@@ -4,7 +4,11 @@ import subprocess
 from contextlib import contextmanager
 
 import httpx
+import pytest
 from playwright.async_api import expect
+
+in_browser = pytest.mark.asyncio(loop_scope="module")
+"""Runs a test in the event loop of its module's Chromium."""
 
 
 @contextmanager
@@ -37,7 +41,7 @@ async def look_over(page):
 
 
 async def open_tab(page, name):
-    await page.get_by_role("navigation", name="Pages").get_by_role("link", name=name).click()
+    await page.locator("header").get_by_role("link", name=name).click()
     await expect(page.locator("h1")).to_have_text(name)
 
 

@@ -2,6 +2,7 @@ import shutil
 
 import psycopg
 import pytest
+import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
 from harness import needs
@@ -11,20 +12,27 @@ FLAGS = "--no-sandbox --disable-gpu --disable-quic --no-first-run --disable-back
 FLAGS += " --disable-component-update --disable-sync"
 
 
-@pytest.fixture
-async def page():
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     needs(chromium, "Chromium")
     expect.set_options(timeout=60_000)
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=FLAGS.split())
-        page = await browser.new_page()
-        page.complaints, page.asked = [], []
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: page.complaints.append(str(what)))
-        page.on("request", lambda request: page.asked.append((request.method, request.url)))
-        yield page
+        yield browser
         await browser.close()
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def page(browser):
+    """A page of the one Chromium. A test that uses it needs the mark `in_browser`."""
+    page = await browser.new_page()
+    page.complaints, page.asked = [], []
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda what: page.complaints.append(str(what)))
+    page.on("request", lambda request: page.asked.append((request.method, request.url)))
+    yield page
+    await page.close()
 
 
 @pytest.fixture(scope="module")

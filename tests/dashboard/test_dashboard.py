@@ -9,7 +9,7 @@ import time
 import psutil
 from playwright.async_api import expect
 
-from browsing import dashboard, hurry, look_over, row
+from browsing import dashboard, hurry, in_browser, look_over, row
 from harness import eventually, free_port, params, posix_only
 from services import postgres
 from skillrack.config.source import ConfigSource
@@ -70,6 +70,7 @@ async def test_only_the_token_holder_on_loopback_may_read_and_nothing_runs(home)
     assert not home.state.exists()
 
 
+@in_browser
 async def test_page_follows_skills_calls_and_a_canary_beside_a_stdio_server(home, page):
     echo = {"name": "echo", "description": MARKUP + "w" * 300, "parameters": params(text="string")}
     home.skill("echo", "def run(text): return {'said': text, 'big': 2**63 + 1}", version="1.0.0", **echo)

@@ -7,10 +7,12 @@ import time
 from playwright.async_api import expect
 
 from agent_skills import guide, skill_md
-from browsing import dashboard, hurry, look_over, open_tab, row
+from browsing import dashboard, hurry, in_browser, look_over, open_tab, row
 from harness import eventually, free_port
 from logs import add_calls
 from workflows import flow
+
+pytestmark = in_browser
 
 HIDDEN = "---\nname: deploy\ndescription: Deploys.\ndisable-model-invocation: true\n---\nDo it.\n"
 HANGS = "import time\ndef run(ctx):\n    ctx.progress(0)\n    time.sleep(600)"
@@ -131,6 +133,7 @@ async def test_the_failing_skill_among_300_comes_first_and_the_rest_can_be_found
         home.skill(f"skill_{number:03}")
     home.skill("zebra", NESTED_FAULT, title="Count the Stripes")
     home.skill("库存查询", title="Stock")
+    filters = page.locator("#filters")
     two_hours_ago = time.time() - 7200
     busy = [{"skill": f"skill_{number:03}", "duration_ms": 10_000 + number} for number in range(300)]
     add_calls(home, *busy, *busy, {"skill": "zebra", "started_at": two_hours_ago})
@@ -146,12 +149,12 @@ async def test_the_failing_skill_among_300_comes_first_and_the_rest_can_be_found
             await expect(names(page).first).to_have_text("zebra")
             await expect(page.locator(".pages")).to_contain_text("1 to 200 of 302")
 
-            slowest = page.get_by_role("link", name="p95")
+            slowest = page.locator("thead").get_by_role("link", name="p95")
             await slowest.press("Enter")
             await expect(names(page).first).to_have_text("skill_299")
             await expect(page.locator("th[aria-sort=descending]")).to_have_text("p95")
             await expect(slowest).to_be_focused()
-            await page.get_by_role("link", name="Next").click()
+            await page.locator(".pages").get_by_role("link", name="Next").click()
             await expect(names(page).first).to_have_text("skill_099")
             await expect(names(page).first).to_be_in_viewport()
 
@@ -162,16 +165,16 @@ async def test_the_failing_skill_among_300_comes_first_and_the_rest_can_be_found
                 "%": [],
                 "ll_29": [f"skill_{number}" for number in range(299, 289, -1)],
             }.items():
-                await page.get_by_label("Skill", exact=True).fill(text)
+                await filters.get_by_label("Skill").fill(text)
                 await expect(names(page)).to_have_text(found)
-            await page.get_by_label("Skill", exact=True).fill("")
-            await page.get_by_label("Period").select_option("Last hour")
+            await filters.get_by_label("Skill").fill("")
+            await filters.get_by_label("Period").select_option("Last hour")
             await expect(page).to_have_url(re.compile(r"\?period=1h&sort=-p95_ms$"))
 
             await open_tab(page, "Skills")
-            await page.get_by_label("Find").fill("stripes")
+            await filters.get_by_label("Find").fill("stripes")
             await page.get_by_role("link", name="zebra").click()
-            await expect(page.get_by_label("Period")).to_have_value("1h")
+            await expect(filters.get_by_label("Period")).to_have_value("1h")
             await row(page, "zebra").locator("[data-label=Calls] a").click()
             await expect(page.locator("h1")).to_have_text("Calls")
             await expect(names(page)).to_have_text(["zebra"])  # Not the call of two hours ago.
@@ -180,7 +183,7 @@ async def test_the_failing_skill_among_300_comes_first_and_the_rest_can_be_found
             await expect(page.locator("mark")).to_contain_text(["line 5", 'json.loads("{")', "line 7", "raise"])
             await expect(page.locator("mark")).to_have_count(4)
             await open_tab(page, "Overview")
-            await expect(page.get_by_label("Period")).to_have_value("1h")
+            await expect(filters.get_by_label("Period")).to_have_value("1h")
     assert page.complaints == []
 
 
