@@ -1,11 +1,13 @@
 """Compares doc_to_markdown with markitdown and pdfplumber on the PDF and DOCX files below a folder.
 
     pip install 'markitdown[pdf,docx]'
-    python benchmarks/documents.py FOLDER [--each]
+    python benchmarks/documents.py FOLDER [--each] [--ocr]
 
 What a file says is taken from a reader that none of the three uses for text: PDFium for a PDF, and the XML itself for
 a DOCX. "Words" is the share of its words that a converter gives, and "pairs" the share of its pairs of neighbouring
 words, which falls when the order is mixed up. Each is the mean over the files that have text.
+
+With --ocr, the first page of each of `SCANNED` is turned into a picture instead, and doc_to_markdown reads that.
 """
 
 import html
@@ -43,6 +45,11 @@ ROWS = [
     ("REPAIR-2022-INV-001_multipage.pdf", "Body Labor|2|150|300"),
     ("movie-theater-booking-2024.pdf", "12/20/24|12/31/24|48|$12,500.00|$11,250.00"),
 ]
+SCANNED = {
+    "English": ["test.pdf", "issue-598-example.pdf", "cupertino_usd_4-6-16.pdf", "senate-expenditures.pdf"],
+    "Chinese": ["issue-336-example.pdf", "issue-461-example.pdf", "issue-71-duplicate-chars.pdf"],
+}
+_SCAN_DPI = 150
 _NOT_TEXT = re.compile(r"</?(sup|sub)>|\]\([^)\s]*\)|\(cid:\d+\)")
 _LOSS = 0.05
 
@@ -112,18 +119,22 @@ def run_rivals(files: list[Path]) -> dict[str, dict[Path, Output]]:
     return outputs
 
 
-async def run_skill(files: list[Path], folder: Path, scratch: Path) -> dict[Path, Output]:
+async def run_skill(files: list[Path], folder: Path, scratch: Path, ocr: bool = False) -> dict[Path, Output]:
     """Through a real server, with the skill confined."""
     grant = {"path": str(SKILL), "read": ["${workspace}"]}
-    config = {"state": "state", "skills": [str(SKILL)], "workspace": str(folder), "grants": {SKILL.name: grant}}
+    skills = [str(SKILL), str(SKILL.with_name("doc_ocr"))] if ocr else [str(SKILL)]
+    config = {"state": "state", "skills": skills, "workspace": str(folder), "grants": {SKILL.name: grant}}
     (scratch / "skillrack.toml").write_text(tomlkit.dumps(config), encoding="utf-8")
     arguments = ["-m", "skillrack", "serve"]
     server = StdioServerParameters(command=sys.executable, args=arguments, cwd=scratch, env=dict(os.environ))
     outputs = {}
     async with Client(server) as client:
         for file in [files[0], *files]:  # The first call waits for the install.
+            call: dict[str, Any] = {"doc_path": str(file.relative_to(folder))}
+            if ocr:
+                call["ocr"] = True
             start = time.perf_counter()
-            result = await client.call_tool(SKILL.name, {"doc_path": str(file.relative_to(folder))})
+            result = await client.call_tool(SKILL.name, call)
             data = result.structured_content.get("data") or {}
             has_notes = result.is_error or bool(data.get("notes"))
             outputs[file] = Output(data.get("markdown", ""), has_notes, time.perf_counter() - start)
@@ -143,32 +154,45 @@ def count_rows(outputs: dict[Path, Output]) -> str:
 
 def report(name: str, outputs: dict[Path, Output], references: dict[Path, list[str]], *, each: bool) -> None:
     words, pairs = [], []
-    silent_losses = 0
+    losses = silent_losses = 0
     for file, output in outputs.items():
         wanted, given = references[file], words_of(output.text)
         words.append(share_kept(wanted, given))
         pairs.append(share_kept(list(itertools.pairwise(wanted)), list(itertools.pairwise(given))))
-        if words[-1] < 1 - _LOSS and not output.has_notes:
-            silent_losses += 1
+        if words[-1] < 1 - _LOSS:
+            losses += 1
+            silent_losses += not output.has_notes
         if each:
             print(f"  {name} {file.name}: words {words[-1]:.1%}, pairs {pairs[-1]:.1%}, notes {output.has_notes}")
     seconds = sum(output.seconds for output in outputs.values())
     print(
         f"{name}, {len(outputs)} files: words {statistics.mean(words):.1%}, pairs {statistics.mean(pairs):.1%}, "
-        f"over {_LOSS:.0%} lost with no note in {silent_losses}, rows {count_rows(outputs)}, {seconds:.0f} s"
+        f"over {_LOSS:.0%} lost in {losses} ({silent_losses} with no note at all), "
+        f"rows {count_rows(outputs)}, {seconds:.0f} s"
     )
 
 
-def main(folder: Path, *, each: bool) -> None:
-    logging.disable(logging.WARNING)
+def measure_ocr(folder: Path, scratch: Path, *, each: bool) -> None:
+    work = scratch / "work"
+    work.mkdir()
+    references = {}
+    for name in itertools.chain(*SCANNED.values()):
+        page = pypdfium2.PdfDocument(next(folder.rglob(name)))[0]
+        references[work / name] = words_of(page.get_textpage().get_text_range())
+        page.render(scale=_SCAN_DPI / 72, grayscale=True).to_pil().save(work / name, resolution=_SCAN_DPI)
+    outputs = anyio.run(run_skill, list(references), work, scratch, True)
+    for language, names in SCANNED.items():
+        report(language, {work / name: outputs[work / name] for name in names}, references, each=each)
+
+
+def compare(folder: Path, scratch: Path, *, each: bool) -> None:
     references = {}
     for file in sorted([*folder.rglob("*.pdf"), *folder.rglob("*.docx")]):
         words = words_of(reference_text(file))
         if len(words) > 1:
             references[file] = words
     files = list(references)
-    with tempfile.TemporaryDirectory() as scratch:
-        outputs = {"doc_to_markdown": anyio.run(run_skill, files, folder, Path(scratch))}
+    outputs = {"doc_to_markdown": anyio.run(run_skill, files, folder, scratch)}
     outputs |= run_rivals(files)
     for suffix in (".pdf", ".docx"):
         for name, by_file in outputs.items():
@@ -180,4 +204,7 @@ def main(folder: Path, *, each: bool) -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]).resolve(), each="--each" in sys.argv)
+    logging.disable(logging.WARNING)
+    measure = measure_ocr if "--ocr" in sys.argv else compare
+    with tempfile.TemporaryDirectory() as temporary:
+        measure(Path(sys.argv[1]).resolve(), Path(temporary), each="--each" in sys.argv)

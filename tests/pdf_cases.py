@@ -35,6 +35,15 @@ CASES = {
     "shaded, with level borders alone": (pdf(word_table(ROWS, borders="rows", shaded=[0])), TABLE, GUESSED),
     "banded, with no borders": (pdf(word_table(ROWS, borders="", shaded=[0, 2])), TABLE, GUESSED),
     "all cells shaded, with no borders": (pdf(word_table(ROWS, borders="", shaded=range(4))), TABLE, GUESSED),
+    "two columns, with no border between their headers": (
+        pdf(word_table([("Item", "Price")], borders="rows sides", shaded=[0]) + word_table([("Pin", "44")], top=116)),
+        "| Item | Price |\n| --- | --- |\n| Pin | 44 |",
+    ),
+    "header on the left, and figures on the right": (
+        pdf(lines(70, 100, "Item", "Pin", "Nut") + text(200, 100, "Price") + lines(280, 112, "44", "30")),
+        "| Item | Price |\n| --- | --- |\n| Pin | 44 |\n| Nut | 30 |",
+        GUESSED,
+    ),
     "highlight in a cell": (pdf(fill(75, 118, 20, 12, "1 1 0") + word_table(ROWS)), TABLE),
     "table marked by tags": (tagged_table(ROWS), TABLE),
     "table over two pages": (pdf(word_table(ROWS[:2], top=660), word_table([ROWS[0], *ROWS[2:]])), TABLE),
@@ -65,6 +74,17 @@ CASES = {
     ),
     "fraction": (pdf(text(70, 97, "12") + fill(70, 100, 11, 0.5) + text(70, 110, "34")), "12\n\n34", "Equations"),
     "bold by drawing twice": (pdf(text(70, 100, "Bill 1100") + text(70.3, 100, "Bill 1100")), "Bill 1100"),
+    "two texts that have a digit in the same place": (
+        pdf(text(70, 100, "12345") + text(70, 100, "67389")),
+        "12345 67389",
+        "over each other",
+    ),
+    "mirrored text": (pdf(text(300, 100, "Back", turn="-1 0 0 1")), "Back", "mirrored"),
+    "accent that is drawn by itself": (pdf(text(70, 100, "caf") + text(84.5, 100, "´") + text(83.4, 100, "e")), "café"),
+    "large symbol in a sentence": (
+        pdf(text(70, 104, "§", 16) + text(82, 100, "The rent is due on the first day.")),
+        "§ The rent is due on the first day.",
+    ),
     "watermark": (
         pdf(text(70, 100, "The rent is due.") + text(70, 130, "DRAFT", 30, turn="0.7 0.7 -0.7 0.7")),
         "The rent is due.\n\nDRAFT",
@@ -130,6 +150,11 @@ CASES = {
         pdf(text(70, 100, "Cover."), picture(0, 0, 600, 800) + text(70, 30, "Filed")),
         "Cover.\n\nFiled",
         "ocr: true to read them (page 2)",
+    ),
+    "nothing but a picture and its title": (
+        pdf(picture(0, 0, 600, 800) + text(70, 100, "Diploma")),
+        "Diploma",
+        "ocr: true to read them (page 1)",
     ),
     "attachment": (
         pdf(text(70, 100, "Invoice"), catalog_entries="/Names << /EmbeddedFiles << >> >>"),

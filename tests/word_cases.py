@@ -44,6 +44,21 @@ CASES = {
         ),
         r"$\left\{\begin{matrix}\hat{y}\end{matrix}\right.$",
     ),
+    "equation with scripts, limits, bars and braces": (
+        docx(
+            paragraph(
+                equation(
+                    math("sPre", sub="6", sup="14", e="C"),
+                    math("limLow", e="m", lim="n"),
+                    math("bar", '<m:pos m:val="top"/>', e="AB"),
+                    math("groupChr", e="a+b"),
+                    math("f", '<m:type m:val="noBar"/>', num="n", den="k"),
+                    math("borderBox", '<m:strikeH m:val="1"/>', e="y"),
+                )
+            )
+        ),
+        r"${}_{6}^{14}C\underset{n}{m}\overline{AB}\underbrace{a+b}{n \atop k}\cancel{y}$",
+    ),
     "equation in a cell": (
         docx(table([cell("Share"), cell(paragraph(equation(HALF)))])),
         "| Share | $\\frac{1}{2}$ |\n| --- | --- |",
@@ -140,6 +155,10 @@ CASES = {
             numbering=numbering(("decimal", "%1."), ("lowerRoman", "(%2)"), start=4),
         ),
         "4. a\n\nText\n\n5. b\n   - (iv) c\n\nText\n\n1. d",
+    ),
+    "lettered clauses past z": (
+        docx(item("a") + item("b"), numbering=numbering(("lowerLetter", "(%1)"), start=26)),
+        "- (z) a\n- (aa) b",
     ),
     "numbered Chinese headings": (
         docx(item("总则", settings=HEADING) * 2, numbering=numbering(("chineseCounting", "第%1条"), start=10)),

@@ -18,9 +18,6 @@ from pdfplumber.page import Page
 
 from skillrack import SkillError
 
-# A scanner may stamp a few words on its pages. They do not make a file worth returning.
-_STAMP_CHARS = 40
-
 
 def from_pdf(file: Path, ocr: Ocr | None, page_range: str | None) -> Converted:
     notes = Notes()
@@ -40,8 +37,7 @@ def from_pdf(file: Path, ocr: Ocr | None, page_range: str | None) -> Converted:
     markdown = mend_hyphens(write(blocks), notes)
 
     scanned = [page.number for page in pages if page.is_unread_scan]
-    is_all_scanned = len(scanned) == len(pages) and len(markdown) < _STAMP_CHARS * len(pages)
-    if scanned and (is_all_scanned or not markdown):
+    if scanned and not markdown:
         advice = "OCR found no text in them." if ocr else "Call again with ocr: true to read it."
         raise refuse(f"{file.name} is a scanned PDF: its pages are pictures, or have no text to copy. {advice}")
     return Converted(markdown, notes.sentences(), scanned)

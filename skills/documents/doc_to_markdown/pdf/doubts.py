@@ -8,10 +8,10 @@ from notes import Notes
 from pdfplumber.page import Page
 
 from pdf.geometry import Box, Word, around, box_of
-from pdf.glyphs import UNKNOWN
+from pdf.glyphs import UNKNOWN, Char
 from pdf.shapes import WHITES, Shapes
 from pdf.table import Table
-from pdf.text import BULLET
+from pdf.text import BULLET, make_lines
 
 _MATH_FONT = re.compile(r"Math|CMMI|CMEX|MT-?Extra|MTMI")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -33,9 +33,29 @@ def note_characters(page: Page, words: list[Word], notes: Notes) -> None:
     fonts = {char["fontname"] for char in page.chars}
     if any(map(_MATH_FONT.search, fonts)):
         notes.add(_EQUATIONS, page=number)
+    if any(map(_is_mirrored, page.chars)):
+        notes.add("Text that is drawn mirrored may have its lines in reverse order", page=number)
+    overlapping = _overlapping(words)
+    if overlapping:
+        notes.add("Texts that are drawn over each other may be mixed", page=number, quotes=overlapping)
     hidden = [_white_on_white(page), _off_the_page(page)]
     if "".join(hidden).strip():
         notes.add("Text that is white on white, or off the page, is included", page=number, quotes=hidden)
+
+
+def _is_mirrored(char: Char) -> bool:
+    a, b, c, d = char["matrix"][:4]
+    return a * d < b * c
+
+
+def _overlapping(words: list[Word]) -> list[str]:
+    """The words that share their place with another on their line."""
+    texts = []
+    for line in make_lines([word for word in words if word.is_measured]):
+        for before, word in itertools.pairwise(line):
+            if before.overlap_across(word) > word.size:
+                texts += [before.text, word.text]
+    return texts
 
 
 def _off_the_page(page: Page) -> str:

@@ -114,16 +114,34 @@ def _text_of(char: Char) -> str:
 
 
 def _without_doubles(glyphs: list[Word]) -> list[Word]:
-    """Drop the copies of text that is drawn several times over, to look bold or to cast a shadow."""
+    """Drop the copies of text that is drawn several times over, to look bold or to cast a shadow.
+
+    A copy is drawn right after its original, or next to other copies. Any other is part of a second text that runs over
+    the first, as from a spreadsheet's overfull cell, and has the same digit in the same place by chance.
+    """
+    doubles = _find_doubles(glyphs)
     kept = []
+    for index, glyph in enumerate(glyphs):
+        if index in doubles:
+            is_in_run = index - 1 in doubles or index + 1 in doubles
+            if is_in_run or _is_double(glyph, kept[-1]):
+                continue
+        kept.append(glyph)
+    return kept
+
+
+def _find_doubles(glyphs: list[Word]) -> set[int]:
+    """The positions of the characters that are drawn where the same one is already."""
+    doubles = set()
     seen = defaultdict(list)
-    for glyph in glyphs:
+    for index, glyph in enumerate(glyphs):
         row = round(glyph.y / 4)
         nearby = [*seen[glyph.text, row - 1], *seen[glyph.text, row], *seen[glyph.text, row + 1]]
-        if not any(_is_double(glyph, other) for other in nearby):
-            kept.append(glyph)
+        if any(_is_double(glyph, other) for other in nearby):
+            doubles.add(index)
+        else:
             seen[glyph.text, row].append(glyph)
-    return kept
+    return doubles
 
 
 def _is_double(glyph: Word, other: Word) -> bool:

@@ -91,10 +91,13 @@ def _make_table(words_by_cell: dict[Box, list[Word]]) -> Table | None:
     lefts = sorted({cell.left for cell in cells})
     tops = sorted({cell.top for cell in cells})
     rows: list[Row] = [[[] for _ in lefts] for _ in tops]
+    whole_cells = []
     for cell, words in words_by_cell.items():
         by_column = _split_across(cell, words, lefts)
         if by_column is None:
             return None
+        if words and len(by_column) == 1:
+            whole_cells.append(cell)
         for row in rows[tops.index(cell.top) : bisect.bisect_left(tops, cell.bottom)]:
             for column, column_words in by_column.items():
                 row[column] = column_words
@@ -110,8 +113,15 @@ def _make_table(words_by_cell: dict[Box, list[Word]]) -> Table | None:
     for row in rows:
         single_rows += unstack([row[column] for column in widths])
     table = make_table(single_rows, list(widths.values()))
-    table.has_merged_cells = len(cells) < len(tops) * len(widths)
+    column_lefts = [lefts[column] for column in widths]
+    table.has_merged_cells = any(_is_merged(cell, column_lefts, tops) for cell in whole_cells)
     return table
+
+
+def _is_merged(cell: Box, lefts: list[float], tops: list[float]) -> bool:
+    column_count = sum(cell.left <= left < cell.right for left in lefts)
+    row_count = sum(cell.top <= top < cell.bottom for top in tops)
+    return column_count > 1 or row_count > 1
 
 
 def _split_across(cell: Box, words: list[Word], lefts: list[float]) -> dict[int, list[Word]] | None:
@@ -128,7 +138,7 @@ def _split_across(cell: Box, words: list[Word], lefts: list[float]) -> dict[int,
         columns = [max(first, bisect.bisect(lefts, phrase[0].x) - 1) for phrase in phrases]
         for column, phrase in zip(columns, phrases, strict=True):
             by_column[column] += phrase
-        if len(set(columns)) > 1 and (len(lines) > 1 or len(phrases) == len(set(columns)) > 2):
+        if len(set(columns)) > 1 and (len(lines) > 1 or len(phrases) == len(set(columns))):
             gapped_lines += 1
         if len(set(columns)) < len(columns) and has_wide_gap(line):
             crowded_lines += 1

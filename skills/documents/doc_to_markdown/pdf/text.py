@@ -27,6 +27,8 @@ Line = list[Word]
 _SPACE = 0.15
 _WIDE_GAP = 0.8
 
+_MAX_SCRIPT_CHARS = 20
+
 
 def make_words(glyphs: list[Word]) -> list[Word]:
     """Join characters in the order in which they were drawn, so that texts that overlap stay apart."""
@@ -110,9 +112,9 @@ def markdown_of(line: Line) -> str:
     """With its links, and with raised, lowered and struck-out words marked."""
     marks = {}
     for phrase in split_at_gaps(line):
-        largest = max(phrase, key=lambda word: word.size)
+        base = _base_of(phrase)
         for word in phrase:
-            marks[word] = (_script_of(word, largest), word.is_struck, word.link)
+            marks[word] = (_script_of(word, base), word.is_struck, word.link)
 
     text = ""
     before = None
@@ -132,14 +134,24 @@ def markdown_of(line: Line) -> str:
     return text
 
 
-def _script_of(word: Word, largest: Word) -> str | None:
+def _base_of(phrase: Line) -> Word:
+    """A word on a phrase's baseline. That is its largest, unless that is a symbol or an initial in a sentence."""
+    size = size_of(phrase)
+    usual = [word for word in phrase if abs(word.size - size) <= 0.25]
+    is_sentence = sum(len(word.text) for word in usual) > _MAX_SCRIPT_CHARS
+    if is_sentence:
+        return max(usual, key=lambda word: len(word.text))
+    return max(phrase, key=lambda word: word.size)
+
+
+def _script_of(word: Word, base: Word) -> str | None:
     """The HTML element for a word that is raised or lowered. Without it, 10² would read as 102."""
-    if not (word.is_measured and largest.is_measured) or not 0.4 < word.size / max(largest.size, 0.1) < 0.9:
+    if not (word.is_measured and base.is_measured) or not 0.4 < word.size / max(base.size, 0.1) < 0.9:
         return None
-    rise = largest.baseline - word.baseline
-    if rise > 0.2 * largest.size:
+    rise = base.baseline - word.baseline
+    if rise > 0.2 * base.size:
         return "sup"
-    if rise < -0.07 * largest.size:
+    if rise < -0.07 * base.size:
         return "sub"
     return None
 
