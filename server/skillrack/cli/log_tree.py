@@ -1,6 +1,5 @@
 """`skillrack log --tree`: finds a call in the log, and draws it with the calls above and below it, and their errors."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -24,9 +23,7 @@ _NO_MESSAGE = {
 def read_tree(config: Config, id_prefix: str) -> Row:
     """Return the root of the tree that holds the one call with this id prefix. Each call has its `children`."""
     with read_log(config) as reader:
-        matches = []
-        if re.fullmatch("[0-9a-f]{1,32}", id_prefix):
-            matches = reader.with_id_prefix(id_prefix)
+        matches = reader.with_id_prefix(id_prefix)
         if len(matches) == 1:
             return reader.tree(matches[0])
     subject = "More than one call" if matches else "No call"

@@ -1,7 +1,6 @@
 """The data of the Calls page, and of the page for one call."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -55,7 +54,7 @@ def recent_calls(folders: Folders, query: Query) -> dict[str, Any]:
         "has_older": len(rows) > _CALLS_PER_PAGE,
         "is_empty": is_empty,
         "titles": titles_for({call["skill"] for call in page}, catalog),
-        "other_matches": wanted.others,
+        "other_matches": wanted.other_matches,
         "next_steps": next_steps(catalog),
     }
 
@@ -92,9 +91,7 @@ def one_call(folders: Folders, query: Query) -> dict[str, Any]:
     prefix = query.get("id", "").lower()
     catalog = folders.catalog()
     with reading(catalog.config) as log:
-        matches = []
-        if re.fullmatch("[0-9a-f]{1,32}", prefix):
-            matches = log.with_id_prefix(prefix)
+        matches = log.with_id_prefix(prefix)
         if not matches:
             raise BadQuery(f'No call has an id that starts "{prefix}".')
         if len(matches) > 1:

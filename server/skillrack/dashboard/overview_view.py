@@ -34,7 +34,7 @@ def overview(folders: Folders, query: Query) -> dict[str, Any]:
     catalog = check.catalog
     with reading(catalog.config) as log:
         wanted = skill_filter(query.get("skill"), catalog, log)
-        where = CallFilter(others=wanted.conditions)
+        where = CallFilter(extra=wanted.conditions)
         report = timeline(log, where, period_seconds(query, default="24h"), catalog.config)
         is_empty = not log.last_id()
 
@@ -57,7 +57,7 @@ def overview(folders: Folders, query: Query) -> dict[str, Any]:
         },
         "statuses": [statuses.get(_version_of(row)) for row in page["rows"]],
         "titles": titles_for({row["skill"] for row in page["rows"] + failing["rows"]}, catalog),
-        "other_matches": wanted.others,
+        "other_matches": wanted.other_matches,
         "next_steps": next_steps(catalog),
     }
 

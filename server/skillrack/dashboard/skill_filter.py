@@ -21,7 +21,7 @@ class SkillFilter:
     conditions: tuple[sa.ColumnElement[bool], ...] = ()
     names: set[str] | None = None
     """Those of them that are on disk. None if there is no text, which means all."""
-    others: int = 0
+    other_matches: int = 0
     """If the text is one skill's name, how many others have it in theirs or in their title."""
 
     def has(self, name: str | None) -> bool:
@@ -40,7 +40,7 @@ def skill_filter(text: str | None, catalog: Catalog, log: LogReader) -> SkillFil
             matching.add(entry.name)
     is_exact = calls.c.skill == text
     if text in titles or log.value(sa.select(calls.c.id).where(is_exact, calls.c.version.is_not(None)).limit(1)):
-        return SkillFilter((is_exact,), {text}, others=len(matching - {text}))
+        return SkillFilter((is_exact,), {text}, other_matches=len(matching - {text}))
 
     in_name = sa.and_(sa.true(), *(calls.c.skill.icontains(word, autoescape=True) for word in words))
     by_title = [name for name in matching if not has_words([name], words)]

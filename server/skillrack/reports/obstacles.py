@@ -74,7 +74,7 @@ def own_obstacles(skill: Skill, catalog: Catalog, secrets: SecretChecks) -> Iter
 
     unmet = unmet_sandbox(catalog.config)
     if unmet:
-        yield _stopping_worker(skill, "blocked", unmet.message.removesuffix(" Tell the user."))
+        yield worker_obstacle(skill, "blocked", unmet.message.removesuffix(" Tell the user."))
     yield from _missing_packages(skill, access, catalog)
     yield from _missing_programs(skill, access, catalog)
     for name in access.held.secrets:
@@ -83,7 +83,7 @@ def own_obstacles(skill: Skill, catalog: Catalog, secrets: SecretChecks) -> Iter
             reason = f"The secret {name} has no value: {fault}."
             if _may_be_in_environment(name, catalog.config):
                 reason += " A server that has it in its own environment is not affected."
-            yield _stopping_worker(skill, "needs secret", reason, secret_command(name, catalog.config))
+            yield worker_obstacle(skill, "needs secret", reason, secret_command(name, catalog.config))
 
 
 def secret_command(name: str, config: Config) -> str | None:
@@ -105,7 +105,7 @@ def with_call_remedy(fault: Problem, skill: Skill, catalog: Catalog) -> Problem:
     return replace(fault, reason=error.message)
 
 
-def _stopping_worker(skill: Skill, status: str, reason: str, remedy: str | None = None) -> Obstacle:
+def worker_obstacle(skill: Skill, status: str, reason: str, remedy: str | None = None) -> Obstacle:
     """An obstacle to all that a skill does in a worker. A SKILL.md's instructions are served without one."""
     if skill.traits.serves_files:
         return Obstacle(status, Severity.ERROR, f"Its instructions can be read, but nothing runs. {reason}", remedy)
@@ -142,7 +142,7 @@ def _missing_packages(skill: Skill, access: Access, catalog: Catalog) -> Iterato
     if any(map(is_npm, specs)) and not program.node:
         reason = f"{HOW_TO_GET_NODE}."
         if any(packages.is_npm and packages.required and not packages.is_installed() for packages in program.packages):
-            yield _stopping_worker(skill, "needs package", reason)
+            yield worker_obstacle(skill, "needs package", reason)
         else:
             yield Obstacle("needs package", Severity.ERROR, reason)
     for packages in program.packages:

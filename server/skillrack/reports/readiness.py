@@ -18,7 +18,7 @@ from skillrack.catalog.snapshot import Snapshot
 from skillrack.policy.chain import check_position, check_tags
 from skillrack.policy.exposure import exposures
 from skillrack.problems import Problem
-from skillrack.reports.obstacles import Obstacle, Severity, own_obstacles, with_call_remedy
+from skillrack.reports.obstacles import Obstacle, Severity, own_obstacles, with_call_remedy, worker_obstacle
 from skillrack.reports.secret_checks import SecretChecks
 from skillrack.skills.skill import Skill
 
@@ -148,9 +148,8 @@ class ReadinessCheck:
         if served and not self._import_fault(served):
             reason = f"Its last good version, {served.version}, still answers. The edit is broken: {reason}"
             yield Obstacle("broken", Severity.ERROR, reason, is_listed=True)
-        elif served and served.traits.serves_files:  # A SKILL.md, whose packages do not install.
-            reason = f"Its instructions can be read, but nothing runs. {reason}"
-            yield Obstacle("broken", Severity.ERROR, reason, is_listed=True)
+        elif served:
+            yield replace(worker_obstacle(served, "broken", reason), is_listed=True)
         else:
             yield Obstacle("broken", Severity.STOP, reason, is_listed=True)
 

@@ -6,6 +6,7 @@ The table `calls` has a row for each call. One that a skill made is nested, and 
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -50,13 +51,13 @@ class CallFilter:
     status: str | None = None
     since: float | None = None
     until: float | None = None
-    others: tuple[sa.ColumnElement[bool], ...] = ()
+    extra: tuple[sa.ColumnElement[bool], ...] = ()
     """Any other conditions, as SQL."""
 
     def conditions(self) -> list[sa.ColumnElement[bool]]:
         """Return the filter as SQL conditions, all of which must hold."""
         exact = {"skill": self.skill, "version": self.version, "session_id": self.session_id, "status": self.status}
-        conditions = list(self.others)
+        conditions = list(self.extra)
         for column, value in exact.items():
             if value is not None:
                 conditions.append(calls.c[column] == printable(value))
@@ -109,6 +110,8 @@ class LogReader:
 
     def with_id_prefix(self, prefix: str) -> list[Row]:
         """Return up to two calls whose ids start with a prefix, which is enough to tell whether it is ambiguous."""
+        if not re.fullmatch("[0-9a-f]{1,32}", prefix):
+            return []
         lowest = prefix.ljust(_CALL_ID_CHARS, "0")
         highest = prefix.ljust(_CALL_ID_CHARS, "f")
         return self.latest(2, calls.c.call_id.between(lowest, highest))

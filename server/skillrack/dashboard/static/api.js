@@ -5,7 +5,7 @@ const RESTARTED =
   "Open the new one that `skillrack dashboard` printed.";
 const GONE = "The dashboard does not answer. Run `skillrack dashboard` again, and open the new address that it prints.";
 
-export async function ask(name, query, signal) {
+export async function fetchData(name, query, signal) {
   try {
     const response = await fetch(`api/${name}?${new URLSearchParams(query)}`, { signal });
     if (response.status === 403) return { error: RESTARTED };

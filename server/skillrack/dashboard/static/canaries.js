@@ -48,7 +48,7 @@ function reasons({ rollback, reason, obstacles }) {
 function rolloutCard(rollout, titles) {
   const heading = [rollout.skill, titleOf(rollout.skill, titles), " ", stateBadge(rollout.state)];
   const since = rollout.since && `Counted since ${moment(rollout.since)}.`;
-  const period = note(since ?? `Version ${rollout.canary ?? rollout.stable} has had no calls yet.`);
+  const period = note(since ?? `No call to version ${rollout.canary ?? rollout.stable} has ended yet.`);
   return keyed(rollout.skill, card(heading, reasons(rollout), comparison(rollout), period));
 }
 

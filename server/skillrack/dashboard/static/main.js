@@ -1,7 +1,7 @@
 // Shows the page that the address's fragment names, and keeps it up to date.
 
 import { address, currentRoute } from "./address.js";
-import { ask } from "./api.js";
+import { fetchData } from "./api.js";
 import { call } from "./call.js";
 import { calls } from "./calls.js";
 import { canaries } from "./canaries.js";
@@ -9,7 +9,7 @@ import { empty, present } from "./dom.js";
 import { fillFilters, showFilters } from "./filters.js";
 import { overview } from "./overview.js";
 import { patch } from "./patch.js";
-import { restorePlace, savePlace, showFirstRow, visitId } from "./place.js";
+import { restorePosition, savePosition, showFirstRow, visitId } from "./position.js";
 import { skills } from "./skills.js";
 import { showStatus, status, whyPaused } from "./status.js";
 
@@ -17,7 +17,7 @@ const PAGES = { overview, skills, calls, call, canaries };
 const REFRESH_MS = 2000;
 const SLOW_MS = 5000;
 // The wait is at least this many times what the last answer took, so that a long log is not read without pause.
-const REST = 10;
+const WAIT_FACTOR = 10;
 
 const view = document.getElementById("view");
 const heading = document.querySelector("h1");
@@ -26,12 +26,12 @@ let afterFirstDraw = null; // Set from a change of address until the new data is
 let request, timer;
 let wasPaused = false;
 
-async function answerTo(name, query, signal) {
+async function fetchNotingSlowness(name, query, signal) {
   const slowTimer = setTimeout(() => {
     status.isSlow = true;
     showStatus();
   }, SLOW_MS);
-  const data = await ask(name, query, signal);
+  const data = await fetchData(name, query, signal);
   clearTimeout(slowTimer);
   if (!signal.aborted) status.isSlow = false;
   return data;
@@ -50,7 +50,8 @@ function draw(data) {
   view.removeAttribute("aria-busy");
 }
 
-const isHeld = () => !afterFirstDraw && whyPaused() !== null;
+// A page that has just been opened is drawn once, even while Live is off.
+const mustNotDraw = () => !afterFirstDraw && whyPaused() !== null;
 
 // While the page is paused, this only asks whether the dashboard is still there.
 async function refresh() {
@@ -59,17 +60,17 @@ async function refresh() {
   if (document.hidden && !afterFirstDraw) return;
   request = new AbortController();
   const { signal } = request;
-  const isPing = isHeld();
+  const isPing = mustNotDraw();
   const began = performance.now();
-  const data = await answerTo(isPing ? "ping" : shown.name, shown.query, signal);
+  const data = await fetchNotingSlowness(isPing ? "ping" : shown.name, shown.query, signal);
   if (signal.aborted) return;
 
   // A failure can be slow too, and is no reason to be late with the news that it is over.
-  const rest = data.error ? 0 : REST * (performance.now() - began);
-  timer = setTimeout(refresh, Math.max(REFRESH_MS, rest));
+  const wait = data.error ? 0 : WAIT_FACTOR * (performance.now() - began);
+  timer = setTimeout(refresh, Math.max(REFRESH_MS, wait));
   status.error = data.error;
   status.configProblem = data.config_problem;
-  if (!isPing && !isHeld()) draw(data);
+  if (!isPing && !mustNotDraw()) draw(data);
   showStatus();
 }
 
@@ -100,7 +101,7 @@ function showTabs(name) {
 }
 
 function leave() {
-  if (shown && !afterFirstDraw) savePlace(shown.visit);
+  if (shown && !afterFirstDraw) savePosition(shown.visit);
 }
 
 function navigate() {
@@ -108,14 +109,14 @@ function navigate() {
   const { name: asked, query } = currentRoute();
   const name = Object.hasOwn(PAGES, asked) ? asked : "overview";
   const isSamePage = name === shown?.name;
-  const hasTurned = isSamePage && document.activeElement?.closest(".pages");
+  const isFromPager = isSamePage && document.activeElement?.closest(".pages");
   if (!isSamePage) showPage(name);
   showTabs(name);
   fillFilters(query);
 
   shown = { name, query, visit: visitId() };
   afterFirstDraw = () => {
-    if (!restorePlace(shown.visit) && hasTurned) showFirstRow();
+    if (!restorePosition(shown.visit) && isFromPager) showFirstRow();
   };
   view.setAttribute("aria-busy", "true");
   refresh();

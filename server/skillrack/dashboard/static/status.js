@@ -3,9 +3,12 @@
 import { el, present } from "./dom.js";
 import { moment } from "./format.js";
 import { patch } from "./patch.js";
-import { recall, remember } from "./place.js";
+import { recall, remember } from "./position.js";
 
-const [view, alerts, sign, live] = ["view", "alerts", "status", "live"].map((id) => document.getElementById(id));
+const view = document.getElementById("view");
+const alerts = document.getElementById("alerts");
+const badge = document.getElementById("status");
+const live = document.getElementById("live");
 
 export const status = {
   drawnAt: null, // When the data on the page was read. It is null while the page has none.
@@ -26,7 +29,7 @@ export function whyPaused() {
   return null;
 }
 
-function signOf(time) {
+function badgeOf(time) {
   const since = time ? ` · as of ${time.slice(11)}` : "";
   if (status.error) return time ? [`Out of date${since}`, "bad"] : ["", "plain"];
   if (status.isSlow) return [`Waiting for an answer${since}`, "warn"];
@@ -36,9 +39,9 @@ function signOf(time) {
 
 export function showStatus() {
   const time = status.drawnAt && moment(status.drawnAt);
-  const [text, tone] = signOf(time);
-  if (sign.textContent !== text) sign.textContent = text; // A screen reader speaks each change.
-  sign.className = `badge ${tone}`;
+  const [text, tone] = badgeOf(time);
+  if (badge.textContent !== text) badge.textContent = text; // A screen reader speaks each change.
+  badge.className = `badge ${tone}`;
 
   const isStale = Boolean(status.error && time);
   view.classList.toggle("stale", isStale);

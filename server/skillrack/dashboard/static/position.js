@@ -1,4 +1,4 @@
-// Remembers the reader's place on a page, for when the browser reloads it or comes back to it: how far it is
+// Remembers the reader's position on a page, for when the browser reloads it or comes back to it: how far it is
 // scrolled, what has the focus, and what is unfolded.
 
 const view = document.getElementById("view");
@@ -40,7 +40,7 @@ export function visitId() {
   return history.state.visit;
 }
 
-export function savePlace(visit) {
+export function savePosition(visit) {
   remember(visit, {
     top: scrollY,
     focused: namedNodes(FOCUSABLE).find(([, node]) => node === document.activeElement)?.[0],
@@ -49,14 +49,14 @@ export function savePlace(visit) {
   });
 }
 
-export function restorePlace(visit) {
-  const place = recall(visit);
-  if (!place) return false;
-  for (const [name, node] of namedNodes("details")) node.open = place.unfolded[name] ?? node.open;
-  for (const [name, node] of namedNodes("pre")) node.scrollTop = place.scrolled[name] ?? 0;
-  const [, focused] = namedNodes(FOCUSABLE).find(([name]) => name === place.focused) ?? [];
+export function restorePosition(visit) {
+  const saved = recall(visit);
+  if (!saved) return false;
+  for (const [name, node] of namedNodes("details")) node.open = saved.unfolded[name] ?? node.open;
+  for (const [name, node] of namedNodes("pre")) node.scrollTop = saved.scrolled[name] ?? 0;
+  const [, focused] = namedNodes(FOCUSABLE).find(([name]) => name === saved.focused) ?? [];
   focused?.focus({ preventScroll: true });
-  scrollTo(0, place.top);
+  scrollTo(0, saved.top);
   return true;
 }
 
