@@ -19,6 +19,8 @@ async def test_every_kind_of_skill_loads_under_a_chinese_name_and_is_called_by_i
     decorated = "from skillrack import skill\n@skill(description='x')\ndef 查天气(): return 'function'"
     home.write("skills/天气.skill.py", decorated)
     results = {"商品库存查询": "json", "包裹配送轨迹": "folder", "申请退款": "named", "查天气": "function"}
+    home.write("skills/退款流程/skill.yaml", "description: x\nsteps: [{id: a, skill: refund}]\noutput: ${steps.a}")
+    results["退款流程"] = "named"
     async with home.connect() as session:
         names = {tool.title: name for name, tool in (await session.tools()).items() if tool.title in results}
         assert names.keys() == results.keys()

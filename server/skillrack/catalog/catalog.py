@@ -243,4 +243,6 @@ class Catalog:
                 return
             why_idle = str(misfit).rstrip(".")
         self.idle_canaries[name] = why_idle
-        self.warnings.append(Problem(self.config.file, None, f"the canary of {name} gets no calls: {why_idle}.", name))
+        is_serving = name in self.skills and self.skills[name].version == rollout.canary
+        share = "takes every call" if is_serving else "gets no calls"
+        self.warnings.append(Problem(self.config.file, None, f"the canary of {name} {share}: {why_idle}.", name))

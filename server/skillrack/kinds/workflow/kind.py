@@ -49,7 +49,7 @@ class WorkflowKind(Kind):
         with problems_in(manifest_file, result):
             workflow = _parse(skill)
 
-        skill = replace(skill, manifest=_with_calls(manifest, workflow), planned_calls=_planned_calls(workflow))
+        skill = replace(skill, manifest=_with_calls(skill.manifest, workflow), planned_calls=_planned_calls(workflow))
         self._parsed[skill] = workflow
         return skill
 
