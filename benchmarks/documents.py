@@ -88,7 +88,7 @@ def share_kept(wanted: list[Any], given: list[Any]) -> float:
 
 
 def with_markitdown(file: Path, converter: MarkItDown) -> str:
-    return converter.convert_local(file).markdown
+    return str(converter.convert_local(file).markdown)
 
 
 def with_pdfplumber(file: Path, _: MarkItDown) -> str:
