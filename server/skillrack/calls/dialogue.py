@@ -66,8 +66,10 @@ class Dialogue:
         elif self._ask_user:
             why = "one call may ask no more questions (limits.max_questions). Do less at a time"
         else:
-            why = 'the config has confirm = "require", and this client cannot ask the user. Tell them'
-            why += ". In a terminal, --yes confirms it"
+            why = (
+                'the config has confirm = "require", and this client cannot ask the user. Tell them. '
+                "In a terminal, --yes confirms it"
+            )
         raise SkillError(f"{skill.name} was not run: {why}.", code="permission_denied")
 
     async def ask_for_fields(

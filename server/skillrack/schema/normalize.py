@@ -55,7 +55,7 @@ class _Default:
 
 
 @dataclass(frozen=True, slots=True)
-class _Whole:
+class _Shared:
     """What the normalizers of one schema share."""
 
     definitions: dict[str, Node]
@@ -70,11 +70,11 @@ class Normalizer:
     This runs in every call, so what it needs from the schema is worked out once, on first use.
     """
 
-    def __init__(self, node: Node, *, fills_nested_defaults: bool = True, whole: _Whole | None = None) -> None:
-        """`whole` is given for a subschema."""
+    def __init__(self, node: Node, *, fills_nested_defaults: bool = True, shared: _Shared | None = None) -> None:
+        """`shared` is given for a subschema."""
         self._node = node
-        self._whole = whole or _Whole(node.get("$defs", {}), fills_nested_defaults)
-        self._fills_defaults = whole is None or whole.fills_nested_defaults
+        self._shared = shared or _Shared(node.get("$defs", {}), fills_nested_defaults)
+        self._fills_defaults = shared is None or shared.fills_nested_defaults
         self._has_ref = "$ref" in node
         self._allows_string = allows(node, "string")
         self._allows_null = allows(node, "null")
@@ -157,7 +157,7 @@ class Normalizer:
         return value
 
     def _for_subschema(self, node: Node) -> "Normalizer":
-        return Normalizer(node, whole=self._whole)
+        return Normalizer(node, shared=self._shared)
 
     @cached_property
     def _accepts_empty_text(self) -> bool:
@@ -171,12 +171,12 @@ class Normalizer:
     def _definition(self) -> "Normalizer | None":
         """For what the `$ref` points to. All references to it share one, or deep values would make ever more."""
         name = definition_name(self._node)
-        if name is None or name not in self._whole.definitions:
+        if name is None or name not in self._shared.definitions:
             return None
-        shared = self._whole.definition_normalizers
-        if name not in shared:
-            shared[name] = self._for_subschema(self._whole.definitions[name])
-        return shared[name]
+        normalizers = self._shared.definition_normalizers
+        if name not in normalizers:
+            normalizers[name] = self._for_subschema(self._shared.definitions[name])
+        return normalizers[name]
 
     @cached_property
     def _properties(self) -> dict[str, "Normalizer"]:
@@ -219,7 +219,7 @@ class Normalizer:
         """The schemas under `anyOf` and `oneOf`, with any `$ref` followed."""
         alternatives = {}
         for keyword in ("anyOf", "oneOf"):
-            alternatives[keyword] = [followed(node, self._whole.definitions) for node in self._node.get(keyword, ())]
+            alternatives[keyword] = [followed(node, self._shared.definitions) for node in self._node.get(keyword, ())]
         return alternatives
 
     @cached_property

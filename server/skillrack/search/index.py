@@ -129,7 +129,7 @@ class Index:
             leaders = [hit_for(named)]
         elif hits:
             contenders = order.preferred(ranking, scores, candidates)
-            leaders = order.good_matches(map(hit_for, contenders), best=hits[0], count=count)
+            leaders = order.good_matches(map(hit_for, contenders), top_hit=hits[0], count=count)
         return order.with_leaders(ranking, leaders)
 
     def _blend_in_meaning(

@@ -33,12 +33,12 @@ def preferred(ranking: Ranking, scores: Mapping[Skill, float], candidates: list[
     return sorted(skills, key=lambda skill: (-skill.manifest.priority, -scores[skill], skill.name))
 
 
-def good_matches(hits: Iterable[Hit], best: Hit, count: int) -> list[Hit]:
+def good_matches(hits: Iterable[Hit], top_hit: Hit, count: int) -> list[Hit]:
     """Return the first hits that fit the request, or at least have as much of it as the best does.
 
     A score alone can be high for a poor match, such as a short description that repeats one word of the request.
     """
-    good = (hit for hit in hits if hit.fits or hit.coverage >= best.coverage > 0)
+    good = (hit for hit in hits if hit.fits or hit.coverage >= top_hit.coverage > 0)
     return list(islice(good, count))
 
 
