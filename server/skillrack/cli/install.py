@@ -2,16 +2,16 @@
 
 import os
 import sys
-import time
 from typing import Any
 
 import click
 
 from skillrack.cli.options import config_options
 from skillrack.cli.output import print_text
+from skillrack.clients.backup import back_up
 from skillrack.clients.known import CLIENTS, CLIENTS_BY_NAME, Client, client_file
 from skillrack.config.source import Config, ConfigSource
-from skillrack.files import replace_text, write_private
+from skillrack.files import replace_text
 from skillrack.paths import absolute_path
 from skillrack.platforms import certificate_variables
 from skillrack.problems import ProblemError
@@ -45,7 +45,9 @@ def install(source: ConfigSource, client: str, dry_run: bool, name: str, file: s
     if text is None:
         print_text(f"{path} has this entry already.")
         return
-    _back_up(path)
+    backup = back_up(path)
+    if backup:
+        print_text(f"The old file is kept as {backup}.")
     replace_text(path, text)
     print_text(f"Added {name} to {path}. Restart {client} to load it.")
     if layout.note:
@@ -68,17 +70,6 @@ def _text_with_entry(layout: Client, path: str, name: str, entry: dict[str, Any]
     except ProblemError as error:
         advice = f"It was left as it is. Add this to it by hand:\n{snippet(layout, name, entry)}"
         raise click.ClickException(f"{error} {advice}") from None
-
-
-def _back_up(path: str) -> None:
-    """Keep a copy beside the file. Only the owner can read it, since other servers' entries often hold keys."""
-    if not os.path.exists(path) or os.path.getsize(path) == 0:
-        return
-    timestamp = time.strftime("%Y%m%d-%H%M%S")
-    backup = f"{path}.{timestamp}-{os.urandom(2).hex()}.bak"
-    with open(path, encoding="utf-8", newline="") as original:
-        write_private(backup, original.read())
-    print_text(f"The old file is kept as {backup}.")
 
 
 def _warn_of_secrets_in_variables(config: Config) -> None:
