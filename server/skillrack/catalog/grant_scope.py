@@ -37,6 +37,7 @@ class GrantScope:
 
     def grants_of(self, skill: Skill) -> list[AppliedGrant]:
         """The grant under the skill's name and the one under "*", as far as they hold for it."""
+        skill = skill.holder
         grants = self._config.settings.grants
         applied = []
         if skill.name in grants and not self.void_because(skill):
@@ -52,6 +53,7 @@ class GrantScope:
 
     def void_because(self, skill: Skill) -> str | None:
         """Why the grant under this skill's name does not hold for it. None if it holds, or if there is none."""
+        skill = skill.holder
         grant = self._config.settings.grants.get(skill.name)
         if grant is None:
             return None

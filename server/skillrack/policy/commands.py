@@ -7,6 +7,7 @@ from skillrack.skills.skill import Skill
 
 def grant_command(skill: Skill, catalog: Catalog, *flags: str) -> str:
     """The shell command that grants a skill what it asks for, and what the flags add. It works from any folder."""
+    skill = skill.holder
     if len(catalog.claims.get(skill.name, ())) > 1:
         flags += ("--path", skill.path)
     return _command(skill.name, [*flags, *catalog.config.flags()])

@@ -6,7 +6,7 @@ first. Each call is a job, which ends with one line of JSON for the server.
 
 import inspect
 import threading
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from types import ModuleType
@@ -101,17 +101,14 @@ class Handler:
             del self._stoppers[job_id]
             _forget_secrets(call)
 
-    def start_task(self, job_id: int, work: Coroutine[Any, Any, None]) -> None:
-        """Start a task around `run_async`, so that `cancel` can stop it. It costs no thread."""
-        task = self.loop.start(work)
-        self._stoppers[job_id] = task.cancel
-        task.add_done_callback(lambda _: self._stoppers.pop(job_id))
-
     async def run_async(self, call: Call) -> bytes:
         """Run an async handler, and return the line that ends the job."""
         job_id = call["id"]
+        self._stoppers[job_id] = self.loop.canceller()
         has_run = False
         try:
+            if job_id in self._cancelled:  # It was cancelled before the loop came to it.
+                raise Cancelled
             arguments = self._convert(call["arguments"])
             ctx = Context(self._channel, job_id, call["details"])
             if self._check:
@@ -126,6 +123,8 @@ class Handler:
         except BaseException as error:  # The call boundary.
             return self._pack_failure(job_id, error, has_run=has_run)
         finally:
+            del self._stoppers[job_id]
+            self._cancelled.discard(job_id)
             _forget_secrets(call)
 
     def _pack_failure(self, job_id: int, error: BaseException, *, has_run: bool) -> bytes:
@@ -133,7 +132,7 @@ class Handler:
         return pack(call_failure(job_id, error, self._rules, has_run=has_run))
 
     def cancel(self, job_id: int) -> None:
-        self._cancelled.add(job_id)  # Stays small: a worker takes no more calls once one is cancelled.
+        self._cancelled.add(job_id)
         stop = self._stoppers.get(job_id)
         if stop:
             stop()

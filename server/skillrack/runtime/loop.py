@@ -3,7 +3,8 @@
 import contextlib
 import inspect
 import threading
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -44,6 +45,14 @@ class EventLoop:
                 threading.Thread(target=self.run_here, daemon=True).start()
         assert self._loop
         return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def canceller(self) -> Callable[[], object]:
+        """For the running task: a function with which any thread can cancel it."""
+        import asyncio
+
+        task = asyncio.current_task()
+        assert task
+        return partial(task.get_loop().call_soon_threadsafe, task.cancel)
 
     def finish(self, value: Any) -> Any:
         """The value or, if it is awaitable, its result. For a thread other than the loop's."""

@@ -37,7 +37,7 @@ class Scheduler:
             return
         if self._handler.is_async:
             self._unbegun.add(call["id"])
-            self._handler.start_task(call["id"], self._run_async(call))
+            self._handler.loop.start(self._run_async(call))
             return
         try:
             inbox = self._claim_thread()

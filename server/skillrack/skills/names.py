@@ -23,6 +23,14 @@ def tool_name(own_name: str) -> str:
     return f"{stem or 'skill'}-{name_hash}"
 
 
+def name_of_tool(server: str, tool: str) -> str:
+    """The name of the skill for a server's tool. One that would be too long is cut, and ends in a hash."""
+    name = f"{server}_{tool}"
+    if NAME.fullmatch(name):
+        return name
+    return f"{name[:_STEM_CHARS]}-{hashlib.sha256(name.encode()).hexdigest()[:_HASH_CHARS]}"
+
+
 def with_name_as_title(data: dict[str, Any]) -> dict[str, Any]:
     """A manifest's data with its `name` moved to `title`, unless it has a title. Its file then names the tool."""
     return {**data, "title": data.get("title") or data["name"], "name": None}

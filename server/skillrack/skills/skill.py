@@ -18,6 +18,7 @@ from skillrack.skills.instructions import Instructions
 from skillrack.skills.location import path_of_location
 from skillrack.skills.manifest import Manifest
 from skillrack.skills.manifest_file import ManifestFile
+from skillrack.skills.names import name_of_tool
 
 _HEADLINE_CHARS = 160
 # With a hyphen and the hash, a qualified name is then at most 64 characters, which is all that clients accept.
@@ -41,8 +42,33 @@ class Traits:
     """Its tool takes a `file` argument, and returns that bundled file."""
     takes_direct_grants: bool = False
     """It was written for other hosts, so a grant can give it a shell, and permissions that it does not ask for."""
+    starts_program: bool = False
+    """Its manifest names a program, or a server's URL, in place of code of its own."""
     local_result_keys: tuple[str, ...] = ()
     """Keys of its result that depend on where the skill lies, and so differ between two copies."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    """One tool of an MCP server, as it was pinned."""
+
+    remote_name: str
+    """What the server calls it."""
+    manifest: Manifest
+    """Its `name` lacks the server's, which is put before it once that is settled."""
+    parameters: Schema
+    returns: Schema | None
+
+
+@dataclass(frozen=True)
+class ToolList:
+    """What is known of an MCP server's tools."""
+
+    served: tuple[Tool, ...] = ()
+    held_back: dict[str, str] = field(default_factory=dict)
+    """By the `name` that each would have in `served`, why it is not there."""
+    digest: str = ""
+    """A hash of the list that the server last gave."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +98,17 @@ class Skill:
     """The skills that its steps call. Each maps to whether this skill cannot succeed without that call."""
     own_name: str | None = None
     """What its folder, file or function is called, if no tool can be called so and its name was made from that."""
+    tools: ToolList | None = None
+    """For an MCP server, its tools. The catalog serves each as a skill, with this one's location and code."""
+    server: "Skill | None" = None
+    """For such a tool, its server."""
+    remote_name: str | None = None
+    """For such a tool, what its server calls it."""
+
+    @property
+    def holder(self) -> "Skill":
+        """The skill whose grants, data folder and workers it uses: itself or, for a server's tool, the server."""
+        return self.server or self
 
     @property
     def name(self) -> str:
@@ -92,6 +129,8 @@ class Skill:
     @property
     def is_hidden(self) -> bool:
         """Whether it is hidden from the model, so that only the user or another skill can start it."""
+        if self.tools is not None:  # The model is shown the server's tools instead.
+            return True
         return self.instructions is not None and self.instructions.is_hidden_from_model
 
     @property
@@ -140,13 +179,33 @@ class Skill:
     @property
     def content(self) -> object:
         """A value that is equal for two skills with the same manifest and code in the same location."""
-        return self.manifest, self.category, self.code.digest, self.instructions, self.needs_worker, self.has_shell
+        definitions = self.tools and (self.tools.digest, self.tools.held_back)
+        grants = (self.needs_worker, self.has_shell)
+        return self.manifest, self.category, self.code.digest, self.instructions, grants, definitions
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash that is the same on every machine that has this manifest and code."""
         described = (self.manifest.model_dump(), sorted(self.code.sources.items()))
         return hashlib.sha256(repr(described).encode()).hexdigest()
+
+    @cached_property
+    def tool_skills(self) -> "list[Skill]":
+        """For an MCP server, a skill for each tool that is not held back."""
+        skills = []
+        for tool in self.tools.served if self.tools else ():
+            skill = replace(
+                self,
+                manifest=tool.manifest.changed(name=name_of_tool(self.name, tool.manifest.name)),
+                parameters=tool.parameters,
+                returns=tool.returns,
+                own_name=None,
+                tools=None,
+                server=self,
+                remote_name=tool.remote_name,
+            )
+            skills.append(skill)
+        return skills
 
     def summary(self) -> dict[str, Any]:
         """What a search or a list shows of it."""

@@ -40,7 +40,7 @@ class Request:
     on_nested_call: NestedCall
     """Makes the calls that the skill makes to other skills."""
     traceback: str = ""
-    """The last traceback, for the log."""
+    """For the log: the last traceback, or the last lines that an MCP server printed."""
     failed_in_check: bool = False
     """Whether the skill's `check` function refused the call, so that the handler never ran."""
     was_cut_off: bool = False
@@ -86,6 +86,8 @@ class Attempts:
                 if not outcome.may_retry or is_last or is_too_late:
                     raise outcome.error
                 await anyio.sleep(pause)
+        if job:
+            request.traceback = job.stderr_tail() or request.traceback
         raise _out_of_time(plan.skill, job)
 
     def _prepare(self, plan: Plan, request: Request) -> Plan:
@@ -113,7 +115,8 @@ async def _read_secrets(plan: Plan, issued_secrets: IssuedSecrets) -> dict[str, 
             message = f"The secret {name} has no value: {error}. Ask the user to run: skillrack secret set {name}"
             raise SkillError(message, code="unavailable") from None
     if secrets:
-        issued_secrets.remember(plan.skill.name, secrets.values())
+        for name in {plan.skill.name, plan.skill.holder.name}:
+            issued_secrets.remember(name, secrets.values())
     return secrets
 
 
@@ -142,11 +145,12 @@ async def _attempt(plan: Plan, request: Request, job: Job, pool: Pool, *, is_fir
         return _Failure(cannot_start(fault.problem, code), may_retry=False)
     except SkillError as error:
         request.was_cut_off |= job.stage == "running"
+        request.traceback = job.stderr_tail() or request.traceback
         return _Failure(error, may_retry=error.code == "crashed")
     if reply["type"] == "done":
         request.refused_hosts = job.refused_hosts
         return result_of(reply)
-    request.traceback = reply["detail"]
+    request.traceback = reply["detail"] or job.stderr_tail()
     request.raised_unexpectedly |= reply.get("is_unexpected") is True
     # Only a first attempt counts: on a retry, an earlier one may have run the handler.
     request.failed_in_check = is_first and reply.get("in_check") is True

@@ -59,6 +59,8 @@ class Job:
     """The worker's last message about it, or the error to raise if the worker was lost. None until it has ended."""
     refused_hosts: Sequence[str] = ()
     """For a worker that runs other programs, each `host:port` that it was refused while the job ran."""
+    stderr_tail: Callable[[], str] = str
+    """For a worker that has an MCP server, gives the last lines that it printed."""
     nested_call_count: int = 0
     """How many of its nested calls are under way."""
 

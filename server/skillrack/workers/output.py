@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import deque
 from collections.abc import Callable
 
 from skillrack import limits
@@ -11,16 +12,18 @@ logger = logging.getLogger("skillrack.skill")
 _MAX_LINE_BYTES = 256 * limits.KIB
 _MAX_LINES_A_SECOND = 200
 _MAX_BYTES_A_SECOND = 16 * limits.MIB
+_TAIL_LINES = 30
 
 
 class Output:
     """One worker's stderr."""
 
-    def __init__(self, label: str, redact: Callable[[str], str]) -> None:
+    def __init__(self, label: str, redact: Callable[[str], str], *, keeps_tail: bool = False) -> None:
         self._label = label
         self._redact = redact
         self._unfinished_line = b""
         self._is_skipping_line = False
+        self._last_lines: deque[bytes] = deque(maxlen=_TAIL_LINES if keeps_tail else 0)
         self._second = 0
         self._lines_this_second = 0
         self._bytes_this_second = 0
@@ -33,6 +36,7 @@ class Output:
     def feed(self, data: bytes) -> None:
         """Log the lines that these bytes complete, as far as the rate allows."""
         lines = self._complete_lines(data)
+        self._last_lines += lines
         second = int(time.monotonic())
         if second != self._second:
             self._second = second
@@ -46,6 +50,10 @@ class Output:
                 self.log("(more output is left out)")
         self._lines_this_second += len(lines)
         self._bytes_this_second += len(data)
+
+    def tail(self) -> str:
+        """The last whole lines, redacted. It is empty without `keeps_tail`."""
+        return self._redact("\n".join(line.decode("utf-8", "replace").rstrip() for line in self._last_lines))
 
     def close(self) -> None:
         """Log a last line that has no line break."""

@@ -99,7 +99,7 @@ class Planner:
         skill = plan.skill
         if not skill.needs_worker:
             return plan
-        data_dir = claim_data_dir(skill, plan.catalog, self._data_root_for(plan.config))
+        data_dir = claim_data_dir(skill.holder, plan.catalog, self._data_root_for(plan.config))
         confinement = plan.program.confinement
         if confinement:
             create_writable_paths(plan.access.held, data_dir)
@@ -107,7 +107,8 @@ class Planner:
             return plan
         if confinement:
             confinement = _confinement(replace(plan.program, data_dir=data_dir), plan.catalog)
-        self._plans.pop(skill, None)  # The next call's access is checked against the disk as it is now.
+        for planned in (skill, skill.holder):  # The next call's access is checked against the disk as it is now.
+            self._plans.pop(planned, None)
         return replace(plan, program=replace(plan.program, confinement=confinement, data_dir=data_dir))
 
     def follow_moves(self, old: Catalog, new: Catalog) -> None:
@@ -120,6 +121,8 @@ class Planner:
         return self._complete(Program(code.entry, code, redact=str, packages=packages), catalog)
 
     def _make_plan(self, skill: Skill, catalog: Catalog) -> Plan:
+        if skill.server:
+            return replace(self.plan(skill.server, catalog), skill=skill)
         access = access_of(skill, catalog)
         program = Program(skill.name, skill.code, redact=str)
         if not skill.needs_worker:  # No worker runs it, so there is nothing to redact.
@@ -127,7 +130,7 @@ class Planner:
 
         config = catalog.config
         packages = _packages(skill, skill.code, access, config)
-        runs_own_programs = skill.has_shell or bool(skill.scripts)
+        runs_own_programs = skill.has_shell or bool(skill.scripts) or skill.traits.starts_program
         program = replace(
             program,
             skill=skill,

@@ -31,8 +31,8 @@ class WorkerProcess:
         # The process's children inherit this. The reaper, which cleans up after workers, finds them by it.
         self._token = uuid.uuid4().hex
         self.home: str | None = None
-        self._output = Output(program.name, program.redact)
-        self.pipes = Pipes(listener, self._output)
+        self.output = Output(program.name, program.redact, keeps_tail=program.is_server)
+        self.pipes = Pipes(listener, self.output)
         self.tree: ProcessTree | None = None
         self.sandbox: Sandbox | None = None
 
@@ -135,5 +135,5 @@ class WorkerProcess:
             confinement = replace(confinement, read=(*confinement.read, os.path.realpath(packages.folder)))
         if self.home:
             confinement = replace(confinement, write=(*confinement.write, os.path.realpath(self.home)))
-        network_filter = NetworkFilter(confinement.network, log=self._output.log)
+        network_filter = NetworkFilter(confinement.network, log=self.output.log)
         return launcher().make_sandbox(confinement, network_filter)

@@ -64,6 +64,11 @@ class Program:
         return repr((self.name, self.code.identity, given, tools, terms, bounds))
 
     @property
+    def is_server(self) -> bool:
+        """Whether its worker passes calls on to an MCP server."""
+        return self.skill is not None and self.skill.tools is not None
+
+    @property
     def node(self) -> str | None:
         return locate_node(self.programs)
 

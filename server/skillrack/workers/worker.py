@@ -96,6 +96,7 @@ class Worker:
         self.jobs[job_id] = job
         job.stage = "starting"
         job.admitted = time.monotonic()
+        job.stderr_tail = self.process.output.tail
         if self.is_ready:
             self._begin(job_id, job)
         return job_id
@@ -281,10 +282,12 @@ class Worker:
     # Cancelling jobs
 
     def _cancel(self, job_id: int, job: Job) -> None:
+        self.process.pipes.send(encode_frame(messages.Cancel(type="cancel", id=job_id)))
+        if self.program.is_server and anyio.current_time() < job.deadline:
+            return  # MCP has its own way to cancel, and a server may keep state. Only one that hangs is ended.
         self.is_retired = True
         self._stopping.add(job_id)
         self._cancelled_began[job_id] = job.began
-        self.process.pipes.send(encode_frame(messages.Cancel(type="cancel", id=job_id)))
         self._background.call_later(_GRACE_SECONDS, partial(self._end_grace, job_id))
 
     def _on_stopping(self, message: messages.Stopping) -> None:
