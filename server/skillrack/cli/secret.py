@@ -8,10 +8,8 @@ import click
 from skillrack import limits
 from skillrack.cli.options import config_options
 from skillrack.cli.output import print_text
-from skillrack.config.edit import set_keys
-from skillrack.config.secrets import SecretError, store_secret
-from skillrack.config.source import Config, ConfigSource
-from skillrack.files import write_private
+from skillrack.config.secrets import SecretError, store_in_file, store_secret
+from skillrack.config.source import ConfigSource
 from skillrack.models import SECRET_NAME
 
 
@@ -32,7 +30,7 @@ def set_secret(source: ConfigSource, name: str, in_file: bool) -> None:
     value = _read_value(name)
 
     if in_file:
-        destination = _store_in_file(config, name, value)
+        destination = store_in_file(config, name, value)
     else:
         try:
             destination = store_secret(config, name, value)
@@ -61,17 +59,3 @@ def _read_value(name: str) -> str:
     if not value:
         raise click.ClickException("The value is empty. Nothing was stored.")
     return value
-
-
-def _store_in_file(config: Config, name: str, value: str) -> str:
-    """Write the value to a private file in the state folder, name that file in the config, and return its path.
-
-    If the secret already has a file there, that one is used again.
-    """
-    folder = os.path.join(config.state, "secrets")
-    file = config.settings.secrets.get(name, "").removeprefix("file:")
-    if os.path.dirname(file) != folder:
-        file = os.path.join(folder, f"{name}-{os.urandom(4).hex()}")
-    write_private(file, value)
-    set_keys(config.file, ["secrets"], {name: f"file:{file}"})
-    return file

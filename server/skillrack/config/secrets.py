@@ -4,17 +4,21 @@ The config never holds a secret. It holds the secret's source: "env:NAME", "file
 """
 
 import os
+from collections.abc import Sequence
 
 import anyio.to_thread
 
 from skillrack import limits
+from skillrack.config.binding import Binding
 from skillrack.config.keyring_store import KeyringError, get_value, set_value
 from skillrack.config.source import Config
 from skillrack.files import write_private
+from skillrack.models import SECRET_NAME
 from skillrack.paths import absolute_path
-from skillrack.problems import ProblemError, read_text
+from skillrack.problems import BadValue, ProblemError, read_text
 
 _MIN_TOKEN_CHARS = 16
+_KEYRING = "the OS keyring"
 _NOT_IN_KEYRING = "it is not in the OS keyring"
 
 
@@ -91,7 +95,57 @@ def store_secret(config: Config, name: str, value: str) -> str:
         raise SecretError(
             f"The OS keyring is not usable here ({error}). Add --file to keep {name} in a file that only you can read."
         ) from None
-    return "the OS keyring"
+    return _KEYRING
+
+
+def keep_secret(
+    config: Config, name: str, value: str, *, hosts: Sequence[str] = (), headers: Sequence[str] = ()
+) -> str:
+    """Store a value in the keyring, or else in a private file, and record that under [secrets].
+
+    With `hosts` the secret is bound to them. Without, it keeps any that it has. Returns where the value went, in words.
+    Raises `SecretError`, and stores nothing, if the name, a host or a header is not valid.
+    """
+    from skillrack.config.edit import set_secret_entry
+
+    if not SECRET_NAME.fullmatch(name):
+        raise SecretError("A secret's name is letters, digits, _, . and -, and does not start with a digit.")
+    binding = make_binding(hosts, headers)
+    try:
+        set_value(name, value)
+    except KeyringError:
+        return store_in_file(config, name, value, binding)
+    set_secret_entry(config.file, name, f"keyring:{name}", binding)
+    return _KEYRING
+
+
+def store_in_file(config: Config, name: str, value: str, binding: Binding | None = None) -> str:
+    """Write a value to a private file in the state folder, name that file in the config, and return its path.
+
+    If the secret already has a file there, that one is used again.
+    """
+    from skillrack.config.edit import set_secret_entry
+
+    folder = os.path.join(config.state, "secrets")
+    file = config.settings.secrets.get(name, "").removeprefix("file:")
+    if os.path.dirname(file) != folder:
+        file = os.path.join(folder, f"{name}-{os.urandom(4).hex()}")
+    write_private(file, value)
+    set_secret_entry(config.file, name, f"file:{file}", binding)
+    return file
+
+
+def make_binding(hosts: Sequence[str], headers: Sequence[str] = ()) -> Binding | None:
+    """Check what a user gave as a secret's hosts and headers. None if there are neither. Raises `SecretError`."""
+    if not hosts and not headers:
+        return None
+    keys = {"hosts": list(dict.fromkeys(hosts))}
+    if headers:
+        keys["headers"] = list(dict.fromkeys(headers))
+    try:
+        return Binding.checked(keys)
+    except BadValue as bad:
+        raise SecretError(f"The secret's {bad.reason}" if bad.key_path else f"The secret {bad.reason}") from None
 
 
 def secret_files(config: Config) -> list[str]:

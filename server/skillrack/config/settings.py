@@ -6,11 +6,12 @@ They are not Pydantic descriptions, which would slow the launch. A "source" says
 """
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
 
+from skillrack.config.binding import Binding
 from skillrack.config.grant import OWN_KEYS, Grant
 from skillrack.models import Listed, Model, PathText, SkillName, Tag
 
@@ -254,6 +255,17 @@ class Auth(Model):
         return bool(self.tokens or self.oauth)
 
 
+class SecretTable(Binding):
+    """A secret that is written as a table, `[secrets.NAME]`."""
+
+    source: SecretSource
+    """The source of its value."""
+
+
+class _SecretTables(Model):
+    secrets: dict[str, SecretTable]
+
+
 class Settings(Model):
     """The whole of skillrack.toml, as it is written. Relative paths are not yet resolved."""
 
@@ -280,6 +292,28 @@ class Settings(Model):
     glossary: dict[str, Texts] = Field(default_factory=dict)
     """Parameter names that `skillrack check` asks to have replaced by NAME."""
     secrets: dict[str, SecretSource] = Field(default_factory=dict)
-    """The source of a secret."""
+    """The source of a secret. Or a table with that as `source`, and the `hosts` and `headers` that it is bound to."""
     grants: _Grants = Field(default_factory=dict)  # By skill name.
     rollout: dict[str, Rollout] = Field(default_factory=dict)  # By skill name.
+    _bindings: dict[str, Binding] = PrivateAttr(default_factory=dict)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read_secret_tables(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Split each table under [secrets] into its source, which goes in `secrets` as any other, and its binding."""
+        entries = data.get("secrets") if isinstance(data, dict) else None
+        if not isinstance(entries, dict):
+            return validate(data)
+        written = {name: entry for name, entry in entries.items() if isinstance(entry, dict)}
+        tables = _SecretTables.checked({"secrets": written}).secrets
+        sources = {name: table.source for name, table in tables.items()}
+        settings = validate(data | {"secrets": entries | sources})
+        for name, table in tables.items():
+            if table.hosts:
+                settings._bindings[name] = Binding(hosts=table.hosts, headers=table.headers)
+        return settings
+
+    @property
+    def bindings(self) -> dict[str, Binding]:
+        """The host-bound secrets, by name."""
+        return self._bindings
