@@ -35,6 +35,8 @@ SCHEMA_COSTLY_PATTERNS = 16
 """Patterns in a schema that need backtracking."""
 STEPS = 200
 """Steps in a workflow."""
+SERVER_TOOLS = 2000
+"""Tools that an MCP server lists, and pages of that list."""
 CONFIG_BYTES = 4 * MIB
 """The config file."""
 
@@ -59,6 +61,8 @@ ARGUMENT_VALUES = 250_000
 """Values in the arguments (`too_large`)."""
 RESULT_BYTES = 8 * MIB
 """A result as JSON, with media in base64 (`too_large`)."""
+SERVER_MESSAGE_BYTES = 32 * MIB  # A result can come twice, as text and as structured content, and escaped.
+"""One message from an MCP server that is a skill (`too_large`)."""
 VALUE_DEPTH = 64
 """Levels of nesting in arguments or a result (`too_large`)."""
 VALIDATION_SECONDS = 2.0

@@ -72,14 +72,16 @@ class Execution:
         self._chain: Chain | None = None
         """The chain that ends in this call, once its timer has started."""
 
-    async def run_in_worker(self, *, arguments: dict[str, Any] | None = None, code: Code | None = None) -> Result:
+    async def run_in_worker(
+        self, *, arguments: dict[str, Any] | None = None, code: Code | None = None, has_effect: bool = True
+    ) -> Result:
         """Wait for the skill's packages, then call its function. Note what a failure means for trying again."""
         state = self._call.state
         if code is not None:
             self.plan = self.plan.with_code(code)
         plan = await self._wait_for_packages()
 
-        effect = self._record_effect()
+        effect = self._record_effect(has_effect)
         state.nested_effects = []
         timer = self._join_chain(state.nested_effects)
         request = Request(
@@ -194,11 +196,11 @@ class Execution:
         with chain.paused():
             return await self._runner.wait_until_ready(self.plan, deadline, progress)
 
-    def _record_effect(self) -> Effect:
+    def _record_effect(self, has_effect: bool) -> Effect:
         """Tell the callers that this call may change something from now on, unless it is read_only."""
         manifest = self.skill.manifest
         effect = Effect(self.skill.name, is_idempotent="idempotent" in manifest.tags, depth=self._depth)
-        if self._call.chain and not manifest.read_only:
+        if has_effect and self._call.chain and not manifest.read_only:
             self._call.chain.record_effect(effect)
         return effect
 

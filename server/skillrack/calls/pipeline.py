@@ -60,6 +60,8 @@ class Pipeline:
         catalog = await self.reloader.current(record.skill)
         if call.is_top_level and resolve.follow_other_name(state, catalog):
             catalog = await self.reloader.current(record.skill)
+        if record.skill not in catalog.skills and not built_in:
+            catalog = await self._catalog_with_tools(call, catalog)
         found = resolve.look_up(call, catalog, self.issued_secrets)
         if built_in:
             return await self._answer_built_in(built_in, state, catalog)
@@ -95,6 +97,25 @@ class Pipeline:
                 return tool
             await resolve.unwrap(tool, state, self.validator)
 
+    async def _catalog_with_tools(self, call: Call, catalog: Catalog) -> Catalog:
+        """If the name may be a tool of an MCP server that has never listed its tools, try that server again.
+
+        Raises `SkillError` with what keeps it from starting, which says more than that there is no such skill.
+        """
+        name = call.state.record.skill
+        server = catalog.unlisted_server_of(name)
+        if server is None or not call.state.origin.principal.knows_name(name):
+            return catalog
+        if call.chain:
+            call.chain.check_listed(name)
+        self.authorizer.authorize(server, None, catalog)
+        if catalog.entries[server.location].read.undescribed:
+            raise SkillError(f"The server {server.name} is still starting. Try again soon.", code="unavailable")
+        problem = await self.kinds[server.kind].probe(server, catalog, self.runner)
+        if problem:
+            raise SkillError(f"{name} cannot be called: {problem}", code="unavailable")
+        return await self.reloader.current(name)
+
     async def _attempt(
         self, call: Call, skill: Skill, stable: Skill, catalog: Catalog, dispatch_nested: DispatchNested
     ) -> Outcome:
@@ -121,7 +142,8 @@ class Pipeline:
 
         if skill.manifest.rate_limit and not state.is_rate_counted:
             is_live = state.origin.purpose is None  # It is neither a replay nor a test.
-            await self.rate_limiter.admit(skill.name, skill.manifest.rate_limit, catalog.config, is_live=is_live)
+            name = skill.holder.name  # A server's tools share its limit.
+            await self.rate_limiter.admit(name, skill.manifest.rate_limit, catalog.config, is_live=is_live)
             state.is_rate_counted = True
 
         state.passed_guards = True
@@ -148,6 +170,8 @@ class Pipeline:
         for schema in schemas:
             if schema is None:
                 continue
+            if result.parts is not None and skill.server:
+                continue  # MCP lets a tool send media beside the structured content that its schema describes.
             if result.parts is not None:
                 message = f"{skill.name} returned media, which its `returns` schema cannot describe. Tell its author."
                 raise SkillError(message, code="invalid_output")

@@ -117,13 +117,15 @@ def _advice(call: Call, catalog: Catalog) -> str:
     if titled:
         return f"That is the title of {' and '.join(titled)}. Call the one that you mean by its name."
     hidden = catalog.find(name)
+    if hidden and hidden.tools and principal.may_use(hidden):
+        return f"That is an MCP server, whose tools are named {name}_TOOL. Search with find_skills."
     if hidden and principal.may_use(hidden):
         return "Only the user can start it, by picking its prompt. Follow what that says."
 
     advice = _suggestion(name, catalog, principal)
     if not principal.knows_name(name):
         return advice
-    if name in catalog.unfit:  # A workflow whose steps do not fit the skills that they call.
+    if name in catalog.unfit:  # A workflow whose steps do not fit their skills, or a tool that is held back.
         advice = f"It failed to load: {catalog.unfit[name]}"
     for entry in catalog.idle_entries:  # Those that are broken, switched off or not yet read.
         if entry.name != name or entry.skill:

@@ -23,6 +23,8 @@ def canary_of(name: str, rollout: Rollout, claimants: Claimants, stable: Skill |
         return fault
     if stable is None or stable.version != rollout.stable:
         return f"{name} {rollout.stable} is not serving"
+    if stable.holder.tools is not None:
+        return "an MCP server's calls are not split between versions"
     [canary] = _with_version(rollout.canary, claimants)
     return _broken_promise(stable, canary) or canary
 

@@ -11,6 +11,7 @@ from skillrack.catalog.fit import hold_back_unfit
 from skillrack.catalog.grant_scope import GrantScope
 from skillrack.catalog.naming import NameResolver
 from skillrack.catalog.protected_paths import ProtectedPaths
+from skillrack.catalog.server_tools import add_server_tools
 from skillrack.catalog.snapshot import Snapshot
 from skillrack.config.settings import Rollout
 from skillrack.config.source import Config
@@ -38,7 +39,7 @@ class Catalog:
     idle_canaries: dict[str, str]
     """By name, why the canary in the config can take no calls."""
     unfit: dict[str, Problem]
-    """By name, why a workflow as it is written now does not fit the skills that it calls."""
+    """By name, why a workflow as it is written now does not fit the skills that it calls, or a tool is held back."""
     grant_scope: GrantScope
     """Says which of the config's grants are meant for a skill."""
     name_holders: set[str]
@@ -60,22 +61,29 @@ class Catalog:
 
         serving_before = last.skills if last else {}
         self._resolve_names(serving_before)
+        held_back_tools, clashes = add_server_tools(self.skills, self.claims)
+        self.warnings += clashes
         earlier_versions = serving_before if last else self._fallbacks()
-        self.unfit = hold_back_unfit(self.skills, earlier_versions, self._fit_problem)
+        self.unfit = held_back_tools | hold_back_unfit(self.skills, earlier_versions, self._fit_problem)
         self.problems += self.unfit.values()
         self._admit_canaries()
 
     @classmethod
     def first(cls, snapshot: Snapshot) -> "Catalog":
         """A catalog of just what is on disk, with no last good versions."""
-        entries = {}
-        for location, result in snapshot.results.items():
-            entries[location] = CatalogEntry(result, result.skill, result.problem)
+        entries = {location: CatalogEntry.of(result) for location, result in snapshot.results.items()}
         return cls(snapshot, entries)
 
     def find(self, name: str) -> Skill | None:
         """The skill that serves a name or an alias."""
         return self.skills.get(name) or self.skills.get(self.aliases.get(name, ""))
+
+    def unlisted_server_of(self, name: str) -> Skill | None:
+        """The MCP server that could have a tool of this name, if that server's tools are not known yet."""
+        for entry in self.entries.values():
+            if entry.read.stand_in and name.startswith(f"{entry.name}_") and entry.last_good is None:
+                return self.skills.get(entry.name)
+        return None
 
     def titled(self, title: str) -> list[Skill]:
         """The skills that have this title, or whose names were made from it.
@@ -94,6 +102,11 @@ class Catalog:
     def graph_of(self, skill: Skill) -> dict[str, str] | None:
         """Drawings of a skill's steps, as "text" and as "mermaid". None for a skill with no steps."""
         return self.snapshot.readers[skill.kind].graph(skill)
+
+    @cached_property
+    def holders(self) -> dict[str, Skill]:
+        """The skills that are written somewhere, and hold their own grants: all but the tools of MCP servers."""
+        return {name: skill for name, skill in self.skills.items() if skill.server is None}
 
     @cached_property
     def visible(self) -> dict[str, Skill]:

@@ -20,9 +20,16 @@ class CatalogEntry:
     fallback: Skill | None = None
     """The last good version, while what is on disk has yet to be tried. That happens at its first call."""
 
+    @classmethod
+    def of(cls, result: ReadResult) -> "CatalogEntry":
+        """The entry for what is on disk, with no last good version."""
+        return cls(result, result.skill or result.stand_in, result.problem)
+
     @property
     def last_good(self) -> Skill | None:
         """The version to keep if an edit fails."""
+        if self.skill is self.read.stand_in:
+            return None
         return self.fallback or self.skill
 
     @property

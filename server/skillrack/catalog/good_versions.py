@@ -128,7 +128,7 @@ def _result_at(location: str, snapshot: Snapshot) -> ReadResult | None:
 def _entry(result: ReadResult, good: Skill | None, state_folder: str) -> CatalogEntry:
     """A location's first entry. No code runs at launch, so code that has changed is tried at its first call."""
     if good is None:
-        return CatalogEntry(result, result.skill, result.problem)
+        return CatalogEntry.of(result)
     if result.skill is None:
         return CatalogEntry(result, good, result.problem)
     # Code that failed is tried again too, since a grant or an index may be all that it lacked.

@@ -7,6 +7,7 @@ import logging
 import os
 from dataclasses import replace
 
+from skillrack.config.source import Config
 from skillrack.problems import Problem, ProblemError
 from skillrack.skills.disk import Listings, Stamps
 from skillrack.skills.read_result import ReadResult
@@ -22,7 +23,7 @@ def read_path(
     *,
     readers: Readers,
     listings: Listings,
-    state_folder: str,
+    config: Config,
 ) -> dict[str, ReadResult]:
     """What a path holds, by location. `earlier` is what it held when it was last read.
 
@@ -31,7 +32,7 @@ def read_path(
     result = ReadResult("", category)
     result.name_after(os.path.basename(path))
     was_skill = path in earlier and earlier[path].is_skill
-    candidate = Candidate(path, listings, result, state_folder, was_skill)
+    candidate = Candidate(path, listings, result, config, was_skill)
     if candidate.is_skill_folder:
         _stamp_folders(path, listings, result.stamps)
     try:

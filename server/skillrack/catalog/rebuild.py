@@ -209,7 +209,7 @@ class Rebuilder:
             # A copy of the result, so that the next rebuild does not take this entry for settled.
             return entry or CatalogEntry(replace(result), skill=good, problem=None)
         if result.undescribed:
-            return CatalogEntry(result, skill=good, problem=None)
+            return CatalogEntry(result, skill=good or result.stand_in, problem=None)
 
         problem = result.problem
         if trial:
@@ -219,7 +219,7 @@ class Rebuilder:
         elif result.skill and _has_new_code(result.skill, good):
             problem = syntax_problem(result.skill.code)
         if problem:
-            return CatalogEntry(result, skill=good, problem=replace(problem, skill=result.name))
+            return CatalogEntry(result, skill=good or result.stand_in, problem=replace(problem, skill=result.name))
         return CatalogEntry(result, skill=result.skill, problem=None)
 
 

@@ -122,7 +122,7 @@ class Reloader:
         """The catalog's problems, and those of serving skills that have since failed to import."""
         problems = list(self.catalog.problems)
         if self._import_faults:
-            for skill in self.catalog.skills.values():
+            for skill in self.catalog.holders.values():
                 if skill.code.digest in self._import_faults:
                     problems.append(self._import_faults[skill.code.digest])
         return problems

@@ -124,7 +124,7 @@ def _with_paths_read_again(
     for path, old_results in earlier.items():
         category = last.tree.categories[path]
         new_results = read_path(
-            path, category, old_results, readers=last.readers, listings=listings, state_folder=last.config.state
+            path, category, old_results, readers=last.readers, listings=listings, config=last.config
         )
         if new_results.keys() != old_results.keys():
             return None
@@ -175,9 +175,7 @@ def _read_all(
         if _still_stand(old_results, category, is_reconfigured=is_reconfigured):
             results |= old_results
         else:
-            results |= read_path(
-                path, category, old_results, readers=readers, listings=listings, state_folder=config.state
-            )
+            results |= read_path(path, category, old_results, readers=readers, listings=listings, config=config)
     return results
 
 
@@ -186,7 +184,7 @@ def _still_stand(results: dict[str, ReadResult], category: str | None, *, is_rec
     if not results:
         return False
     first = next(iter(results.values()))  # The results of one path share their stamps.
-    if first.problem and is_reconfigured:  # The new config may be all that it lacked.
+    if (first.problem or first.stand_in) and is_reconfigured:  # The new config may be all that it lacked.
         return False
     return first.category == category and first.is_current()
 

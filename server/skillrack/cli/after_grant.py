@@ -4,12 +4,14 @@ import logging
 from functools import partial
 from typing import TYPE_CHECKING
 
+from skillrack.catalog.catalog import Catalog
 from skillrack.cli.lookup import load_catalog
 from skillrack.cli.output import print_text
 from skillrack.cli.progress import progress_bar
 from skillrack.cli.session import run_with_rack
 from skillrack.config.source import ConfigSource
 from skillrack.policy.idle_grants import idle_grants
+from skillrack.skills.skill import Skill
 from skillrack.sources.progress import ShowProgress
 
 if TYPE_CHECKING:
@@ -25,6 +27,8 @@ def finish_granting(names: list[str], source: ConfigSource) -> None:
     with_packages = []
     for name in names:
         skill = catalog.skills.get(name)
+        if skill and skill.tools:
+            _report_tools(skill, catalog)
         if skill and name in grants and (grants[name].packages or (skill.is_direct and skill.code.packages)):
             with_packages.append(name)
     if with_packages:
@@ -36,6 +40,15 @@ def finish_granting(names: list[str], source: ConfigSource) -> None:
     for warning in idle_grants(catalog):
         if warning.skill in names:
             print_text(f"warning: {warning.reason}")
+
+
+def _report_tools(server: Skill, catalog: Catalog) -> None:
+    """Say what an MCP server offers, now that it may start, or why it does not."""
+    problem = catalog.entries[server.location].problem
+    if problem:
+        print_text(f"warning: {problem}")
+    elif server.tool_skills:
+        print_text(f"Its tools: {', '.join(tool.name for tool in server.tool_skills)}.")
 
 
 async def _install(rack: "Rack", names: list[str], show: ShowProgress) -> list[str]:

@@ -40,6 +40,8 @@ def grant(source: ConfigSource, name: str, flags: GrantFlags, yes: bool, path: s
         _revoke(name, config)
         return
 
+    if name in catalog.skills:
+        name = catalog.skills[name].holder.name  # One grant covers all the tools of a server.
     skill = _skill_to_grant(name, path, catalog)
     if flags.given.shell and not skill.traits.takes_direct_grants:
         raise click.UsageError(f"--shell is for SKILL.md folders, and {name} has code of its own.")

@@ -23,6 +23,7 @@ _DETAIL_KEYS = (
     "category",
     "tags",
     "form",
+    "server",
     "path",
     "dependencies",
     "programs",
@@ -66,7 +67,7 @@ def print_overview(listing: Listing, catalog: Catalog) -> None:
 
     rows = []
     for entry, skill in zip(listing.entries, catalog.skills.values(), strict=True):
-        rows.append([entry["name"], entry["version"], entry["category"], _status_text(entry), _about(skill)])
+        rows.append([entry["name"], entry["version"], entry["category"], _status_text(entry, skill), _about(skill)])
     print_table(["name", "version", "category", "status", "description"], rows)
 
     costs = []
@@ -76,10 +77,12 @@ def print_overview(listing: Listing, catalog: Catalog) -> None:
     print_text(f"\nCatalog modes: {'; '.join(costs)}.")
 
 
-def _status_text(entry: dict[str, Any]) -> str:
+def _status_text(entry: dict[str, Any], skill: Skill) -> str:
     """Such as "ready, hidden from the model" or "ready, canary 2.0 rolled back"."""
     parts = [entry["status"]]
-    if entry["hidden_from_model"]:
+    if skill.tools:
+        parts.append("an MCP server")
+    elif entry["hidden_from_model"]:
         parts.append("hidden from the model")
     canary = entry["canary"]
     if canary:
@@ -138,7 +141,10 @@ def _print_parameters(schema: dict[str, Any]) -> None:
 def print_notices(listing: Listing) -> None:
     """Print why skills are not ready, then the problems, and then the warnings."""
     problems = {str(problem) for problem in listing.problems}
+    names = {entry["name"] for entry in listing.entries}
     for entry in listing.entries:
+        if entry["server"] in names:  # Its obstacles are its server's.
+            continue
         _print_obstacles(entry["name"], entry, problems)
         if entry["canary"]:
             _print_obstacles(f"canary of {entry['name']}", entry["canary"], problems)

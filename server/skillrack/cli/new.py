@@ -42,7 +42,8 @@ def new(source: ConfigSource, name: str, form: str, category: str | None) -> Non
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text, encoding="utf-8")
         print_text(f"made   {file}")
-    print_text(f"Next: `skillrack call {name}`, `skillrack check` and `skillrack test {name}`.")
+    tool = f"{name}_count_words" if form == "server" else name
+    print_text(f"Next: `skillrack call {tool}`, `skillrack check` and `skillrack test {name}`.")
 
 
 def _check_name(name: str, form: str) -> None:

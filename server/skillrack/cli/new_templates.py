@@ -84,6 +84,42 @@ _INSTRUCTIONS_CASES = """\
 - name: gives its instructions
   contains: {instructions: the steps}
 """
+_COMMAND_MANIFEST = f"""\
+{_MANIFEST}# Any program can stand here. No shell reads these words, so each value is one argument.
+command: [python, "$${{skill_dir}}/count.py"]
+stdin: $${{input.text}}
+stdout: json
+"""
+_COMMAND_PROGRAM = """\
+import json
+import sys
+
+print(json.dumps({"words": len(sys.stdin.read().split())}))
+"""
+_SERVER_MANIFEST = """\
+# Each tool of the server becomes a skill, such as ${name}_count_words.
+# To run somebody else's, list its package under `dependencies`, name its program here, and delete server.py.
+description: $words.
+version: "0.1.0"
+server:
+  command: [python, server.py]
+"""
+_SERVER_PROGRAM = '''\
+# After changing a tool's name, description or parameters, run `skillrack update $name`.
+from mcp.server import MCPServer
+
+server = MCPServer("$name")
+
+
+@server.tool()
+def count_words(text: str = "") -> dict[str, int]:
+    """Count the words in a text."""
+    return {"words": len(text.split())}
+
+
+server.run()
+'''
+_SERVER_CASES = _CASES.replace("  arguments:", "  skill: ${name}_count_words\n  arguments:")
 
 # For each form, the text of each file. They are in the order of writing: a running server must find the code before
 # the file that names it.
@@ -92,4 +128,10 @@ TEMPLATES = {
     "decorator": {"$name.tests.yaml": _CASES, "$name.skill.py": _DECORATED},
     "json": {"$name.py": _HANDLER, "$name.tests.yaml": _CASES, "$name.json": _JSON},
     "markdown": {"$name/tests.yaml": _INSTRUCTIONS_CASES, "$name/SKILL.md": _INSTRUCTIONS},
+    "command": {"$name/count.py": _COMMAND_PROGRAM, "$name/tests.yaml": _CASES, "$name/skill.yaml": _COMMAND_MANIFEST},
+    "server": {
+        "$name/server.py": _SERVER_PROGRAM,
+        "$name/tests.yaml": _SERVER_CASES,
+        "$name/skill.yaml": _SERVER_MANIFEST,
+    },
 }

@@ -20,6 +20,7 @@ from skillrack.models import Permissions
 from skillrack.package_specs import is_npm, package_name
 from skillrack.packages.npm import HOW_TO_GET_NODE
 from skillrack.paths import is_within
+from skillrack.platforms.paths import system_paths
 from skillrack.platforms.programs import locate_program
 from skillrack.policy.exposure import refusal_of
 from skillrack.policy.programs import UnusableProgram, granted_program, is_path
@@ -69,6 +70,9 @@ def propose(proposal: Proposal, flags: GrantFlags, catalog: Catalog, *, is_askin
             _add_program(proposal, program, catalog)
         except UnusableProgram as reason:
             raise click.ClickException(escape_controls(f"Nothing was granted: {reason}.")) from None
+    if skill.traits.starts_program and flags.guesses:
+        _add_own_program(proposal, catalog)
+        _add_node(proposal, catalog)
     if not skill.traits.takes_direct_grants:
         return
 
@@ -175,6 +179,26 @@ def _add_guesses(proposal: Proposal, catalog: Catalog) -> None:
             not_installed.append(name)
     if not_installed:
         proposal.notes.append(f"It mentions programs that are not installed: {', '.join(not_installed)}.")
+
+
+def _add_own_program(proposal: Proposal, catalog: Catalog) -> None:
+    """Name the program of a `command` or a `server` in the grant, if it lies where no skill may run it otherwise."""
+    manifest = proposal.skill.manifest
+    words = manifest.command or (manifest.server and manifest.server.command)
+    if not words or "${" in words[0] or (is_path(words[0]) and not os.path.isabs(words[0])):  # It is in the folder.
+        return
+    program = words[0]
+    may_come_with_packages = proposal.skill.code.packages and program != "node" and not os.path.isabs(program)
+    if program in ("python", "python3") or may_come_with_packages or _has_program(proposal, Path(program).stem):
+        return
+    path = locate_program(program)
+    if path is None:
+        proposal.notes.append(f"It runs {program}, which is not installed.")
+    elif not any(is_within(os.path.realpath(path), public) for public in (*system_paths(), proposal.folder)):
+        try:
+            proposal.guessed.append(_add_program(proposal, program, catalog))
+        except UnusableProgram as reason:
+            proposal.notes.append(f"It will not start: {reason}.")
 
 
 def _add_node(proposal: Proposal, catalog: Catalog) -> None:

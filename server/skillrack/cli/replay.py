@@ -99,6 +99,7 @@ def _catalog_with_candidate(against: str, name: str, source: ConfigSource, real_
         if entry.problem:
             raise click.ClickException(f"The candidate does not load: {entry.problem}")
     names = [entry.name for entry in entries if entry.skill]
+    names += [name for entry in entries if entry.skill for name in entry.skill.tool_names]
     if not names:
         raise click.ClickException(f"{path} holds no skill.")
     if name not in names:

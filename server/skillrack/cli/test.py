@@ -44,7 +44,7 @@ def test(source: ConfigSource, name: str | None, junit: str | None, yes: bool, a
     untested = []
     if not name:
         tested = {case.skill for case in cases}
-        untested = sorted(catalog.skills.keys() - tested)
+        untested = sorted(name for name, skill in catalog.skills.items() if name not in tested and not skill.tools)
     report = _make_report(verdicts, untested)
     if as_json:
         print_json(report)

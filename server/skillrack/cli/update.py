@@ -1,26 +1,32 @@
-"""`skillrack update`: replaces added skills with their sources' present versions. It never grants anything."""
+"""`skillrack update`: takes over new versions of added skills, and of servers' tools. It never grants anything."""
 
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
+from skillrack.catalog.catalog import Catalog
+from skillrack.catalog.snapshot import take_snapshot
 from skillrack.cli.lookup import load_catalog
 from skillrack.cli.options import config_options
 from skillrack.cli.output import print_stderr, print_text
 from skillrack.cli.progress import progress_bar
 from skillrack.cli.proposal_report import confirm
 from skillrack.cli.session import run_with_rack
+from skillrack.cli.update_pins import update_pins
 from skillrack.config.source import Config, ConfigSource
+from skillrack.kinds.registry import built_in_kinds
 from skillrack.package_specs import package_name
 from skillrack.packages.guess import guess_needs
 from skillrack.policy.commands import grant_command
 from skillrack.policy.grants import access_of
-from skillrack.problems import Problem, SourceError
+from skillrack.problems import Problem, ProblemError, SourceError
 from skillrack.skills.skill import Skill
 from skillrack.sources.difference import describe_difference
 from skillrack.sources.fetch import scratch_folder
@@ -39,25 +45,51 @@ if TYPE_CHECKING:
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @config_options()
 def update(source: ConfigSource, name: str | None, force: bool, yes: bool) -> None:
-    """Show what has changed in the sources of added skills, and take it over."""
+    """Show what has changed in the sources of added skills, or in the tools of MCP servers, and take it over."""
     config = source.load()
-    entries = {name: locked_named(name, config)} if name else read_lock(config)
-    if not entries:
+    servers = _servers(name, config)
+    entries = read_lock(config)
+    if name and servers:
+        entries = {each: entries[each] for each in servers if each in entries}
+    elif name:
+        entries = {name: locked_named(name, config)}
+    if not entries and not servers:
         print_text("No skill has been added with `skillrack add`, so there is nothing to update.")
         return
-    has_failed = False
+
+    failed: list[str] = []
     with scratch_folder(config) as scratch:
         restager = Restager(scratch, config)
         for each_name, locked in entries.items():
-            try:
+            with _noting_failure(each_name, failed):
                 with progress_bar() as show:
                     staged = restager.latest(each_name, locked, show)
                 _update(staged, locked, config, force=force, yes=yes)
-            except (SourceError, click.ClickException) as error:
-                print_stderr(f"Error: {each_name} was left as it is. {error}")
-                has_failed = True
-    if has_failed:
+    for each_name, server in _servers(name, config).items():  # Their folders may have just been replaced.
+        with _noting_failure(each_name, failed):
+            update_pins(server, config, yes=yes)
+    if failed:
         sys.exit(1)
+
+
+def _servers(name: str | None, config: Config) -> dict[str, Skill]:
+    """By name, the MCP servers that NAME means: its own, that of its tool or, with no name, all. None is started."""
+    catalog = Catalog.first(take_snapshot(config.source, built_in_kinds()))
+    servers = {}
+    for server in catalog.holders.values():
+        if server.tools and (name is None or name == server.name or name in server.tool_names):
+            servers[server.name] = server
+    return servers
+
+
+@contextmanager
+def _noting_failure(name: str, failed: list[str]) -> Iterator[None]:
+    """Let one skill's failure stop no other's update."""
+    try:
+        yield
+    except (SourceError, ProblemError, click.ClickException) as error:
+        print_stderr(f"Error: {name} was left as it is. {error}")
+        failed.append(name)
 
 
 def _update(staged: Staged, locked: Locked, config: Config, *, force: bool, yes: bool) -> None:

@@ -7,7 +7,7 @@ from jmespath.exceptions import JMESPathError
 
 from skillrack.api.errors import SkillError
 from skillrack.expressions.budget import BoundedInterpreter, SizeMeter
-from skillrack.expressions.syntax_tree import Path, check_functions, filter_paths, plain_path, scope_paths
+from skillrack.expressions.syntax_tree import Path, check_functions, filter_paths, literals, plain_path, scope_paths
 from skillrack.problems import show_value
 
 _MAX_CHARS = 2000
@@ -26,6 +26,9 @@ class Expression:
     filters_by: list[Path]
     """The same for the paths inside its `[?...]` filters, which read from a list's items instead."""
 
+    literals: list[Any]
+    """The values that are written in it."""
+
     def __init__(self, text: str) -> None:
         """Parse the text. Raises `ValueError`, worded to follow the name of the key that holds it."""
         if len(text) > _MAX_CHARS:
@@ -36,6 +39,7 @@ class Expression:
             check_functions(self._tree)
             self.filters_by = filter_paths(self._tree)
             self.refers_to = scope_paths(self._tree)
+            self.literals = literals(self._tree)
         except (JMESPathError, RecursionError) as error:
             reason = _short_reason(error)
             raise ValueError(f"has {show_value(self.text)}, which is not JMESPath: {reason}. {_QUOTING_HINT}") from None

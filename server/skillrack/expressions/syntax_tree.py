@@ -95,6 +95,15 @@ def filter_paths(node: Any) -> list[Path]:
     return paths
 
 
+def literals(node: Any) -> list[Any]:
+    """Return the values that are written in the expression. The items of a list count one by one."""
+    if not isinstance(node, dict):
+        return []
+    if node["type"] == "literal":
+        return node["value"] if isinstance(node["value"], list) else [node["value"]]
+    return [value for child in node["children"] for value in literals(child)]
+
+
 def plain_path(tree: Any) -> Path | None:
     """Return the names if the whole expression is no more than `a.b.c`, and otherwise None."""
     nodes = [tree]

@@ -147,10 +147,11 @@ class _Renderer:
         # Joining takes real memory, so all the template's strings share one limit, which is checked first.
         self._text_size += self.meter.measure(values)
         check_size(self._text_size)
-        return "".join(map(_as_text, values))
+        return "".join(map(as_text, values))
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
+    """A value as it is written into a string: null as nothing, and anything but text as JSON."""
     if isinstance(value, str):
         return value
     if value is None:

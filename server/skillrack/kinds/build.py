@@ -21,6 +21,13 @@ from skillrack.skills.skill import Skill
 
 _LONGEST_NAME = 64
 _LONGEST_SAFE_NAME = 48
+# The keys that only some kinds take, each with where it belongs.
+_HOMES_OF_KEYS = {
+    **dict.fromkeys(("steps", "output"), "a workflow: a skill.yaml with `steps`"),
+    **dict.fromkeys(("command", "stdin", "stdout"), "a command: a skill.yaml with `command`"),
+    "server": "an MCP server: a skill.yaml with `server`",
+    "env": "a program: a skill.yaml with `command` or `server`",
+}
 
 
 @contextmanager
@@ -73,12 +80,14 @@ def build_skill(
     result: ReadResult,
     *,
     needs_worker: bool = True,
-    takes_steps: bool = False,
+    own_keys: tuple[str, ...] = (),
 ) -> Skill:
-    """Prepare the manifest's schemas and make the skill. Raises `ProblemError`; warnings go to `result`."""
+    """Prepare the manifest's schemas and make the skill. Raises `ProblemError`; warnings go to `result`.
+
+    `own_keys` are the keys that this kind takes, of those that only some kinds do.
+    """
     with problems_in(manifest_file, result) as warnings:
-        if not takes_steps:
-            _refuse_workflow_keys(manifest)
+        _refuse_other_kinds_keys(manifest, own_keys)
         if len(manifest.name) > _LONGEST_SAFE_NAME:
             warnings.append((("name",), f"name is over {_LONGEST_SAFE_NAME} characters; some clients add a prefix."))
         parameters = _prepare_schema("parameters", prepare_parameters, manifest.parameters, warnings)
@@ -107,10 +116,10 @@ def build_skill(
     )
 
 
-def _refuse_workflow_keys(manifest: Manifest) -> None:
-    for key in ("steps", "output"):
-        if getattr(manifest, key):
-            raise BadValue((key,), f"{key} belongs to a workflow: a skill.yaml with `steps` in place of a handler.")
+def _refuse_other_kinds_keys(manifest: Manifest, own_keys: tuple[str, ...]) -> None:
+    for key, home in _HOMES_OF_KEYS.items():
+        if key in manifest.model_fields_set and getattr(manifest, key) and key not in own_keys:
+            raise BadValue((key,), f"{key} belongs to {home} in place of a handler.")
 
 
 def _prepare_schema(key: str, prepare: Callable[[Any, Warnings], Schema], written: Any, warnings: Warnings) -> Schema:

@@ -32,10 +32,13 @@ class RunningCall(Protocol):
     refused_hosts: Sequence[str]
     """Each `host:port` that its worker was refused while `run_in_worker` ran."""
 
-    async def run_in_worker(self, *, arguments: dict[str, Any] | None = None, code: Code | None = None) -> Result:
+    async def run_in_worker(
+        self, *, arguments: dict[str, Any] | None = None, code: Code | None = None, has_effect: bool = True
+    ) -> Result:
         """Call the skill's function in its confined worker, with its secrets, timeout and retries.
 
-        `arguments` and `code` stand in for the call's and the skill's own.
+        `arguments` and `code` stand in for the call's and the skill's own. Without `has_effect`, the function only
+        prepares the call, so its callers are not told that something may have changed.
         """
 
     def time_limit(self) -> AbstractContextManager[None]:

@@ -1,10 +1,12 @@
 """The kinds of skill that skillrack comes with."""
 
+from skillrack.kinds.command.kind import CommandKind
 from skillrack.kinds.decorated.kind import DecoratedKind
 from skillrack.kinds.handler import HandlerKind
 from skillrack.kinds.json_file import JsonFileKind
 from skillrack.kinds.kind import Kind
 from skillrack.kinds.markdown.kind import MarkdownKind
+from skillrack.kinds.server.kind import ServerKind
 from skillrack.kinds.workflow.kind import WorkflowKind
 
 
@@ -13,6 +15,8 @@ def built_in_kinds() -> dict[str, Kind]:
     kinds = [
         MarkdownKind(),
         WorkflowKind(),
+        ServerKind(),
+        CommandKind(),
         JsonFileKind(),
         # These take every skill folder and every file that is left, in that order. A new kind goes above them.
         HandlerKind(),

@@ -22,7 +22,7 @@ def exposures(catalog: Catalog) -> list[Problem]:
     problem = workspace_problem(catalog)
     if problem:
         problems.append(problem)
-    for skill in catalog.skills.values():
+    for skill in catalog.holders.values():
         reason = refusal(skill, catalog)
         if reason:
             problems.append(Problem(skill.path, None, f"{reason}.", skill.name))

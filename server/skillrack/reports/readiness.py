@@ -73,7 +73,7 @@ class ReadinessCheck:
     def __init__(self, catalog: Catalog, secrets: SecretChecks | None = None) -> None:
         self.catalog = catalog
         self.secrets = secrets or SecretChecks()
-        self.served = {skill.location: skill for skill in (*catalog.skills.values(), *catalog.canaries.values())}
+        self.served = {skill.location: skill for skill in (*catalog.holders.values(), *catalog.canaries.values())}
         """By location, the skills and canaries that calls can reach."""
         self._own_obstacles: dict[str, list[Obstacle]] = {}
 
@@ -85,8 +85,9 @@ class ReadinessCheck:
         obstacles += self._obstacles_at(location)
         if location in self.served:
             obstacles += self._callee_obstacles([self.served[location]], is_certain=True, seen=set())
-        elif not obstacles:
-            obstacles.append(_why_unserved(self.catalog.entries[location]))
+        entry = self.catalog.entries[location]
+        if not obstacles and (location not in self.served or entry.last_good is None):
+            obstacles.append(_why_unserved(entry))
         return Readiness(tuple(sorted(dict.fromkeys(obstacles), key=lambda obstacle: obstacle.severity)))
 
     def is_canary(self, location: str) -> bool:
@@ -145,7 +146,7 @@ class ReadinessCheck:
             return
         reason = str(self._explained(problem, location))
         served = self.served.get(location)
-        if served and not self._import_fault(served):
+        if served and self.catalog.entries[location].last_good and not self._import_fault(served):
             reason = f"Its last good version, {served.version}, still answers. The edit is broken: {reason}"
             yield Obstacle("broken", Severity.ERROR, reason, is_listed=True)
         elif served:
@@ -236,7 +237,7 @@ class ReadinessCheck:
 def _why_unserved(entry: CatalogEntry) -> Obstacle:
     """The obstacle of a skill that is not served, although nothing is wrong with it."""
     if entry.read.undescribed:
-        reason = "Only running this file can tell what is in it. A server does that, and so does `skillrack list`."
+        reason = "Only running it can tell what is in it. A server does that, and so does `skillrack list`."
         return Obstacle("unread", Severity.WARNING, reason)
     if entry.skill:
         return Obstacle("waiting", Severity.STOP, "Another folder serves this name.")

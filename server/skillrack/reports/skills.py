@@ -21,6 +21,7 @@ def skill_entry(skill: Skill, check: ReadinessCheck) -> dict[str, Any]:
         "owner": skill.manifest.owner,
         **check.of(skill.location).to_json(),
         "hidden_from_model": skill.is_hidden,
+        "server": skill.server.name if skill.server else None,
         "canary": _canary_of(skill, check),
         "permissions": skill.manifest.permissions.to_json(),
         "dependencies": list(dependencies),
@@ -38,6 +39,7 @@ def inventory(check: ReadinessCheck) -> dict[str, list[dict[str, Any]]]:
     catalog = check.catalog
     rows = [_row(location, check) for location in catalog.entries]
     rows += _missing_canary_rows(rows, check)
+    rows += [_tool_row(skill, check) for skill in catalog.skills.values() if skill.server]
     rows.sort(key=_urgency)
     return {
         "skills": rows,
@@ -115,6 +117,13 @@ def _row(location: str, check: ReadinessCheck) -> dict[str, Any]:
     if served:
         row["canary"] = _canary_of(served, check)
         row["permissions"] = _permission_rows(served, check)
+    return row
+
+
+def _tool_row(tool: Skill, check: ReadinessCheck) -> dict[str, Any]:
+    """A server's tool stands as its server does."""
+    row = {**_row(tool.location, check), **tool.summary(), "own_name": None, "hidden_from_model": False}
+    del row["parameters"]
     return row
 
 

@@ -15,6 +15,7 @@ from skillrack.skills.step_spec import StepSpec
 _TEXT = {"type": ["string", "number"]}
 # One item may stand for a list of one.
 _TEXT_LIST = {"type": ["array", "string"], "items": _TEXT}
+_TEXT_BY_NAME = {"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}}
 # A list of sentences may stand for a paragraph.
 _PROSE = {"type": ["string", "array"], "items": {"type": "string"}}
 
@@ -68,6 +69,11 @@ def _key_schemas() -> dict[str, dict[str, Any]]:
         "execute": {"type": "string", "description": "FILE.py:FUNCTION. Default: handler.py:run."},
         "steps": {"type": "array", "items": _step_schema(), "description": "For a workflow, in place of a handler."},
         "output": {"description": "A workflow's result. Default: the last step's."},
+        "command": {**_TEXT_LIST, "description": "A program and its arguments, in place of a handler."},
+        "stdin": {"description": "What a command reads, such as ${input.text}."},
+        "stdout": {"enum": ["text", "json"], "description": "How a command's output is read. Default: text."},
+        "server": {**_server_schema(), "description": "An MCP server, whose tools each become a skill."},
+        "env": {**_TEXT_BY_NAME, "description": "The environment variables of a command or a server."},
         "dependencies": {**_TEXT_LIST, "description": "Packages, such as httpx>=0.28."},
         "install_on_call": {
             "type": "boolean",
@@ -102,6 +108,20 @@ def _step_schema() -> dict[str, Any]:
         written_name = field.alias or name
         properties[written_name] = {}
     return {"type": "object", "properties": properties, "required": ["skill"], "additionalProperties": False}
+
+
+def _server_schema() -> dict[str, Any]:
+    properties = {
+        "command": {**_TEXT_LIST, "description": "The program that speaks MCP on stdio, and its arguments."},
+        "url": {"type": "string", "description": "In place of a command, a Streamable HTTP endpoint."},
+        "headers": {**_TEXT_BY_NAME, "description": "What to send to the url, such as Authorization."},
+        "tools": {**_TEXT_LIST, "description": "The tools to serve, such as read_*. Default: all."},
+        "trust_annotations": {
+            "type": "boolean",
+            "description": "true believes that a tool is read-only if it says so.",
+        },
+    }
+    return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
 def _permissions_schema() -> dict[str, Any]:

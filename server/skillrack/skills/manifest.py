@@ -6,7 +6,7 @@ A field check's `ValueError` continues a sentence that starts with the key, as i
 import posixpath
 import re
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -14,6 +14,7 @@ from skillrack import limits
 from skillrack.models import Listed, Model, Permissions, SkillName, Tag
 from skillrack.problems import BadValue, show_value
 from skillrack.skills.names import with_name_as_title
+from skillrack.skills.program_spec import Environment, ServerSpec, Words
 from skillrack.skills.step_spec import StepSpec
 
 BUILT_IN = ("find_skills", "run_skill")
@@ -34,6 +35,9 @@ TEXT_KEYS = frozenset(
         "category",
         "tags",
         "owner",
+        "command",
+        "server",
+        "env",
     }
 )
 """The keys whose values are text even when they look like numbers, as in `version: 1.10`."""
@@ -136,6 +140,11 @@ class Manifest(Model):
     execute: Annotated[str, AfterValidator(_normalize_execute)] = "handler.py:run"
     steps: tuple[StepSpec, ...] = Field((), max_length=limits.STEPS)
     output: Any = None
+    command: Words | None = None
+    stdin: Any = None
+    stdout: Annotated[Literal["text", "json"], BeforeValidator(lambda value: str(value).lower())] = "text"
+    server: ServerSpec | None = None
+    env: Environment = Field(default_factory=dict)
     dependencies: Annotated[tuple[str, ...], Listed] = ()
     install_on_call: bool = False
     timeout: Annotated[float, BeforeValidator(_parse_timeout)] = 30

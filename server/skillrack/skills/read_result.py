@@ -39,6 +39,8 @@ class ReadResult:
     """Whether it is of a kind that gives up its name to another skill."""
     undescribed: Code | None = None
     """Code that a worker must import before the skills in it are known, as for a NAME.skill.py file."""
+    stand_in: Skill | None = None
+    """For an MCP server whose tools are not known yet, the server alone. It is served if no good version is."""
 
     def name_after(self, own_name: str) -> None:
         """Name the skill after its folder, file or function."""

@@ -30,8 +30,8 @@ class Candidate:
     """The contents of every folder that has been looked at. Index it by path."""
     result: ReadResult
     """Where a reader notes its warnings and, before reading a file, its stamp, by which a later edit is noticed."""
-    state_folder: str
-    """The folder of the server's own data, where a reader may keep a cache."""
+    config: Config
+    """Its `state` is the folder of the server's own data, where a reader may keep a cache."""
     was_skill: bool = False
     """Whether this path held a skill when it was last read."""
     parts: dict[str, ReadResult] = field(default_factory=dict)

@@ -179,14 +179,18 @@ class Skill:
     @property
     def content(self) -> object:
         """A value that is equal for two skills with the same manifest and code in the same location."""
-        definitions = self.tools and (self.tools.digest, self.tools.held_back)
         grants = (self.needs_worker, self.has_shell)
-        return self.manifest, self.category, self.code.digest, self.instructions, grants, definitions
+        return self.manifest, self.category, self.code.digest, self.instructions, grants, self._tool_definitions
+
+    @property
+    def _tool_definitions(self) -> object:
+        """For an MCP server, a value that changes when its tools do."""
+        return self.tools and (self.tools.digest, self.tools.held_back)
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash that is the same on every machine that has this manifest and code."""
-        described = (self.manifest.model_dump(), sorted(self.code.sources.items()))
+        described = (self.manifest.model_dump(), sorted(self.code.sources.items()), self._tool_definitions)
         return hashlib.sha256(repr(described).encode()).hexdigest()
 
     @cached_property
@@ -206,6 +210,12 @@ class Skill:
             )
             skills.append(skill)
         return skills
+
+    @property
+    def tool_names(self) -> list[str]:
+        """For an MCP server, the names of its tools as skills, with those that are held back."""
+        held_back = [name_of_tool(self.name, name) for name in self.tools.held_back] if self.tools else []
+        return [tool.name for tool in self.tool_skills] + held_back
 
     def summary(self) -> dict[str, Any]:
         """What a search or a list shows of it."""

@@ -12,7 +12,7 @@ from skillrack.skills.code import Code
 from skillrack.skills.instructions import Instructions
 from skillrack.skills.manifest import Manifest
 from skillrack.skills.manifest_file import ManifestFile
-from skillrack.skills.skill import Skill, Traits
+from skillrack.skills.skill import Skill, Tool, ToolList, Traits
 
 # These turn JSON's lists back into tuples, and its objects into nested dataclasses.
 _TRAITS = TypeAdapter(Traits)
@@ -40,6 +40,9 @@ def skill_to_json(skill: Skill) -> dict[str, Any]:
     }
     if skill.returns:
         data["returns"] = skill.returns.json
+    if skill.tools:
+        served = [_tool_to_json(tool) for tool in skill.tools.served]
+        data["tools"] = {"served": served, "held_back": skill.tools.held_back, "digest": skill.tools.digest}
     if skill.instructions:
         data["instructions"] = asdict(skill.instructions)
     return data
@@ -50,6 +53,9 @@ def skill_from_json(data: dict[str, Any]) -> Skill:
     optional: dict[str, Any] = {"returns": None}
     if "returns" in data:
         optional["returns"] = Schema(data["returns"])
+    if "tools" in data:
+        tools = data["tools"]
+        optional["tools"] = ToolList(tuple(map(_tool_from_json, tools["served"])), tools["held_back"], tools["digest"])
     if "instructions" in data:
         optional["instructions"] = _INSTRUCTIONS.validate_python(data["instructions"])
     return Skill(
@@ -68,6 +74,20 @@ def skill_from_json(data: dict[str, Any]) -> Skill:
         own_name=data.get("own_name"),
         **optional,
     )
+
+
+def _tool_to_json(tool: Tool) -> dict[str, Any]:
+    return {
+        "remote_name": tool.remote_name,
+        "manifest": _manifest_to_json(tool.manifest),
+        "parameters": tool.parameters.json,
+        "returns": tool.returns.json if tool.returns else None,
+    }
+
+
+def _tool_from_json(data: dict[str, Any]) -> Tool:
+    returns = None if data["returns"] is None else Schema(data["returns"])
+    return Tool(data["remote_name"], Manifest.model_validate(data["manifest"]), Schema(data["parameters"]), returns)
 
 
 def _manifest_to_json(manifest: Manifest) -> dict[str, Any]:

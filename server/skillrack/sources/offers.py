@@ -32,11 +32,12 @@ def offers_in(root: str, config: Config) -> list[Offer]:
     snapshot = take_snapshot(replace(config.source, skills=(root,)), built_in_kinds())
     offers = []
     for location, result in snapshot.results.items():
-        if not os.path.isdir(location) or not (result.skill or result.problem):
+        skill = result.skill or result.stand_in
+        if not os.path.isdir(location) or not (skill or result.problem):
             continue
         path = os.path.relpath(location, root).replace(os.sep, "/")
-        problem = syntax_problem(result.skill.code) if result.skill else result.problem
-        offers.append(Offer(result.name, location, path, result.skill, problem))
+        problem = syntax_problem(skill.code) if skill else result.problem
+        offers.append(Offer(result.name, location, path, skill, problem))
     return sorted(offers, key=_rank)
 
 

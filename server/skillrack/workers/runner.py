@@ -50,8 +50,8 @@ class Runner:
         self._planner = Planner(issued_secrets, note_import, data_root)
         self._pool = Pool(self._reaper, self._homes, self._background, limits.max_workers, limits.idle_timeout)
         self._installer = Installer(self._reaper, self._background)
-        self._prober = Prober(self._planner, self._pool, self._installer)
         self._attempts = Attempts(self._pool, self._planner, issued_secrets, self._revocation_since)
+        self._prober = Prober(self._planner, self._pool, self._installer, self._attempts)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -116,6 +116,10 @@ class Runner:
     async def describe(self, code: Code, catalog: Catalog) -> list[dict[str, Any]] | Problem:
         """A description of each `@skill` function in a *.skill.py file."""
         return await self._prober.describe(code, catalog)
+
+    async def list_tools(self, skill: Skill, catalog: Catalog) -> Result | None:
+        """What an MCP server's worker says that it lists. None if it may not run yet. Raises `SkillError`."""
+        return await self._prober.list_tools(skill, catalog)
 
     def hurry(self, location: str) -> AbstractContextManager[None]:
         """While the block runs, a probe or a description of this location goes ahead of the others."""

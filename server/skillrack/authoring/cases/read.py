@@ -66,20 +66,24 @@ class Case:
 def find_cases(catalog: Catalog, only: str | None) -> list[Case]:
     """Return the cases of every skill that is served, or only of the named one. Skills that do not load come first."""
     # A skill's location is its folder, its file, or FILE::FUNCTION. Its path is that without the function.
-    served_names = {skill.location: name for name, skill in catalog.skills.items()}
+    served_names = {skill.location: name for name, skill in catalog.holders.items()}
     served_paths = {path_of_location(location) for location in served_names}
     unserved_names = _unserved_names(catalog, served_names)
-    # A file of decorated functions holds several skills, which share their cases.
+    # A file of decorated functions holds several skills, and a server's folder its tools. They share their cases.
     names_by_path: dict[str, list[str]] = {}
     for location, entry in catalog.entries.items():
         names_by_path.setdefault(path_of_location(location), []).append(served_names.get(location, entry.name))
+    for name, skill in catalog.skills.items():
+        if skill.server:
+            names_by_path[skill.path].append(name)
 
     cases = _load_failures(catalog, only)
     for path, names in names_by_path.items():
         if path not in served_paths or only not in (None, *names):
             continue
         for case in _cases_beside(path, names):
-            is_wanted = only in (None, case.skill) and case.skill not in unserved_names
+            served = catalog.skills.get(case.skill)
+            is_wanted = only in (None, case.skill, served and served.holder.name) and case.skill not in unserved_names
             if is_wanted or case.fault:
                 cases.append(case)
     return cases

@@ -21,7 +21,7 @@ def load_error(catalog: Catalog, context: Context) -> Iterator[Fault]:
         yield fault_of_problem(problem)
     for skill in context.skills:
         import_fault = known_fault(catalog.config.state, skill)
-        if import_fault:
+        if import_fault and import_fault not in catalog.problems:
             yield fault_of_problem(import_fault)
     for exposure in exposures(catalog):
         yield fault_of_problem(exposure)

@@ -44,7 +44,7 @@ def _finding(rule: str, fault: Fault) -> Finding:
 
 def _skills_to_check(catalog: Catalog) -> list[Skill]:
     """Return every skill that loads. One that is served is taken as clients see it, perhaps under another name."""
-    served = {skill.location: skill for skill in catalog.skills.values()}
+    served = {skill.location: skill for skill in catalog.holders.values()}
     skills = []
     for location, entry in catalog.entries.items():
         if entry.skill:

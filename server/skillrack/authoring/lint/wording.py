@@ -66,6 +66,8 @@ def _count_words(text: str) -> int:
 
 def generic_name(skill: Skill, context: Context) -> Iterator[Fault]:
     """Find a name, or else a Chinese title, that is all verbs and no object, such as "search"."""
+    if skill.tools:  # A server's name only stands before those of its tools.
+        return
     words = [word for word in name_words(skill.name) if not word.isdecimal()]
     title = skill.manifest.title or ""
     if _GENERIC_WORDS.issuperset(words):

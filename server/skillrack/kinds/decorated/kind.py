@@ -48,7 +48,7 @@ class DecoratedKind(Kind):
         result = candidate.result
         result.name_after(os.path.basename(candidate.path)[: -len(DECORATED_SUFFIX)])
         code = _read_code(candidate)
-        description = self._descriptions.get(code, candidate.state_folder)
+        description = self._descriptions.get(code, candidate.config.state)
         if description is None:
             result.undescribed = code
             return

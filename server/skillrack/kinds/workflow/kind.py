@@ -45,7 +45,8 @@ class WorkflowKind(Kind):
             manifest = read_manifest({"timeout": _DEFAULT_TIMEOUT_SECONDS, **data}, result.name)
             _refuse_handler_keys(manifest, data)
         no_code = Code(location=candidate.path, folder=candidate.path, entry="", function="", sources={})
-        skill = build_skill(self, manifest, manifest_file, no_code, result, needs_worker=False, takes_steps=True)
+        own_keys = ("steps", "output")
+        skill = build_skill(self, manifest, manifest_file, no_code, result, needs_worker=False, own_keys=own_keys)
         with problems_in(manifest_file, result):
             workflow = _parse(skill)
 

@@ -1,0 +1,1 @@
+"""A skill that is one run of a program, in any language."""
