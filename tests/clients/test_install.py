@@ -199,8 +199,8 @@ async def test_the_entry_works_from_anywhere(home):
 
 
 def test_install_leaves_a_file_that_it_cannot_rewrite_whole(home):
-    file = home.write("mcp.json", '{\n  // mine\n  "servers": {}\n}')
-    assert '"skillrack": {' in home.cli("install", "vscode", "--file", file, status=1).stderr
+    file = home.write("mcp.json", '{\n  // mine\n  "mcpServers": {}\n}')
+    assert '"skillrack": {' in home.cli("install", "cursor", "--file", file, status=1).stderr
     assert "// mine" in file.read_text()
 
 

@@ -21,6 +21,7 @@ _COMMANDS = {
     "new": "skillrack.cli.new:new",
     "init": "skillrack.cli.init:init",
     "install": "skillrack.cli.install:install",
+    "import": "skillrack.cli.import_servers:import_servers",
     "bundle": "skillrack.cli.bundle:bundle",
     "grant": "skillrack.cli.grant:grant",
     "add": "skillrack.cli.add:add",

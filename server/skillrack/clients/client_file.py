@@ -1,10 +1,11 @@
-"""Reads the servers in an MCP client's config file, and works out the file's text with one entry changed."""
+"""Reads the servers in an MCP client's config file, and works out the file's text with entries changed."""
 
+import copy
 import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tomlkit
@@ -14,6 +15,7 @@ from tomlkit.items import InlineTable
 from skillrack import limits
 from skillrack.clients import jsonc
 from skillrack.clients.known import Client
+from skillrack.clients.toml_tables import remove_table
 from skillrack.problems import Problem, ProblemError, line_of_keys, lookalike_hint, read_text
 
 # So much because Claude Code keeps its history in the same file.
@@ -41,7 +43,7 @@ class ClientFile:
             raise self._syntax_error(error) from None
         except RecursionError:
             raise ProblemError(Problem(path, None, "the file is nested too deeply.")) from None
-        self._document = self._as_table(document)
+        self.document = self._as_table(document)
         self.servers = self._as_table(document.get(client.servers_key, {}), client.servers_key)
 
     def entry(self, name: str) -> Entry:
@@ -53,7 +55,7 @@ class ClientFile:
 
         The new text is parsed again, and refused unless all else in it still means the same.
         """
-        expected = {**self._document, self.client.servers_key: {**self.servers, name: entry}}
+        expected = {**self.document, self.client.servers_key: {**self.servers, name: entry}}
         try:
             if self.client.syntax == "toml":
                 text = self._edit_toml(name, entry)
@@ -68,6 +70,35 @@ class ClientFile:
         if not is_intact:
             raise ProblemError(Problem(self.path, None, "adding the entry would change other settings."))
         return text.replace("\n", self._newline)
+
+    def text_without(self, key_paths: Sequence[Sequence[str]]) -> str:
+        """The file's text without the entries at these keys. It is checked as that of `text_with` is."""
+        expected = copy.deepcopy(self.document)
+        for key_path in key_paths:
+            parent = expected
+            for key in key_path[:-1]:
+                parent = parent[key]
+            del parent[key_path[-1]]
+        try:
+            text = self._remove(key_paths, expected)
+            text = text.encode("utf-8", "backslashreplace").decode()
+            # In TOML, a table that only held others goes with the last of them.
+            no_servers: dict[str, Any] = {self.client.servers_key: {}}
+            is_intact = no_servers | self._parse(text) == no_servers | expected
+        except (ValueError, TOMLKitError, RecursionError):
+            is_intact = False
+        if not is_intact:
+            raise ProblemError(Problem(self.path, None, "the entries cannot be removed without changing the rest."))
+        return text.replace("\n", self._newline)
+
+    def _remove(self, key_paths: Sequence[Sequence[str]], expected: dict[str, Any]) -> str:
+        if self.client.syntax == "json":
+            return json.dumps(expected, ensure_ascii=False, indent=2) + "\n"
+        remove = remove_table if self.client.syntax == "toml" else jsonc.remove_member
+        text = self._text
+        for key_path in key_paths:
+            text = remove(text, key_path)
+        return text
 
     def _edit_toml(self, name: str, entry: Entry) -> str:
         """Set the entry key by key, so that comments and layout stay."""
@@ -90,7 +121,7 @@ class ClientFile:
     def _edit_jsonc(self, name: str, entry: Entry) -> str:
         """Set the entry by replacing as little of the text as will do."""
         servers_key = self.client.servers_key
-        if servers_key not in self._document:
+        if servers_key not in self.document:
             return jsonc.set_member(self._text, [servers_key], {name: entry})
         if name not in self.servers:
             return jsonc.set_member(self._text, [servers_key, name], entry)

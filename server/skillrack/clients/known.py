@@ -3,19 +3,23 @@
 All of this is data about other programs' habits. Where a function asks for `user.platform`, it records where that
 client keeps its file on that system. How skillrack itself differs between systems is in platforms/.
 
-To add a client, add one entry to `CLIENTS_BY_NAME`. `skillrack install` and `skillrack doctor` take it from there.
+To add a client, add one entry to `CLIENTS_BY_NAME`. `install`, `import` and `doctor` take it from there.
 """
 
 import glob
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from skillrack.clients import variables
 from skillrack.clients.user_folders import UserFolders
 
 Syntax = Literal["json", "jsonc", "toml"]
 """`jsonc` is JSON with comments and trailing commas."""
+
+_SKILLRACK = re.compile(r"(^|[/\\])skillrack(\.exe|[@=\[].*)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +41,10 @@ class Client:
     """Keys that an entry gets unless the user has set them."""
     note: str = ""
     """What the user should know once the entry is added."""
+    variable_syntax: re.Pattern[str] | None = None
+    """How a variable is written in an entry, for a client that has any."""
+    timeout_key: tuple[str, int] | None = None
+    """The key that limits how long a call may take, and how many of its units make a second."""
 
     def entry(self, command: Sequence[str]) -> dict[str, Any]:
         """The entry that starts a command line."""
@@ -108,20 +116,26 @@ CLIENTS_BY_NAME: Mapping[str, Client] = {
     ),
     "claude-code": Client(
         find_file=lambda user: os.path.join(user.variable("CLAUDE_CONFIG_DIR", user.home), ".claude.json"),
+        variable_syntax=variables.BRACES,
+        timeout_key=("timeout", 1000),
         entry_type="stdio",
     ),
     "cursor": Client(
         find_file=lambda user: user.in_home(".cursor", "mcp.json"),
+        variable_syntax=variables.EDITOR,
     ),
     "vscode": Client(
         find_file=lambda user: os.path.join(user.settings, "Code", "User", "mcp.json"),
+        syntax="jsonc",
         servers_key="servers",
+        variable_syntax=variables.EDITOR,
         entry_type="stdio",
     ),
     "codex": Client(
         find_file=lambda user: os.path.join(user.variable("CODEX_HOME", user.in_home(".codex")), "config.toml"),
         syntax="toml",
         servers_key="mcp_servers",
+        timeout_key=("tool_timeout_sec", 1),
         # Codex refuses its whole config if a local server has one of these.
         remote_keys=(
             "auth",
@@ -142,6 +156,8 @@ CLIENTS_BY_NAME: Mapping[str, Client] = {
         find_file=lambda user: os.path.join(user.variable("GEMINI_CLI_HOME", user.home), ".gemini", "settings.json"),
         syntax="jsonc",
         remote_keys=("httpUrl", "oauth"),
+        variable_syntax=variables.SHELL,
+        timeout_key=("timeout", 1000),
     ),
     "opencode": Client(
         find_file=_opencode_file,
@@ -149,20 +165,30 @@ CLIENTS_BY_NAME: Mapping[str, Client] = {
         servers_key="mcp",
         entry_type="local",
         has_args_key=False,
+        variable_syntax=variables.OPENCODE,
         remote_keys=("oauth",),
     ),
     "windsurf": Client(
         find_file=lambda user: user.in_home(".codeium", "windsurf", "mcp_config.json"),
         remote_keys=("serverUrl",),
+        variable_syntax=variables.EDITOR,
     ),
     "zed": Client(
         find_file=_zed_file,
         syntax="jsonc",
         servers_key="context_servers",
+        timeout_key=("timeout", 1),
         remote_keys=("oauth",),
     ),
 }
 CLIENTS = tuple(CLIENTS_BY_NAME)
+
+
+def starts_skillrack(command: Sequence[str]) -> bool:
+    """Whether a command line runs `skillrack serve`, as a program, a module or a package."""
+    if "serve" not in command:
+        return False
+    return any(_SKILLRACK.search(word) for word in command[: command.index("serve")])
 
 
 def client_file(client: str) -> str:
