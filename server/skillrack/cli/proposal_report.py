@@ -5,7 +5,9 @@ import click
 from skillrack.catalog.catalog import Catalog
 from skillrack.cli.output import print_text
 from skillrack.cli.proposal import Proposal
+from skillrack.cli.secret_hosts import binding_advice, likely_hosts
 from skillrack.config.grant import UNCONFINED
+from skillrack.config.source import Config
 from skillrack.paths import is_within
 from skillrack.platforms.paths import system_paths
 from skillrack.policy.programs import UnusableProgram, granted_program
@@ -25,8 +27,7 @@ def print_proposal(proposal: Proposal, catalog: Catalog) -> None:
 
     for kind, items in grant.to_json().items():
         for item in items:
-            real_path = catalog.config.resolve(item) if kind in ("read", "write") else item
-            _print_row(kind, item if real_path == item else f"{item}  ({real_path})")
+            _print_row(kind, item + _remark_on(kind, item, catalog.config))
     if grant.shell == UNCONFINED:
         _print_row("shell", "to run any command that the model writes, UNCONFINED")
     elif grant.shell:
@@ -39,7 +40,7 @@ def print_proposal(proposal: Proposal, catalog: Catalog) -> None:
 
     if not proposal.is_empty:
         _print_packages_and_programs(proposal, catalog)
-    for note in _notes(proposal):
+    for note in _notes(proposal, catalog.config):
         print_text(note)
 
 
@@ -53,6 +54,14 @@ def confirm(question: str, otherwise: str) -> None:
 
 def _print_row(kind: str, text: str) -> None:
     print_text(f"  {kind:8} {text}")
+
+
+def _remark_on(kind: str, item: str, config: Config) -> str:
+    if kind in ("read", "write") and config.resolve(item) != item:
+        return f"  ({config.resolve(item)})"
+    if kind == "secrets" and item in config.settings.bindings:
+        return f"  (a placeholder: the value is sent {config.settings.bindings[item]})"
+    return ""
 
 
 def _print_packages_and_programs(proposal: Proposal, catalog: Catalog) -> None:
@@ -78,13 +87,17 @@ def _what_it_opens(item: str, catalog: Catalog) -> str:
     return f"  (reads {', '.join(opened)})"
 
 
-def _notes(proposal: Proposal) -> list[str]:
+def _notes(proposal: Proposal, config: Config) -> list[str]:
     notes = list(proposal.notes)
     grant = proposal.grant
     if proposal.guessed:
         notes.append("Each (?) is a guess from its files. --no-guess leaves those out.")
-    if grant.shell and grant.secrets:
-        notes.append(f"With a shell it gets no secret, since the model could print it: not {', '.join(grant.secrets)}.")
+    plain_secrets = [name for name in grant.secrets if name not in config.settings.bindings]
+    if grant.shell and plain_secrets:
+        reason = "With a shell it gets no secret but a host-bound one, since the model could print it"
+        notes.append(f"{reason}: not {', '.join(plain_secrets)}.")
+    if grant.network:
+        notes += [binding_advice(name, likely_hosts(name, config, grant), config) for name in plain_secrets]
     if proposal.is_empty and proposal.skill.traits.takes_direct_grants:
         notes.append("If its instructions have the model write and run code, it needs --shell.")
     return notes

@@ -1,4 +1,4 @@
-"""`skillrack secret`: stores a secret in the keyring, or in a private file."""
+"""`skillrack secret`: stores a secret in the keyring or in a private file, and binds it to its hosts."""
 
 import os
 import sys
@@ -8,9 +8,24 @@ import click
 from skillrack import limits
 from skillrack.cli.options import config_options
 from skillrack.cli.output import print_text
-from skillrack.config.secrets import SecretError, store_in_file, store_secret
-from skillrack.config.source import ConfigSource
+from skillrack.cli.secret_hosts import ask_for_binding, bind, binding_advice, likely_hosts, print_binding
+from skillrack.config.binding import Binding
+from skillrack.config.edit import set_secret_entry
+from skillrack.config.secrets import (
+    UNFIT_FOR_HEADER,
+    SecretError,
+    fits_header,
+    make_binding,
+    store_in_file,
+    store_secret,
+)
+from skillrack.config.source import Config, ConfigSource
 from skillrack.models import SECRET_NAME
+
+_HOST_HELP = "A host to send it to. Skills then get a placeholder, and never the value."
+_header_option = click.option(
+    "--header", "headers", metavar="NAME", multiple=True, help="A header that carries it there, if not Authorization."
+)
 
 
 @click.group()
@@ -20,27 +35,75 @@ def secret() -> None:
 
 @secret.command("set")
 @click.argument("name")
+@click.option("--host", "hosts", metavar="HOST:PORT", multiple=True, help=_HOST_HELP)
+@_header_option
 @click.option("--file", "in_file", is_flag=True, help="Keep it in a private file in the state folder, not the keyring.")
 @config_options(creates_config=True)
-def set_secret(source: ConfigSource, name: str, in_file: bool) -> None:
+def set_secret(
+    source: ConfigSource, name: str, hosts: tuple[str, ...], headers: tuple[str, ...], in_file: bool
+) -> None:
     """Store a secret. Its value is asked for, or read from stdin, so it stays out of your shell's history."""
-    if not SECRET_NAME.fullmatch(name):
-        raise click.BadParameter("give only the secret's name, such as SHOP_TOKEN.", param_hint="NAME")
+    _check_name(name)
     config = source.load()
+    binding = _binding_from_flags(hosts, headers)
     value = _read_value(name)
+    is_bound = binding is not None or name in config.settings.bindings
+    if is_bound and not fits_header(value):
+        raise click.ClickException(f"The value {UNFIT_FOR_HEADER}. Nothing was stored.")
+    could_be_bound = not is_bound and fits_header(value)
+    if could_be_bound and sys.stdin.isatty():
+        binding = ask_for_binding(name, likely_hosts(name, config))
 
-    if in_file:
-        destination = store_in_file(config, name, value)
-    else:
-        try:
-            destination = store_secret(config, name, value)
-        except SecretError as error:
-            raise click.ClickException(str(error)) from None
+    destination = _store(config, name, value, binding, in_file=in_file)
     print_text(f"Stored {name} in {destination}. It applies from the next call.")
-
+    if is_bound or binding:
+        print_binding(name, config)
+        return
+    if could_be_bound and not sys.stdin.isatty():
+        click.echo(binding_advice(name, likely_hosts(name, config), config), err=True)
     config_names_its_source = in_file or name in config.settings.secrets
     if not config_names_its_source and os.environ.get(name):
         print_text(f"The environment variable {name} is set too, and comes first for a server that has it.")
+
+
+@secret.command("bind")
+@click.argument("name")
+@click.option("--host", "hosts", metavar="HOST:PORT", multiple=True, required=True, help=_HOST_HELP)
+@_header_option
+@config_options(creates_config=True)
+def bind_secret(source: ConfigSource, name: str, hosts: tuple[str, ...], headers: tuple[str, ...]) -> None:
+    """Set the hosts of a secret, in place of any that it has. Its value stays where it is."""
+    _check_name(name)
+    binding = _binding_from_flags(hosts, headers)
+    assert binding
+    bind(name, binding, source.load())
+
+
+def _check_name(name: str) -> None:
+    if not SECRET_NAME.fullmatch(name):
+        raise click.BadParameter("give only the secret's name, such as SHOP_TOKEN.", param_hint="NAME")
+
+
+def _binding_from_flags(hosts: tuple[str, ...], headers: tuple[str, ...]) -> Binding | None:
+    if headers and not hosts:
+        raise click.UsageError("--header needs --host, to say where that header is sent.")
+    try:
+        return make_binding(hosts, headers)
+    except SecretError as error:
+        raise click.UsageError(str(error)) from None
+
+
+def _store(config: Config, name: str, value: str, binding: Binding | None, *, in_file: bool) -> str:
+    """Store the value with its new hosts, if any, and return where it went."""
+    if binding:  # The hosts come first, or a running server could hand a skill the new value.
+        set_secret_entry(config.file, name, config.settings.secrets.get(name, f"keyring:{name}"), binding)
+    if in_file:
+        return store_in_file(config, name, value)
+    try:
+        return store_secret(config, name, value)
+    except SecretError as error:
+        hosts_note = " Its hosts were recorded." if binding else ""
+        raise click.ClickException(f"{error}{hosts_note}") from None
 
 
 def _read_value(name: str) -> str:

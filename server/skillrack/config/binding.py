@@ -43,14 +43,20 @@ class Binding(Model):
             raise ValueError('needs at least one name in `headers`. Leave the key out for "Authorization"')
         return self
 
+    def __str__(self) -> str:
+        return f"only to {', '.join(self.hosts)}, in {' or '.join(self.headers)}"
+
     def covers(self, address: str) -> bool:
         """Whether the value may be sent to this `host:port`."""
         return any(covers_address(host, address) for host in self.hosts)
 
     def hosts_within(self, granted: tuple[str, ...]) -> list[str]:
-        """Those of its hosts that these network grants reach, in whole or in part."""
-        reached = []
+        """Each `host:port` that is both among its hosts and in these network grants. Either may have wildcards."""
+        common = []
         for host in self.hosts:
-            if any(covers_address(grant, host) or covers_address(host, grant) for grant in granted):
-                reached.append(host)
-        return reached
+            for grant in granted:
+                if covers_address(grant, host):
+                    common.append(host)
+                elif covers_address(host, grant):
+                    common.append(grant)
+        return common

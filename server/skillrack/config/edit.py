@@ -36,7 +36,7 @@ def set_secret_entry(file: str, name: str, source: str, binding: Binding | None 
             _set_values(_find_or_add_table(document, ["secrets"]), {name: source})
             return
         if isinstance(entry, str):
-            del document["secrets"][name]  # type: ignore[union-attr]
+            del document["secrets"][name]
         table = _find_or_add_table(document, ["secrets", name])
         _set_values(table, {"source": source})
         if binding:

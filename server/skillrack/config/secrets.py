@@ -17,6 +17,8 @@ from skillrack.models import SECRET_NAME
 from skillrack.paths import absolute_path
 from skillrack.problems import BadValue, ProblemError, read_text
 
+UNFIT_FOR_HEADER = "has a line break, a control character or space at an end, so no header can carry it to its hosts"
+
 _MIN_TOKEN_CHARS = 16
 _KEYRING = "the OS keyring"
 _NOT_IN_KEYRING = "it is not in the OS keyring"
@@ -44,7 +46,15 @@ async def read_secret(config: Config, name: str) -> str:
     source = source_of(config, name)
     if source.startswith("keyring:") and name not in config.settings.secrets:
         return await _read_keyring_in_thread(name, if_missing=f"{_NOT_IN_KEYRING} or the environment")
-    return await read_source(config, source)
+    value = await read_source(config, source)
+    if not fits_header(value) and name in config.settings.bindings:
+        raise SecretError(f"what is stored {UNFIT_FOR_HEADER}")
+    return value
+
+
+def fits_header(value: str) -> bool:
+    """Whether a value can be host-bound."""
+    return value.isprintable() and value == value.strip()
 
 
 async def read_token(config: Config, principal: str) -> str:
@@ -111,6 +121,8 @@ def keep_secret(
     if not SECRET_NAME.fullmatch(name):
         raise SecretError("A secret's name is letters, digits, _, . and -, and does not start with a digit.")
     binding = make_binding(hosts, headers)
+    if binding and not fits_header(value):
+        raise SecretError(f"The value of {name} {UNFIT_FOR_HEADER}.")
     try:
         set_value(name, value)
     except KeyringError:

@@ -6,6 +6,7 @@ They are not Pydantic descriptions, which would slow the launch. A "source" says
 """
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -317,3 +318,7 @@ class Settings(Model):
     def bindings(self) -> dict[str, Binding]:
         """The host-bound secrets, by name."""
         return self._bindings
+
+    def bindings_of(self, names: Iterable[str]) -> dict[str, Binding]:
+        """Those of these secrets that are host-bound."""
+        return {name: self._bindings[name] for name in names if name in self._bindings}

@@ -16,6 +16,7 @@ import anyio
 import anyio.to_thread
 
 from skillrack.models import covers_address
+from skillrack.platforms.interceptor import Interceptor
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 _Key = TypeVar("_Key")
@@ -49,7 +50,9 @@ class NetworkFilter:
 
     def __init__(self, grants: tuple[str, ...], log: Callable[[str], None]) -> None:
         """`log` is given a line about each refused connection, up to a limit and without recent repeats."""
-        self._grants = grants
+        self.grants = grants
+        self.interceptor: Interceptor | None = None
+        """Set before the sandbox is made, for a worker that may reach a host of its host-bound secrets."""
         self._log = log
         self._granted_names: dict[tuple[Address, str], None] = {}
         """Each address of a granted name, with that name. It is used as an ordered set."""
@@ -83,14 +86,30 @@ class NetworkFilter:
             _remember(self._pending_names, address, name)
         return addresses
 
+    async def addresses_of(self, host: str) -> list[Address]:
+        """Like `look_up`, for a host that may be an IP address already."""
+        literal = parse_address(host)
+        if literal:
+            return [literal]
+        return await self.look_up(host)
+
+    def is_granted(self, host_and_port: str) -> bool:
+        return any(covers_address(grant, host_and_port) for grant in self.grants)
+
     def allows(self, address: Address, port: int) -> bool:
         """Whether a grant covers this port on the address itself, or on a name that led to it."""
-        names = [name for known, name in self._granted_names if known == address]
-        for host in (_as_host(address), *names):
-            if any(covers_address(grant, f"{host}:{port}") for grant in self._grants):
+        for host in self._hosts_at(address):
+            if self.is_granted(f"{host}:{port}"):
                 self._pending_names.pop(address, None)
                 return True
         return False
+
+    def intercepted_hosts(self, address: Address, port: int) -> list[str]:
+        """The hosts at an address, if the interceptor wants connections to this port there. Otherwise none."""
+        if self.interceptor is None:
+            return []
+        hosts = self._hosts_at(address)
+        return hosts if self.interceptor.wants(hosts, port) else []
 
     def deny(self, address: Address, port: int) -> None:
         """Record that a connection was refused, for the log and for `refused_since`."""
@@ -109,8 +128,13 @@ class NetworkFilter:
         refused = [denial.host_and_port for denial in self._denials if denial.at >= since]
         return list(dict.fromkeys(refused))
 
+    def _hosts_at(self, address: Address) -> list[str]:
+        """The address itself, and the granted names that led to it, the latest first."""
+        names = [name for known, name in reversed(self._granted_names) if known == address]
+        return [_as_host(address), *names]
+
     def _is_granted_on_some_port(self, name: str) -> bool:
-        for grant in self._grants:
+        for grant in self.grants:
             port = grant.rpartition(":")[2]
             if covers_address(grant, f"{name}:{port}"):
                 return True
@@ -132,6 +156,22 @@ def parse_address(text: str) -> Address | None:
     if isinstance(address, ipaddress.IPv6Address) and address.ipv4_mapped:
         return address.ipv4_mapped
     return address
+
+
+def normalize_host(host: str) -> str:
+    """A name or an IP address as a grant spells it."""
+    address = parse_address(host)
+    if address:
+        return _as_host(address)
+    return host.lower().rstrip(".")
+
+
+def is_loopback_host(host: str) -> bool:
+    """Whether a host is this machine, whatever DNS says."""
+    address = parse_address(host)
+    if address:
+        return address.is_loopback
+    return _is_localhost(host)
 
 
 def _as_host(address: Address) -> str:

@@ -17,8 +17,6 @@ from skillrack.platforms.network_filter import NetworkFilter
 from skillrack.platforms.proxy import Proxy
 from skillrack.platforms.worker_side import Rules
 
-_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
-
 
 class Sandbox:
     """The base of each platform's sandbox.
@@ -62,5 +60,4 @@ class Sandbox:
         """Give the worker an HTTP proxy as its only way to the network, if it has a network grant."""
         if self.confinement.network:
             self._proxy = Proxy(self.network_filter)
-            self.environment |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{self._proxy.port}")
-            self.environment["NODE_USE_ENV_PROXY"] = "1"  # Otherwise Node.js pays them no heed.
+            self.environment |= self._proxy.environment()

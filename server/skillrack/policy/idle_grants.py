@@ -11,7 +11,7 @@ from skillrack.config.grant import UNCONFINED, Grant
 from skillrack.config.shell import why_files_are_open
 from skillrack.models import Permissions
 from skillrack.policy.commands import grant_command, revoke_command
-from skillrack.policy.grants import access_under
+from skillrack.policy.grants import access_of, access_under
 from skillrack.policy.programs import UnusableProgram, granted_program
 from skillrack.problems import Problem, closest_names
 from skillrack.skills.skill import Skill
@@ -44,6 +44,7 @@ def _reasons(name: str, grant: Grant, catalog: Catalog) -> Iterator[str]:
         yield from _of_skill_md(grant, skill, catalog)
     else:
         yield from _of_other_skill(grant, skill, catalog)
+    yield from _of_bound_secrets(skill, catalog)
     for item in grant.programs:
         try:
             granted_program(item, catalog)
@@ -57,10 +58,12 @@ def _of_skill_md(grant: Grant, skill: Skill, catalog: Catalog) -> Iterator[str]:
             f"shell has no effect: {why_files_are_open(catalog.config)}. Its scripts still run. To let the model run "
             f'any command with all your files open to it, write shell = "{UNCONFINED}".'
         )
-    if skill.has_shell and grant.secrets:
+    plain_secrets = [name for name in grant.secrets if name not in catalog.config.settings.bindings]
+    if skill.has_shell and plain_secrets:
         yield (
             f"secrets has no effect: the model writes this skill's commands, so it runs without "
-            f"{', '.join(grant.secrets)}. Remove `secrets`, or replace `shell` with `scripts` and `direct`."
+            f"{', '.join(plain_secrets)}. Bind each to its hosts with `skillrack secret bind`, remove it, "
+            "or replace `shell` with `scripts` and `direct`."
         )
 
     unasked = [] if grant.is_direct else _unasked(grant, skill, catalog)
@@ -87,6 +90,20 @@ def _of_other_skill(grant: Grant, skill: Skill, catalog: Catalog) -> Iterator[st
     if unasked:
         advice = f"Remove it, or list it under `permissions` in {skill.manifest_file.file}."
         yield f"{_have_no_effect(unasked)}: the skill does not ask for that. {advice}"
+
+
+def _of_bound_secrets(skill: Skill, catalog: Catalog) -> Iterator[str]:
+    """A host-bound secret is of no use to a skill that may reach none of its hosts."""
+    held = access_of(skill, catalog).held
+    for name, binding in catalog.config.settings.bindings_of(held.secrets).items():
+        if binding.hosts_within(held.network):
+            continue
+        if skill.is_direct:
+            advice = f"Run: {grant_command(skill, catalog, '--network', binding.hosts[0])}"
+        else:
+            advice = f"List that under permissions.network and grant it, or change `hosts` in [secrets.{name}]."
+        hosts = ", ".join(binding.hosts)
+        yield f"secrets {name} has no effect: it is sent only to {hosts}, which the skill may not reach. {advice}"
 
 
 def _unasked(grant: Grant, skill: Skill, catalog: Catalog) -> list[str]:

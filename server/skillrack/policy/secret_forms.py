@@ -24,8 +24,13 @@ def forms_of(secret: str) -> set[str]:
         stripped = line.strip()
         if len(stripped) >= _MIN_LINE_CHARS:
             forms.add(stripped)
+    return forms | base64_forms(secret)
+
+
+def base64_forms(secret: str) -> set[str]:
+    """Return a secret in base64, alone and as it looks inside a longer text."""
     data = secret.encode("utf-8", "replace")
-    forms.add(base64.b64encode(data).decode())
+    forms = {base64.b64encode(data).decode()}
     # Base64 encodes three bytes at a time. In a longer text, such as "user:secret", it can start at any of them.
     for offset in range(3):
         encoded = _base64_at_offset(data, offset)

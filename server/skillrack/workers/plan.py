@@ -136,6 +136,7 @@ class Planner:
             skill=skill,
             held=access.held.model_copy(update={"calls": ()}),  # The server checks each nested call, so none is given.
             secret_sources=tuple((secret, config.settings.secrets.get(secret)) for secret in access.held.secrets),
+            bindings=config.settings.bindings_of(access.held.secrets),
             data_dir=data_dir_of(skill, catalog, self._data_root_for(config)),
             packages=packages,
             programs=access.programs,

@@ -1,15 +1,19 @@
-"""The operating system's side of one worker: its process tree, its home folder and its sandbox."""
+"""The operating system's side of one worker: its process tree, its home folder, its sandbox and its relay."""
 
 import os
 import signal
 import uuid
 from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import anyio
 
 from skillrack.files import remove_folder
 from skillrack.platforms.confinement import Confinement
 from skillrack.platforms.current import launcher
 from skillrack.platforms.network_filter import NetworkFilter, describe_refusals
 from skillrack.platforms.process_tree import ProcessTree
+from skillrack.platforms.proxy import OpenProxy
 from skillrack.platforms.reaper import Reaper
 from skillrack.platforms.sandbox import Sandbox
 from skillrack.runtime.messages import Start
@@ -19,6 +23,9 @@ from skillrack.workers.output import Output
 from skillrack.workers.pipes import PipeListener, Pipes
 from skillrack.workers.program import Program
 from skillrack.workers.trust_stores import write_trust_stores
+
+if TYPE_CHECKING:
+    from skillrack.relay.relay import Relay
 
 
 class WorkerProcess:
@@ -35,6 +42,11 @@ class WorkerProcess:
         self.pipes = Pipes(listener, self.output)
         self.tree: ProcessTree | None = None
         self.sandbox: Sandbox | None = None
+        self.relay: Relay | None = None
+        """Set by `spawn`, if the program has host-bound secrets."""
+        self._open_proxy: OpenProxy | None = None
+        """The way to the relay where there is no sandbox."""
+        self._proxying = anyio.CancelScope()
 
     async def spawn(self) -> None:
         """Start a Python that waits for its `Start` message. Raises `OSError` if that fails."""
@@ -45,13 +57,17 @@ class WorkerProcess:
                 from skillrack.workers.equipment import equip
 
                 variables |= equip(self._program, self.home, variables["PATH"])
-            if self.home:
-                variables |= write_trust_stores(self.home, runs_programs=self._program.runs_programs)
+            network_filter = self._make_network_filter()
             inherited_descriptors: tuple[int, ...] = ()
             if self._program.confinement:
-                self.sandbox = self._make_sandbox(self._program.confinement)
+                self.sandbox = self._make_sandbox(self._program.confinement, network_filter)
                 variables |= self.sandbox.environment
                 inherited_descriptors = self.sandbox.inherited_descriptors
+            elif network_filter.interceptor:
+                self._open_proxy = OpenProxy(network_filter)
+                variables |= self._open_proxy.environment()
+            if self.home:
+                variables |= self._write_trust_stores(self.home)
             await self.pipes.start_process(
                 launcher().python_command("skillrack.runtime.main"),
                 cwd=self.home or os.path.abspath(os.sep),
@@ -63,6 +79,14 @@ class WorkerProcess:
             if self.home:
                 remove_folder(self.home)
             raise
+
+    async def serve(self) -> None:
+        """Handle what the process asks of the server, such as connections, until it is killed."""
+        if self.sandbox:
+            await self.sandbox.serve()
+        elif self._open_proxy:
+            with self._proxying:
+                await self._open_proxy.serve()
 
     def adopt(self, pid: int) -> None:
         """Make sure that the new process ends with the server. If this raises `OSError`, it must be sent no code."""
@@ -98,6 +122,7 @@ class WorkerProcess:
                 self.pipes.kill_process()
         if self.sandbox:
             self.sandbox.close()
+        self._proxying.cancel()
 
     def clean_up(self) -> None:
         """Once the process has exited, end its children and have its home folder removed."""
@@ -129,11 +154,27 @@ class WorkerProcess:
             return None
         return launcher().process_ceiling(self._program.max_processes)
 
-    def _make_sandbox(self, confinement: Confinement) -> Sandbox:
+    def _make_network_filter(self) -> NetworkFilter:
+        """The filter for the worker's connections. If it has host-bound secrets, this makes their relay too."""
+        network_filter = NetworkFilter(self._program.held.network, log=self.output.log)
+        if self._program.bindings:
+            from skillrack.relay.relay import Relay
+
+            self.relay = Relay(self._program.bindings, network_filter, log=self.output.log)
+            if self.relay.addresses:
+                network_filter.interceptor = self.relay
+        return network_filter
+
+    def _write_trust_stores(self, home: str) -> dict[str, str]:
+        authority = None
+        if self.relay and self.relay.addresses:
+            authority = self.relay.authority.certificate
+        return write_trust_stores(home, runs_programs=self._program.runs_programs, authority=authority)
+
+    def _make_sandbox(self, confinement: Confinement, network_filter: NetworkFilter) -> Sandbox:
         """A sandbox that also opens this worker's packages and its home folder."""
         for packages in self._program.packages:
             confinement = replace(confinement, read=(*confinement.read, os.path.realpath(packages.folder)))
         if self.home:
             confinement = replace(confinement, write=(*confinement.write, os.path.realpath(self.home)))
-        network_filter = NetworkFilter(confinement.network, log=self.output.log)
         return launcher().make_sandbox(confinement, network_filter)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from skillrack.config.binding import Binding
 from skillrack.models import Permissions
 from skillrack.package_specs import package_name
 from skillrack.packages.sets import PackageSet
@@ -32,6 +33,8 @@ class Program:
     """The secrets, paths and hosts that it is given."""
     secret_sources: tuple[tuple[str, str | None], ...] = ()
     """Each of those secrets' names, with where the config says that it is kept."""
+    bindings: dict[str, Binding] = field(default_factory=dict)
+    """By name, those of its secrets that are bound to hosts. It gets placeholders for them."""
     confinement: Confinement | None = None
     """The paths and hosts that it may reach. None if it runs with no sandbox."""
     data_dir: str | None = None
@@ -56,7 +59,7 @@ class Program:
     @cached_property
     def key(self) -> str:
         """What tells programs apart. It is text, whose hash Python keeps, because every call looks it up."""
-        given = (self.held.to_json(), self.secret_sources, self.confinement, self.data_dir)
+        given = (self.held.to_json(), self.secret_sources, self.bindings, self.confinement, self.data_dir)
         tools = (self.packages, self.programs)
         # A worker must not outlive a change of these, since revocation goes by the skill that it was started for.
         terms = self.skill and (self.skill.has_shell, self.skill.is_direct)

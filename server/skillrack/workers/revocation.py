@@ -65,6 +65,8 @@ def _lost_settings(program: Program, config: Config) -> list[str]:
     for name, source in program.secret_sources:
         if config.settings.secrets.get(name) != source:
             lost.append(f"the source of {name}")
+        elif config.settings.bindings.get(name) != program.bindings.get(name):
+            lost.append(f"{name} with its earlier hosts and headers")
     mode = config.settings.sandbox
     must_be_confined = mode != "off" and support().mechanisms
     if (must_be_confined and program.confinement is None) or (mode == "require" and support().gaps):

@@ -54,7 +54,7 @@ class Worker:
         self.handed_back: list[Job] = []
         """The jobs that it was too busy to begin, until the pool has taken them."""
         self.secrets: set[tuple[str, str]] = set()
-        """The name and value of each secret that it has been sent."""
+        """The name and value of each secret that it has been sent, or has a placeholder for."""
         self.revocation: SkillError | None = None
         self.is_ready = False
         self.is_computing = False
@@ -156,8 +156,7 @@ class Worker:
         except OSError as error:
             self._fail_to_spawn(error)
             self.pipes_closed()
-        if self.process.sandbox:
-            await self.process.sandbox.serve()
+        await self.process.serve()
 
     def process_started(self, pid: int) -> None:
         try:
@@ -228,7 +227,11 @@ class Worker:
             for running in self.jobs.values():
                 running.has_shared_worker = True
         self.secrets.update(job.details["secrets"].items())
-        self.process.pipes.send(encode_call(job_id, job.details, job.arguments_json))
+        details = job.details
+        if self.process.relay:
+            details = details.copy()
+            details["secrets"] = self.process.relay.placeholders.conceal(details["secrets"])
+        self.process.pipes.send(encode_call(job_id, details, job.arguments_json))
 
     def _on_full(self, message: messages.Full) -> None:
         """Take back the jobs that the worker has not begun."""

@@ -66,7 +66,8 @@ def _check_secrets(check: ReadinessCheck) -> Iterator[Finding]:
     for name in sorted(names):
         fault = check.secrets.fault(config, name)
         if fault is None:
-            yield Finding(f"secret {name}", "ok", "has a value")
+            binding = config.settings.bindings.get(name)
+            yield Finding(f"secret {name}", "ok", f"has a value, which is sent {binding}" if binding else "has a value")
             continue
         command = secret_command(name, config)
         advice = f" Run: {command}" if command else ""

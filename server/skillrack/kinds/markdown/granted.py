@@ -23,13 +23,17 @@ class _Terms:
     has_shell: bool
     direct: tuple[Permissions, ...]
     """What each direct grant gives, with its paths as a manifest would have them."""
+    bound_secrets: frozenset[str]
+    """With a shell, the host-bound secrets. It may have no others."""
 
 
 def as_granted(skill: Skill, grants: list[Grant], config: Config) -> Skill:
+    has_shell = any(gives_shell(grant, config) for grant in grants)
     terms = _Terms(
         runs_scripts=bool(skill.scripts) and any(grant.allows_scripts for grant in grants),
-        has_shell=any(gives_shell(grant, config) for grant in grants),
+        has_shell=has_shell,
         direct=tuple(_as_request(grant, config) for grant in grants if grant.is_direct),
+        bound_secrets=frozenset(config.settings.bindings if has_shell else ()),
     )
     return skill.variant(terms, lambda: _under_terms(skill, terms))
 
@@ -71,8 +75,9 @@ def _manifest_under(terms: _Terms, manifest: Manifest) -> Manifest:
     tags = manifest.tags
     retries = manifest.retries
 
-    if terms.has_shell:  # The model writes the code. It could print a secret in any disguise.
-        permissions = permissions.model_copy(update={"secrets": ()})
+    if terms.has_shell:  # The model writes the code. It could print a secret in any disguise, but not one it never has.
+        secrets = tuple(name for name in permissions.secrets if name in terms.bound_secrets)
+        permissions = permissions.model_copy(update={"secrets": secrets})
     if terms.has_shell or any(granted.write for granted in terms.direct):
         # Whatever its author promised of its own code does not cover this.
         tags = tuple(tag for tag in tags if tag not in ("read_only", "idempotent"))

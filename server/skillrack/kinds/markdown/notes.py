@@ -36,6 +36,7 @@ def note_with_shell(call: RunningCall, workdir: str) -> str:
         f"Each call starts in `workdir`, where files last, and may take {call.skill.manifest.timeout:g} s.",
         f"The files that the instructions name are in {skill_dir}, which is read-only.",
         _what_is_installed(call),
+        *_how_to_use_secrets(call, shell),
         _how_to_hand_back(call, workdir),
         "To read a file or look at a picture, call this tool with its path as `file`.",
     ]
@@ -58,6 +59,17 @@ def _what_is_installed(call: RunningCall) -> str:
     if program.confinement:
         text += f" Network: {_listed(list(program.held.network)) or 'none'}."
     return text
+
+
+def _how_to_use_secrets(call: RunningCall, shell: str) -> list[str]:
+    lines = []
+    for name, binding in call.plan.program.bindings.items():
+        variable = f"%{name}%" if shell == "cmd" else f"${name}"
+        lines.append(
+            f"{variable} is a placeholder. It becomes the real secret in the {' or '.join(binding.headers)} header "
+            f"of requests to {_listed(list(binding.hosts))}, and nowhere else."
+        )
+    return lines
 
 
 def _how_to_hand_back(call: RunningCall, workdir: str) -> str:

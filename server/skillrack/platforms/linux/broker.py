@@ -51,7 +51,7 @@ class Broker:
         """Set once the worker has started."""
         # The worker inherits one end, and sends its filter's listener over it.
         self._servers_end, self.workers_end = socket.socketpair()
-        self._connector = Connector(network_filter, self._start_task)
+        self._connector = Connector(network_filter, self._start_task, self._start_uncounted_task)
         self._writable = writable
         self._tasks: TaskGroup | None = None
         self._task_count = 0
@@ -98,11 +98,14 @@ class Broker:
         self._task_count += 1
         self._tasks.start_soon(self._run_task, work)
 
+    def _start_uncounted_task(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Start work that has a limit of its own, and may last. It must not use up the room for system calls."""
+        assert self._tasks
+        self._tasks.start_soon(_run_logged, work)
+
     async def _run_task(self, work: Callable[[], Awaitable[None]]) -> None:
         try:
-            await work()
-        except Exception:  # One odd request must not end the worker's others.
-            logger.exception("A worker's system call could not be handled")
+            await _run_logged(work)
         finally:
             self._task_count -= 1
 
@@ -135,3 +138,10 @@ class Broker:
         else:
             change_file(listener, request, name, self._writable)
         return RespFlag.NONE
+
+
+async def _run_logged(work: Callable[[], Awaitable[None]]) -> None:
+    try:
+        await work()
+    except Exception:  # One odd request must not end the worker's others.
+        logger.exception("A worker's system call could not be handled")

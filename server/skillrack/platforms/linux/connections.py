@@ -22,6 +22,7 @@ from seccompy.notify import AddFdFlag, Listener, Notification
 
 assert sys.platform == "linux"
 
+from skillrack.platforms.accepted import AcceptedStream
 from skillrack.platforms.linux.arguments import as_int, read_memory
 from skillrack.platforms.network_filter import Address, NetworkFilter, parse_address
 
@@ -30,6 +31,9 @@ StartTask = Callable[[Callable[[], Awaitable[None]]], None]
 
 _DNS_PORT = 53
 _MAX_REMEMBERED = 1024
+_MAX_INTERCEPTED = 128
+# The kernel connects over loopback at once, so this only keeps a fault from stopping the server.
+_LOOPBACK_SECONDS = 1
 # Enough of a sockaddr_in6 to hold its address.
 _SOCKADDR_BYTES = 24
 
@@ -72,9 +76,11 @@ class _WorkersSocket:
 class Connector:
     """Opens the TCP connections that one worker's network filter allows."""
 
-    def __init__(self, network_filter: NetworkFilter, start_task: StartTask) -> None:
+    def __init__(self, network_filter: NetworkFilter, start_task: StartTask, start_lasting_task: StartTask) -> None:
         self._network_filter = network_filter
         self._start_task = start_task
+        self._start_lasting_task = start_lasting_task
+        self._intercepted_count = 0
         self._repeat_errors: dict[int, int] = {}
         """By a socket's inode, the errno that another connect() on it gets. Some clients poll in that way."""
 
@@ -93,6 +99,10 @@ class Connector:
     async def _connect_to_host(self, workers_socket: _WorkersSocket, address: Address, port: int) -> None:
         if workers_socket.inode in self._repeat_errors:
             raise OSError(self._repeat_errors[workers_socket.inode], "asked again")
+        hosts = self._network_filter.intercepted_hosts(address, port)
+        if hosts:
+            self._connect_to_interceptor(workers_socket, hosts, port)
+            return
         family = socket.AF_INET if address.version == 4 else socket.AF_INET6
         with contextlib.ExitStack() as closing:
             connection = closing.enter_context(socket.socket(family))
@@ -111,9 +121,7 @@ class Connector:
         """Keep track of how a non-blocking connection fares, then close the server's copy of it."""
         with connection:
             inode = os.fstat(connection.fileno()).st_ino
-            self._repeat_errors[inode] = errno.EALREADY
-            if len(self._repeat_errors) > _MAX_REMEMBERED:
-                del self._repeat_errors[next(iter(self._repeat_errors))]
+            self._set_repeat_error(inode, errno.EALREADY)
             await anyio.wait_writable(connection)
             try:
                 connection.getpeername()  # Reading SO_ERROR would take the error from the worker.
@@ -121,6 +129,30 @@ class Connector:
                 self._repeat_errors[inode] = errno.ECONNREFUSED
             else:
                 self._repeat_errors[inode] = errno.EISCONN
+
+    def _set_repeat_error(self, inode: int, error: int) -> None:
+        self._repeat_errors[inode] = error
+        if len(self._repeat_errors) > _MAX_REMEMBERED:
+            del self._repeat_errors[next(iter(self._repeat_errors))]
+
+    def _connect_to_interceptor(self, workers_socket: _WorkersSocket, hosts: list[str], port: int) -> None:
+        """Connect the worker to the server, which goes on to the host."""
+        if self._intercepted_count >= _MAX_INTERCEPTED:
+            raise OSError(errno.ENOBUFS, "too many at once")
+        with contextlib.ExitStack() as closing:
+            servers_end, workers_end = _tcp_pair()
+            closing.enter_context(servers_end)
+            with workers_end:
+                workers_socket.replace_with(workers_end)
+                self._set_repeat_error(os.fstat(workers_end.fileno()).st_ino, errno.EISCONN)
+            closing.pop_all()  # The interceptor closes it.
+        self._intercepted_count += 1
+        self._start_lasting_task(partial(self._intercept, servers_end, hosts, port))
+
+    async def _intercept(self, connection: socket.socket, hosts: list[str], port: int) -> None:
+        assert self._network_filter.interceptor
+        await self._network_filter.interceptor.serve(AcceptedStream(connection), hosts, port)
+        self._intercepted_count -= 1
 
     def _connect_to_resolver(self, workers_socket: _WorkersSocket) -> None:
         """Whichever DNS server the worker meant to reach, it is connected to ours."""
@@ -146,6 +178,21 @@ def _read_destination(request: Notification) -> tuple[Address, int]:
     address = parse_address(str(ipaddress.ip_address(packed)))
     assert address
     return address, port
+
+
+def _tcp_pair() -> tuple[socket.socket, socket.socket]:
+    """Two ends of a connection over loopback. A unix pair would not do, since clients set TCP's options on theirs."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, contextlib.ExitStack() as closing:
+        listener.settimeout(_LOOPBACK_SECONDS)
+        connecting = closing.enter_context(socket.create_connection(listener.getsockname(), _LOOPBACK_SECONDS))
+        accepted, peer = listener.accept()
+        closing.enter_context(accepted)
+        if peer != connecting.getsockname():
+            raise OSError(errno.ECONNABORTED, "another process connected first")
+        for end in (accepted, connecting):
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        closing.pop_all()
+    return accepted, connecting
 
 
 def _begin_connecting(connection: socket.socket, address: Address, port: int) -> None:
