@@ -4,6 +4,8 @@ import json
 import os
 import sys
 
+import keyring.backends.fail
+import keyring.core
 import pytest
 import tomlkit
 
@@ -26,8 +28,11 @@ URL = "https://mcp.example.com/mcp"
 
 @pytest.fixture
 def catalog(home, monkeypatch):
-    for name in ("HOME", "USERPROFILE", "PYTHON_KEYRING_BACKEND"):
+    for name in ("HOME", "USERPROFILE", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
         monkeypatch.setenv(name, home.env[name])
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    # `keyring` chooses its back end once in a process, so the variable would come too late to spare the user's own.
+    monkeypatch.setattr(keyring.core, "_keyring_backend", keyring.backends.fail.Keyring())
     return Catalog.first(take_snapshot(ConfigSource(str(home.path)), built_in_kinds()))
 
 
@@ -227,6 +232,9 @@ def test_paths_become_grants_and_absolute(home, draft_of):
     assert draft.write == [str(notes), str(database.parent), str(home.user / "a.log")]
     assert not draft.gaps
 
+    assert draft_of({"command": "npx pkg", "env": {"MEMORY_FILE": "~/notes/m.json"}}).write == [str(notes)]
+    assert "folder of its own" in draft_of({"command": "npx pkg", "env": {"MEMORY_FILE": "~/m.json"}}).gaps[0]
+
     read_only = draft_of(f"npx pkg --read-only {notes}")
     assert (read_only.read, read_only.write) == ([str(notes)], [])
 
@@ -248,6 +256,9 @@ def test_a_script_brings_its_project(home, draft_of):
     draft = draft_of(line)
     assert (draft.program, draft.arguments, draft.read, draft.gaps) == (str(python), [str(script)], [str(project)], [])
 
+    home.write("user/app/.venv/pyvenv.cfg", "")
+    assert draft_of({"command": str(python), "args": ["-m", "main"]}).read == [str(project)]
+
     module = draft_of({"command": sys.executable, "args": ["-m", "main"], "cwd": str(script.parent)})
     assert (module.env, module.read) == ({"PYTHONPATH": str(script.parent)}, [str(project)])
 
@@ -262,6 +273,7 @@ def test_a_script_brings_its_project(home, draft_of):
         ("uvx mcp-server-time", [], True),
         ("uvx mcp-server-fetch", [], False),
         ("uvx pkg", [], False),
+        ("uv run --with mcp-server-time python -m mine", [], False),
         ({"command": "uvx pkg", "env": {"DB": "postgres://me:pw@db.example.com/x"}}, ["db.example.com:5432"], False),
         (
             {"command": "uvx pkg", "sandboxEnabled": True, "sandbox": {"network": {"allowedDomains": ["*.a.test"]}}},

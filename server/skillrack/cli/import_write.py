@@ -46,12 +46,14 @@ def stage_skill(planned: Planned, catalog: Catalog, scratch: str) -> StagedSkill
         reason = offer.problem.reason if offer.problem else "it is not a skill"
         raise CannotImport(f"its manifest would not load: {reason.rstrip('.')}")
     proposal = Proposal(planned.name, offer.skill, planned.folder, Grant(path=portable_path(planned.folder, config)))
+    programs = (draft.program,) if draft.program and not draft.packages else ()
     try:
         for token in draft.tokens:
             make_binding(token.hosts, token.headers)
-        propose(proposal, GrantFlags(Grant(), guesses=False), catalog, is_asking=False)
+        propose(proposal, GrantFlags(Grant(programs=programs), guesses=True), catalog, is_asking=False)
     except (SecretError, click.ClickException) as error:
         raise CannotImport(str(error).rstrip(".")) from None
+    proposal.guessed.clear()  # The only guess is Node.js, which an npm package does need.
     return StagedSkill(planned, folder, proposal)
 
 

@@ -9,6 +9,7 @@ from urllib.request import url2pathname
 from skillrack.catalog.catalog import Catalog
 from skillrack.models import Permissions
 from skillrack.paths import absolute_path, ancestors, is_within
+from skillrack.platforms.paths import interpreter_paths
 from skillrack.policy.exposure import refusal_of
 from skillrack.problems import BadValue
 from skillrack.sources.servers.draft import Draft
@@ -17,7 +18,8 @@ _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".jar", ".rb", ".php", 
 _DATABASES = (".db", ".sqlite", ".sqlite3", ".duckdb")
 _PROJECT_FILES = ("package.json", "pyproject.toml")
 _NAMES_A_PATH = re.compile(r"path|dir|folder|file|root|repo", re.IGNORECASE)
-_NAMES_DATA = re.compile(r"memory|data|db|store|storage|state|cache|log|out", re.IGNORECASE)
+_NAMES_A_STORE = re.compile(r"(?<![a-z])(memory|db|database|store|storage|state)", re.IGNORECASE)
+_NAMES_OUTPUT = re.compile(r"(?<![a-z])(data|cache|log|out)", re.IGNORECASE)
 _NAMES_SETTINGS = re.compile(r"config|credential|cert|key|(python|node_|class)path|_home$", re.IGNORECASE)
 _SQLITE_URL = "sqlite:///"
 
@@ -62,6 +64,12 @@ class NamedPaths:
                 return
         self._open("read", path)
 
+    def take_environment(self, folder: str) -> None:
+        """Propose reading a virtual environment, which a program that is a link to another Python does not bring."""
+        is_open = any(is_within(folder, path) for path in (*self.draft.read, *interpreter_paths()))
+        if not is_open:
+            self.take_code(folder)
+
     def _is_path(self, name: str, value: str) -> bool:
         if not value or not value.isprintable() or "://" in value or value.startswith("-"):
             return False
@@ -80,7 +88,9 @@ class NamedPaths:
         return is_within(path, os.path.expanduser("~"))
 
     def _propose(self, name: str, path: str) -> None:
-        is_data = path.lower().endswith(_DATABASES) or _NAMES_DATA.search(name)
+        is_store = path.lower().endswith(_DATABASES) or _NAMES_A_STORE.search(name)
+        is_data = is_store or _NAMES_OUTPUT.search(name)
+        is_file = os.path.isfile(path) if os.path.exists(path) else bool(os.path.splitext(path)[1])
         is_input = self.is_read_only or _NAMES_SETTINGS.search(name)
         if path.lower().endswith(_SCRIPTS):
             self.take_code(path)
@@ -88,19 +98,20 @@ class NamedPaths:
             self._open("read", path)
         elif not os.path.exists(path) and not is_data:  # A grant to write would create it.
             self.draft.notes.append(f"It names {path}, which does not exist and is not granted.")
-        elif path.lower().endswith(_DATABASES):
-            self._open_database(path)
+        elif is_store and is_file:
+            self._open_store(path)
         else:
             self._open("write", path)
 
-    def _open_database(self, path: str) -> None:
+    def _open_store(self, path: str) -> None:
+        """Propose a data file's folder. A database keeps a journal there, and others save by renaming a new file."""
         folder = os.path.dirname(path)
         if self._refusal("write", folder):
             self._open("write", path)
-            self.draft.gaps.append(f"It cannot keep a journal beside {path}. Give the database a folder of its own.")
+            self.draft.gaps.append(f"To save {path} it may need files beside it. Give that a folder of its own.")
         else:
             self._add("write", folder)
-            self.draft.notes.append(f"It gets the whole folder of {path}, since a database keeps a journal there.")
+            self.draft.notes.append(f"It gets the whole folder of {path}, since saving makes files beside it.")
 
     def _open(self, kind: str, path: str) -> None:
         """Propose a path, or as much of it as a grant may open."""

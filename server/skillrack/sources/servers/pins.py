@@ -29,7 +29,7 @@ from skillrack.platforms.reaper import Reaper
 
 _MAX_SECONDS = 600
 _MAX_REASON_CHARS = 400
-_INTERPRETERS = ("python", "python3", "node")
+INTERPRETERS = ("python", "python3", "node")
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def _pin_python(specs: Sequence[str], program: str, target: str) -> Pinned:
             requirement.specifier = SpecifierSet(f"=={distribution.version}")
             packages.append(str(requirement))
     packages = list(dict.fromkeys(packages))
-    if program in _INTERPRETERS:
+    if program in INTERPRETERS:
         return Pinned(packages, "python")
 
     programs = [path.name.removesuffix(".exe") for path in Path(target).glob("bin/*")]
@@ -95,7 +95,7 @@ def _pin_npm(specs: Sequence[str], program: str | None, target: str) -> Pinned:
         packages.append(f"{NPM_PREFIX}{name}@{description['version']}")
         program = program or _default_program(name, description.get("bin"))
     assert program
-    if program not in _INTERPRETERS and not os.path.lexists(os.path.join(target, "node_modules", ".bin", program)):
+    if program not in INTERPRETERS and not os.path.lexists(os.path.join(target, "node_modules", ".bin", program)):
         raise CannotImport(f"{', '.join(packages)} has no program of the name that the entry runs")
     return Pinned(packages, program)
 

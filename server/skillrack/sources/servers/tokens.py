@@ -24,6 +24,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _PAIR = re.compile(r"""(?P<name>[A-Za-z][\w-]{0,60})["']?\s*[=:]\s*["']?(?=(?P<value>[^\s&;,"']+))""")
 _URL_START = re.compile(r"[a-z][a-z0-9+.-]*://[^/?#\s;]*", re.IGNORECASE)
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{12,}")
+_MIN_NUMBERS_IN_RANDOM_TEXT = 2
 _MIN_CHANGES_IN_RANDOM_TEXT = 5
 
 
@@ -94,6 +95,8 @@ def _words(name: str) -> list[str]:
 def _looks_random(run: str) -> bool:
     """Whether it is hexadecimal, or changes between letters and digits more than MyProjectNotes2025 does."""
     if re.fullmatch(r"[0-9a-f]+|[0-9A-F]+", run):
+        return True
+    if len(re.findall(r"[A-Za-z][0-9]+(?=[A-Za-z])", run)) >= _MIN_NUMBERS_IN_RANDOM_TEXT:
         return True
     pieces = re.findall(r"[A-Z]?[a-z]{3,}|[a-z]+|[A-Z]+|[0-9]+", run)
     short_pieces = [piece for piece in pieces if len(piece) < 4 or piece.isdigit()]

@@ -23,6 +23,7 @@ from skillrack.sources.servers.addresses import address_as_typed, address_of
 from skillrack.sources.servers.bridge import is_bridge, without_bridge
 from skillrack.sources.servers.draft import Draft, Token, literal
 from skillrack.sources.servers.named_paths import NamedPaths
+from skillrack.sources.servers.pins import INTERPRETERS
 from skillrack.sources.servers.runners import Launch, read_launch
 from skillrack.sources.servers.well_known import WELL_KNOWN, WellKnown
 from skillrack.sources.servers.wrappers import unwrap
@@ -130,7 +131,7 @@ def _local(entry: ServerEntry, launch: Launch, cwd: str, catalog: Catalog) -> Dr
         paths.take("", path)
     _add_own_folder(entry, launch, paths)
     _add_hosts(entry, launch, draft)
-    if package in WELL_KNOWN:
+    if package in WELL_KNOWN and launch.program not in INTERPRETERS:
         _add_well_known(WELL_KNOWN[package], package, draft)
     our_python = platform.python_version()
     if launch.python and not f"{our_python}.".startswith(f"{launch.python}."):
@@ -179,8 +180,8 @@ def _installed_program(launch: Launch, entry: ServerEntry, cwd: str) -> str:
         candidates = [*(os.path.join(folder, launch.program) for folder in folders), launch.program]
     for candidate in candidates:
         path = locate_program(candidate)
-        if path:
-            return literal(path)
+        if path and "${" not in path and path.isprintable():  # No grant could name it otherwise.
+            return path
     shown = "" if tokens.holds_token(launch.program) or " -" in launch.program else f" {launch.program}"
     raise CannotImport(f"its program{shown} is not installed here")
 
@@ -227,10 +228,13 @@ def _token(key: str, value: Value, draft: Draft, *, keeps_scheme: bool) -> Token
 
 
 def _add_own_folder(entry: ServerEntry, launch: Launch, paths: NamedPaths) -> None:
-    """Make up, as far as can be, for not starting in the folder that the entry names."""
+    """Open the server's own code, and make up for not starting in the folder that the entry names."""
     draft = paths.draft
     if launch.project:
         paths.take_code(launch.project)
+    environment = os.path.dirname(os.path.dirname(draft.program or ""))
+    if environment and os.path.exists(os.path.join(environment, "pyvenv.cfg")):
+        paths.take_environment(environment)
     folder = launch.directory or entry.cwd
     if folder is None:
         return

@@ -69,7 +69,7 @@ def _after_cmd(words: list[Value]) -> list[Value]:
     """The command line that Windows' `cmd` is given."""
     while words and re.fullmatch(r"/[cdkqs]", words[0].text, re.IGNORECASE):
         words = words[1:]
-    if len(words) == 1:
+    if len(words) == 1 and _is_whole_line(words[0].text):
         return _split(words[0], is_posix=False)
     if any(word.text in ("&", "&&", "|", "||") for word in words):
         raise CannotImport(_NEEDS_A_SHELL)
