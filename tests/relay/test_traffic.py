@@ -145,6 +145,11 @@ async def test_streams_uploads_downloads_and_keep_alive_work(home, site):
         assert await run(session, site, code) == ["welcome", "", "welcome"]
         assert len(site.connections) == 1
 
+        code = """
+from concurrent.futures import ThreadPoolExecutor
+result = list(ThreadPoolExecutor(4).map(lambda _: client.get('/', headers={'Connection': 'close'}).text, range(140)))"""
+        assert await run(session, site, code) == ["welcome"] * 140  # More than the broker lets be open at once.
+
         # The host sends the second event only when the worker has had the first.
         code = """
 result = []

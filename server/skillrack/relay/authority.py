@@ -32,7 +32,7 @@ _SIGNS_CERTIFICATES = x509.KeyUsage(
 
 
 class Authority:
-    """Signs certificates for some hosts and no others. Its key exists only in this object."""
+    """Signs certificates for some hosts. Its key exists only in this object."""
 
     def __init__(self, hosts: list[str]) -> None:
         """Each of `hosts` is a name, a `*.name` or an IP address."""
@@ -80,15 +80,15 @@ def _name(text: str) -> x509.Name:
 
 
 def _constraints(hosts: list[str]) -> x509.NameConstraints:
-    """Limit an authority to these hosts and the names below them."""
-    # A kind of name that has no entry would be unconstrained, so each kind gets one that no host has.
-    permitted: list[x509.GeneralName] = [x509.DNSName("invalid"), x509.IPAddress(ipaddress.ip_network("0.0.0.0/32"))]
-    for host in hosts:
-        address = parse_address(host)
-        if address:
-            permitted.append(x509.IPAddress(ipaddress.ip_network(address)))
-        else:
-            permitted.append(x509.DNSName(host.removeprefix("*.")))
+    """Limit an authority to these hosts and the names below them.
+
+    Bun refuses a certificate for an IP address under any limit on addresses. So if a host is one, they have no limit.
+    """
+    names = [host.removeprefix("*.") for host in hosts if not parse_address(host)]
+    # A kind of name that has no entry is not limited, so these entries are for what no host has.
+    permitted: list[x509.GeneralName] = [x509.DNSName(name) for name in names or ["invalid"]]
+    if len(names) == len(hosts):
+        permitted.append(x509.IPAddress(ipaddress.ip_network("0.0.0.0/32")))
     return x509.NameConstraints(permitted_subtrees=permitted, excluded_subtrees=None)
 
 

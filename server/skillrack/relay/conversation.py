@@ -157,9 +157,10 @@ class Conversation:
         body = body_for(encodings, scrubber)
         await self._worker.send(heads.response_for_worker(response, scrubber, keeps_length=not encodings))
         while isinstance(event := await self._from_host(host), h11.Data):
-            for piece in body.feed(bytes(event.data)):
+            for index, piece in enumerate(body.feed(bytes(event.data))):
                 await self._send_piece(piece)
-                await anyio.lowlevel.checkpoint()  # A little compressed data can be a lot of work.
+                if index:  # A little compressed data can be a lot of work.
+                    await anyio.lowlevel.checkpoint()
         await self._send_piece(body.finish())
         await self._worker.send(h11.EndOfMessage())  # Any trailers are left out.
 
