@@ -33,7 +33,9 @@ def run_import(source: ConfigSource, client: str, path: str, *, replaces: bool, 
         if not plan.skills and not plan.left:
             print_text(f"{path} has no servers under {file.client.servers_key}.")
             return
-        settling: list[Planned] = _ask(plan, replaces=replaces) if is_asking else []
+        settling: list[Planned] = []
+        if is_asking:
+            settling = _ask(plan, replaces=replaces)
         staged = _stage(plan, catalog, scratch)
         _show(plan, staged, settling, catalog)
         leaving = _choose_leaving(plan, client, is_asking=is_asking) if replaces else []
@@ -61,7 +63,7 @@ def run_import(source: ConfigSource, client: str, path: str, *, replaces: bool, 
 
 def _ask(plan: ImportPlan, *, replaces: bool) -> list[Planned]:
     """Put the questions about each server. Returns the earlier imports whose hosts the answers have settled."""
-    settling = []
+    settling: list[Planned] = []
     try:
         for planned in plan.skills:
             if not planned.record:

@@ -58,13 +58,14 @@ async def _start_all(rack: "Rack", skills: list[Planned], show: ShowProgress) ->
 
 async def _start(rack: "Rack", planned: Planned) -> int:
     """Start one server, and return how many of its tools are served."""
-    _server_in(await rack.reloader.described(), planned)
+    catalog = await rack.reloader.described()
+    server = _server_in(catalog, planned)
     # Pinned definitions only show that it started once. A call to the server's own skill has it list them now.
     outcome = await rack.dispatcher.call(planned.name, {}, Origin(new_session_id()), Callbacks())
     if outcome.error:
-        raise _DoesNotWork(f"does not start here. {outcome.error.message}")
+        problem = await rack.probe(server, catalog)  # Unlike a call's error, this has what the server printed.
+        raise _DoesNotWork(f"does not start here. {problem or outcome.error.message}")
 
-    server = _server_in(await rack.reloader.described(), planned)
     assert server.manifest.server
     if planned.draft.excluded_tools and not server.manifest.server.tools:
         allowed = planned.draft.allowed_tools(outcome.data["tools"])

@@ -222,6 +222,8 @@ def _as_text(value: object, key: str) -> str:
         return str(value).lower()
     if not isinstance(value, str | int | float):
         raise CannotImport(f"its {key} must be text")
+    if isinstance(value, float) and value.is_integer():  # JSON has one kind of number, and a client passes 80.0 as 80.
+        value = int(value)
     text = str(value)
     if re.search("[\0\ud800-\udfff]", text):
         raise CannotImport(f"its {key} has a character that no program can be given")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -9,7 +10,6 @@ from urllib.request import url2pathname
 from skillrack.catalog.catalog import Catalog
 from skillrack.models import Permissions
 from skillrack.paths import absolute_path, ancestors, is_within
-from skillrack.platforms.paths import interpreter_paths
 from skillrack.policy.exposure import refusal_of
 from skillrack.problems import BadValue
 from skillrack.sources.servers.draft import Draft
@@ -66,7 +66,7 @@ class NamedPaths:
 
     def take_environment(self, folder: str) -> None:
         """Propose reading a virtual environment, which a program that is a link to another Python does not bring."""
-        is_open = any(is_within(folder, path) for path in (*self.draft.read, *interpreter_paths()))
+        is_open = any(is_within(folder, path) for path in (*self.draft.read, sys.prefix))
         if not is_open:
             self.take_code(folder)
 

@@ -182,7 +182,7 @@ def _installed_program(launch: Launch, entry: ServerEntry, cwd: str) -> str:
         path = locate_program(candidate)
         if path and "${" not in path and path.isprintable():  # No grant could name it otherwise.
             return path
-    shown = "" if tokens.holds_token(launch.program) or " -" in launch.program else f" {launch.program}"
+    shown = "" if tokens.holds_token(launch.program) or " -" in launch.program else f' "{launch.program}"'
     raise CannotImport(f"its program{shown} is not installed here")
 
 
