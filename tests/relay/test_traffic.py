@@ -162,7 +162,8 @@ with client.stream('GET', '/events') as response:
         digest = hashlib.sha256(b"ab" * 2 * MIB).hexdigest()
         for content in (f"b'ab' * {2 * MIB}", f"iter([b'ab' * {MIB}] * 2)"):
             assert await get(session, site, f"'/upload', content={content}", "POST") == [200, digest]
-        assert await get(session, site, f"'/early', content=bytes({8 * MIB})", "POST") == [413, "too large"]
+        code = f"result = [client.post('/early', content=bytes({8 * MIB})).status_code for _ in range(10)]"
+        assert await run(session, site, code) == [413] * 10  # The host closes while the upload goes on.
 
         for site.file in (os.urandom(3 * MIB), gzip.compress(os.urandom(MIB)), b"a" * MIB):
             code = """

@@ -1,10 +1,13 @@
 """Opens a worker's connections in the server, and copies bytes between the two ends."""
 
 import contextlib
+import os
+import socket
 
 import anyio
 from anyio.abc import ByteStream
 
+from skillrack.platforms.accepted import AcceptedStream
 from skillrack.platforms.network_filter import Address, NetworkFilter
 
 # Waiting on a socket that the other direction has just closed raises ValueError.
@@ -16,7 +19,7 @@ _CONNECT_SECONDS = 15
 class PrefixedStream(ByteStream):
     """A stream that first gives the bytes that have been read from it already."""
 
-    def __init__(self, stream: ByteStream, prefix: bytes) -> None:
+    def __init__(self, stream: ByteStream, prefix: bytes = b"") -> None:
         self._stream = stream
         self._prefix = prefix
 
@@ -46,10 +49,27 @@ async def connect_to_first(addresses: list[Address], port: int, network_filter: 
             raise PermissionError
         try:
             with anyio.fail_after(_CONNECT_SECONDS):
-                return await anyio.connect_tcp(address, port)
+                return await _connect(address, port)
         except OSError as error:
             failure = error
     raise failure
+
+
+async def _connect(address: Address, port: int) -> ByteStream:
+    """Open a stream straight over a socket. When a write fails, AnyIO's own would drop what the host has answered."""
+    family = socket.AF_INET if address.version == 4 else socket.AF_INET6
+    with contextlib.ExitStack() as closing:
+        connection = closing.enter_context(socket.socket(family))
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        stream = AcceptedStream(connection)
+        with contextlib.suppress(BlockingIOError):
+            connection.connect((str(address), port))
+        await anyio.wait_writable(connection)
+        error = connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        if error:
+            raise OSError(error, os.strerror(error))
+        closing.pop_all()
+    return stream
 
 
 async def copy_both_ways(client: ByteStream, remote: ByteStream) -> None:

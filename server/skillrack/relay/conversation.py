@@ -181,6 +181,6 @@ class Conversation:
 
 
 async def _send_if_heard(host: Peer, event: h11.Event) -> None:
-    """Send a part of a request. A failure is passed over, since a host that stops reading may have answered."""
+    """Send a part of a request. A failure is left to the other direction, which may yet read an answer."""
     with contextlib.suppress(*STREAM_ERRORS, h11.LocalProtocolError):
         await host.send(event)

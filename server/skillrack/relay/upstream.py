@@ -1,5 +1,6 @@
 """Connects to the real host, and verifies its certificate as the server's own requests would."""
 
+import contextlib
 import os
 import ssl
 from functools import cache
@@ -11,11 +12,19 @@ from anyio.streams.tls import TLSStream
 
 from skillrack.platforms.certificate_files import CertificateReader, system_bundle
 from skillrack.platforms.network_filter import NetworkFilter
-from skillrack.platforms.tunnel import CONNECTION_ERRORS, connect_to_first
+from skillrack.platforms.tunnel import CONNECTION_ERRORS, PrefixedStream, connect_to_first
 from skillrack.relay.destination import Destination
 from skillrack.relay.refusal import Refusal
 
 _HANDSHAKE_SECONDS = 30
+
+
+class _StillReadable(PrefixedStream):
+    """A stream that drops what it cannot send. A host may answer an upload early and close, as with status 413."""
+
+    async def send(self, item: bytes) -> None:
+        with contextlib.suppress(OSError):
+            await super().send(item)
 
 
 async def connect_tcp(destination: Destination, network_filter: NetworkFilter) -> ByteStream:
@@ -30,9 +39,9 @@ async def connect_tcp(destination: Destination, network_filter: NetworkFilter) -
 async def connect(destination: Destination, network_filter: NetworkFilter) -> ByteStream:
     """Connect, with TLS if the worker used that. Raises `Refusal`, also if the host is not who it should be."""
     if not destination.is_tls:
-        return await connect_tcp(destination, network_filter)
+        return _StillReadable(await connect_tcp(destination, network_filter))
     context = await anyio.to_thread.run_sync(_client_context, os.environ.get("SSL_CERT_FILE") or system_bundle())
-    stream = await connect_tcp(destination, network_filter)
+    stream = _StillReadable(await connect_tcp(destination, network_filter))
     try:
         with anyio.fail_after(_HANDSHAKE_SECONDS):
             # Many hosts close without TLS's last message. HTTP's own framing shows whether a response is whole.
@@ -63,5 +72,5 @@ def _client_context(bundle: str | None) -> ssl.SSLContext:
 
 
 def _reason(error: BaseException) -> str:
-    cause = error.__cause__ if isinstance(error.__cause__, OSError) else error  # AnyIO wraps the system's error.
+    cause = error.__cause__ or error  # AnyIO wraps the system's error.
     return str(cause) or type(cause).__name__
