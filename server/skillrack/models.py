@@ -86,7 +86,7 @@ SkillName = Annotated[str, AfterValidator(_check_skill_name)]
 Tag = Annotated[str, AfterValidator(_normalize_tag)]
 PathText = Annotated[str, AfterValidator(_check_path)]
 _SecretName = Annotated[str, AfterValidator(_check_secret_name)]
-_Address = Annotated[str, AfterValidator(_normalize_address)]
+Address = Annotated[str, AfterValidator(_normalize_address)]
 
 
 class Model(BaseModel):
@@ -148,7 +148,7 @@ class Permissions(Model):
     """What a skill may use outside itself. A manifest asks for these, and the config grants them."""
 
     secrets: Annotated[tuple[_SecretName, ...], Listed] = ()
-    network: Annotated[tuple[_Address, ...], Listed] = ()
+    network: Annotated[tuple[Address, ...], Listed] = ()
     read: Annotated[tuple[PathText, ...], Listed] = ()
     write: Annotated[tuple[PathText, ...], Listed] = ()
     calls: Annotated[tuple[SkillName, ...], Listed] = ()  # The other skills that it may call.

@@ -48,10 +48,10 @@ def test_cases_pass_and_fail_with_reasons_and_junit(home):
 
 @pytest.mark.parametrize("name", ["word_count", "null"])
 def test_what_new_writes_passes_check_and_test(home, name):
-    for form in ("handler", "decorator", "json", "markdown"):
+    for form in ("handler", "decorator", "json", "markdown", "command", "server"):
         home.cli("new", name if form == "handler" else f"{name}_as_{form}", "--form", form, "--category", "text")
-    assert home.cli_json("check", "--strict")["skills"] == 4
-    assert home.cli_json("test")["passed"] == 7
+    assert home.cli_json("check", "--strict")["skills"] == 6
+    assert home.cli_json("test")["passed"] == 9
 
 
 def test_the_bundled_skills_pass_check_and_test(home):

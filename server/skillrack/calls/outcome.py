@@ -38,7 +38,7 @@ class Outcome:
     data_json: str = "null"
     """What the log keeps: the data as JSON text or, for media, a list of them without their bytes."""
     parts: list[Part] | None = None
-    """In place of data, when the result has media."""
+    """In place of data, when the result has media. Only an MCP server's tool can have both."""
     error: SkillError | None = None
     notice: str | None = None
     """For a top-level call: that it, or a call below it, went to an older version of a skill than the one on disk."""

@@ -7,7 +7,7 @@ During a rollout a skill has two versions: `stable`, which clients are shown, an
 """
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from skillrack import jsontext, limits
 from skillrack.api.errors import SkillError
@@ -106,6 +106,7 @@ class Pipeline:
         server = catalog.unlisted_server_of(name)
         if server is None or not call.state.origin.principal.knows_name(name):
             return catalog
+        call.state.record.version = server.version
         if call.chain:
             call.chain.check_listed(name)
         self.authorizer.authorize(server, None, catalog)
@@ -164,14 +165,18 @@ class Pipeline:
         A canary's result must fit the stable version's schema too, since that is the one that clients know.
         """
         outcome = success(skill.name, skill.version, result, self.issued_secrets.redactor(skill.name))
+        if skill.server and skill.returns and outcome.parts and outcome.parts[0]["kind"] == "data":
+            # MCP lets a tool send media beside the structured content that its schema describes.
+            structured = outcome.parts[0]["data"]
+            await self.validator.check_result(skill.name, skill.returns, structured, jsontext.encode(structured))
+            return replace(outcome, data=structured)
+
         schemas = [skill.returns]
         if skill is not stable:
             schemas.append(stable.returns)
         for schema in schemas:
             if schema is None:
                 continue
-            if result.parts is not None and skill.server:
-                continue  # MCP lets a tool send media beside the structured content that its schema describes.
             if result.parts is not None:
                 message = f"{skill.name} returned media, which its `returns` schema cannot describe. Tell its author."
                 raise SkillError(message, code="invalid_output")

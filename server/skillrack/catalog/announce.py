@@ -33,4 +33,6 @@ def log_skill_count(old: Catalog | None, new: Catalog) -> None:
 def _is_still_served(problem: Problem, catalog: Catalog) -> bool:
     """Whether the problem lies in the folder of a skill that is served, as it does after a broken edit."""
     skill = catalog.skills.get(problem.skill or "")
-    return skill is not None and is_within(problem.file, skill.folder)
+    if skill is None or skill is catalog.entries[skill.location].read.stand_in:
+        return False
+    return is_within(problem.file, skill.folder)

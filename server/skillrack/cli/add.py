@@ -15,6 +15,7 @@ from skillrack.cli.progress import progress_bar
 from skillrack.cli.proposal import Proposal, portable_path, propose
 from skillrack.cli.proposal_report import confirm, print_proposal
 from skillrack.cli.restore import restore_locked
+from skillrack.cli.secret_hosts import offer_to_bind
 from skillrack.config.grant import Grant
 from skillrack.config.source import Config, ConfigSource
 from skillrack.policy.data_folders import main_data_dir
@@ -70,6 +71,8 @@ def add(
             print_proposal(proposal, catalog)
         if not yes:
             confirm("Add and grant this?", otherwise="Nothing was added.")
+            for proposal in proposals:
+                offer_to_bind(proposal.grant, config.source.load())  # An earlier one may have bound the same secret.
         for each, proposal in zip(staged, proposals, strict=True):
             _install(each, proposal, config)
     print_text(f"Recorded in {config.lock_file}.")

@@ -15,6 +15,7 @@ from skillrack.cli.options import config_options
 from skillrack.cli.output import print_text
 from skillrack.cli.proposal import Proposal, portable_path, propose
 from skillrack.cli.proposal_report import confirm, print_proposal
+from skillrack.cli.secret_hosts import offer_to_bind
 from skillrack.config.edit import set_keys
 from skillrack.config.grant import Grant
 from skillrack.config.source import Config, ConfigSource
@@ -52,6 +53,7 @@ def grant(source: ConfigSource, name: str, flags: GrantFlags, yes: bool, path: s
         return
     if not yes:
         confirm("Grant this?", otherwise="Nothing was granted.")
+        offer_to_bind(proposal.grant, config)
     proposal.write(config)
     print_text(f"Granted in {config.file}. It applies from the next call.")
     finish_granting([name], source)

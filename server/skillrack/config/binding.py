@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from skillrack.models import Listed, Model, _Address, covers_address
+from skillrack.models import Listed, Model, Address, covers_address
 from skillrack.problems import show_value
 
 DEFAULT_HEADERS = ("Authorization",)
@@ -29,7 +29,7 @@ def _check_header_name(name: str) -> str:
 class Binding(Model):
     """Where a secret may be sent. Skills get a placeholder for a secret that has hosts, and never its value."""
 
-    hosts: Annotated[tuple[_Address, ...], Listed] = ()
+    hosts: Annotated[tuple[Address, ...], Listed] = ()
     """Each `host:port` that is sent the value."""
     headers: Annotated[tuple[Annotated[str, AfterValidator(_check_header_name)], ...], Listed] = DEFAULT_HEADERS
     """The request headers in which the value replaces the placeholder."""

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -25,6 +26,8 @@ def tool_result(outcome: Outcome) -> JsonObject:
         content.append({"type": "text", "text": outcome.header})  # It names the skill and version.
         for part in outcome.parts:
             content.append(_content_block(outcome.skill, part))
+        if outcome.data is not None:
+            result["structuredContent"] = replace(outcome, parts=None).envelope()
     if outcome.notice:
         content.append({"type": "text", "text": outcome.notice})
     return {"content": content, **result}

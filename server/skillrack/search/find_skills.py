@@ -48,8 +48,7 @@ async def find_skills(
 ) -> Found:
     """Browse or search the skills that the principal may use. `problems` are those of skills that failed to load."""
     category = category.strip()
-    hidden_names = catalog.skills.keys() - catalog.visible.keys() if problems else set()
-    problems = [each for each in problems if principal.knows_name(each.skill) and each.skill not in hidden_names]
+    problems = [each for each in problems if principal.knows_name(each.skill) and not _is_hidden(each.skill, catalog)]
 
     def is_wanted(skill: Skill) -> bool:
         return principal.may_find(skill) and _is_in_category(skill, category)
@@ -77,6 +76,12 @@ async def find_skills(
     if related:
         data["problems"] = _problems_json(related)
     return Found(data, ranking)
+
+
+def _is_hidden(name: str | None, catalog: Catalog) -> bool:
+    """Return whether the model is not to know of a skill. It does know of an MCP server, by that server's tools."""
+    skill = catalog.skills.get(name or "")
+    return skill is not None and skill.name not in catalog.visible and skill.tools is None
 
 
 def _is_in_category(skill: Skill, category: str) -> bool:

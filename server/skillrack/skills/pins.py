@@ -55,7 +55,7 @@ def pin_file(server: Skill, state_folder: str) -> str:
     assert spec
     launch = [server.folder, spec.command, spec.url, spec.headers, server.manifest.env, server.code.packages]
     key = hashlib.sha256(json.dumps(launch, sort_keys=True).encode()).hexdigest()[:32]
-    return os.path.join(state_folder, "servers", f"{key}.json")
+    return os.path.join(state_folder, "pins", f"{key}.json")
 
 
 def read_pins(file: str) -> Pins | None:

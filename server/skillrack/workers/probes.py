@@ -1,5 +1,6 @@
 """Runs code in a worker for the catalog's sake: to try an edit, or to list a file's or a server's skills."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -83,8 +84,9 @@ class Prober:
             return Problem(program.entry_file, _FIRST_LINE, "its skills cannot be listed.")
         return list(description)
 
-    async def list_tools(self, server: Skill, catalog: Catalog) -> Result | None:
+    async def list_tools(self, server: Skill, catalog: Catalog, served_config: Callable[[], Config]) -> Result | None:
         """Start an MCP server and have it list its tools. None if it lacks a grant. Raises `SkillError`."""
+        known_configs = (catalog.config, served_config())
         plan = self._planner.plan(server, catalog)
         unmet = unmet_sandbox(plan.config)
         if unmet:
@@ -95,7 +97,7 @@ class Prober:
         if problem:
             raise SkillError(problem.reason, code="unavailable")
         async with self.turns.take(server.location):
-            if not catalog.snapshot.config_stamps.are_current():  # A grant may have been revoked meanwhile.
+            if served_config() not in known_configs:  # A grant may have been revoked during the install.
                 return None
             timer = anyio.CancelScope(deadline=anyio.current_time() + server.manifest.timeout)
             request = Request("", "{}", timer, principal=None, on_progress=None, on_nested_call=_refuse_nested_call)

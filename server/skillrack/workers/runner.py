@@ -119,7 +119,7 @@ class Runner:
 
     async def list_tools(self, skill: Skill, catalog: Catalog) -> Result | None:
         """What an MCP server's worker says that it lists. None if it may not run yet. Raises `SkillError`."""
-        return await self._prober.list_tools(skill, catalog)
+        return await self._prober.list_tools(skill, catalog, self._config)
 
     def hurry(self, location: str) -> AbstractContextManager[None]:
         """While the block runs, a probe or a description of this location goes ahead of the others."""

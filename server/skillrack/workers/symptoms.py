@@ -68,6 +68,7 @@ def denied_paths(output: str) -> list[DeniedPath]:
         if not re.search(_DENIED, line):
             continue
         paths = ["".join(groups) for groups in _QUOTED.findall(line)] or _UNQUOTED.findall(line)
+        paths = [path for path in paths if not path.startswith("<")]  # A traceback's "<frozen site>" is no file.
         words = line
         for path in paths:
             words = words.replace(path, "")

@@ -23,7 +23,7 @@ TermsBySkill = dict[Skill, frozenset[str]]
 
 def similar_skills(catalog: Catalog, context: Context) -> Iterator[Fault]:
     """For each served skill, find the one that a model is most likely to take it for."""
-    terms_of = {skill: _meaningful_terms(skill) for skill in catalog.holders.values()}
+    terms_of = {skill: _meaningful_terms(skill) for skill in catalog.holders.values() if skill.tools is None}
     for skill, candidates in _candidates(terms_of):
         scores = {}
         for other in candidates:

@@ -16,6 +16,9 @@ from skillrack.skills.manifest import Manifest
 
 Scope = dict[str, Any]
 
+# JMESPath takes a bare null for a name. The scope lacks it, so it gives the null that was meant.
+_NAMES = ("input", *FOLDERS, "null")
+
 
 class CommandLine:
     """A parsed `command` and `stdin`."""
@@ -52,7 +55,7 @@ class CommandLine:
 def _check_names(template: Template, key_path: KeyPath, parameter_names: list[str]) -> None:
     for own_key_path, expression in expressions(template, key_path):
         for path in expression.refers_to:
-            if not path or path[0] not in ("input", *FOLDERS):
+            if not path or path[0] not in _NAMES:
                 raise unknown_variable(".".join(path) or "@", own_key_path, also="${input.NAME}")
             if path[0] == "input" and len(path) > 1 and path[1] not in parameter_names:
                 reason = f"refers to input.{path[1]}, but there is no such parameter."
