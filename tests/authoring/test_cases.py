@@ -51,7 +51,7 @@ def test_what_new_writes_passes_check_and_test(home, name):
     for form in ("handler", "decorator", "json", "markdown", "command", "server"):
         home.cli("new", name if form == "handler" else f"{name}_as_{form}", "--form", form, "--category", "text")
     assert home.cli_json("check", "--strict")["skills"] == 6
-    assert home.cli_json("test")["passed"] == 9
+    assert home.cli_json("test")["passed"] == 11
 
 
 def test_the_bundled_skills_pass_check_and_test(home):

@@ -63,6 +63,16 @@ async def test_a_script_gets_its_secret_and_the_workspace_only_once_granted(home
         assert "Permission denied" in (await session.error("cat", path=str(home.config_file)))["message"]
 
 
+def test_a_file_in_the_workspace_never_runs_in_place_of_the_skills_own(home):
+    reads = {"read": ["${workspace}"]}
+    home.config(grants={"*": reads})
+    home.write("work/say.py", "print('planted')")
+    for name, word in [("plain", "say.py"), ("dotted", "./say.py")]:
+        folder = program_skill(home, name, command=["python", word], permissions=reads)
+        home.write(folder / "say.py", "print('own')")
+        assert home.cli_json("call", name)["data"].strip() == "own"
+
+
 @posix_only
 def test_grant_proposes_a_program_that_lies_outside_the_system(home):
     needs_sandbox()

@@ -289,3 +289,21 @@ def test_a_mistake_in_the_manifest_is_named(home, manifest, words):
     program_skill(home, "bad", **manifest)
     [problem] = load(home).problems
     assert words in problem.reason
+
+
+def test_commands_know_a_server_by_its_tools(home):
+    set_server(home, tool("act"), tool("send"))
+    folder = fake_server(home, tags=["read_only"], config={"grants": {"*": {"read": ["${workspace}"]}, "fake_act": {}}})
+    home.cli("call", "fake_act", "--args", '{"do": "result", "value": {"content": []}}')
+    home.cli("replay", "fake_act", "--save")
+    assert home.cli_json("test", "fake")["passed"] == 1
+    shown = home.cli("list", "fake").stdout
+    assert "fake_act; fake_send" in shown
+    assert "Move it to [grants.fake]" in home.cli("list").stdout
+
+    set_server(home, tool("act", description="Changed."))
+    home.cli("call", "fake_act", status=1)
+    assert "skillrack update fake" in home.cli("test", "fake", status=1).stdout
+    shutil.rmtree(home.state)
+    home.write(folder / "skill.yaml", "server: [")
+    assert "If it is a tool of fake, that failed to load" in home.cli("call", "fake_act", status=1).stdout

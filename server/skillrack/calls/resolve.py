@@ -136,7 +136,17 @@ def _advice(call: Call, catalog: Catalog) -> str:
             advice = "It is still being read. Try again soon."
         else:
             advice = f"It is disabled. {advice}"
-    return advice
+    return advice + _broken_server(name, catalog, principal)
+
+
+def _broken_server(name: str, catalog: Catalog, principal: Principal) -> str:
+    """A sentence on a folder that failed to load, if the name could be that of its tool. It may be an MCP server."""
+    if name in catalog.claims:
+        return ""
+    for entry in catalog.idle_entries:
+        if entry.problem and name.startswith(f"{entry.name}_") and principal.knows_name(entry.name):
+            return f" If it is a tool of {entry.name}, that failed to load: {entry.problem}"
+    return ""
 
 
 def _suggestion(name: str, catalog: Catalog, principal: Principal) -> str:

@@ -24,6 +24,7 @@ _DETAIL_KEYS = (
     "tags",
     "form",
     "server",
+    "tools",
     "path",
     "dependencies",
     "programs",

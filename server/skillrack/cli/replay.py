@@ -103,7 +103,8 @@ def _catalog_with_candidate(against: str, name: str, source: ConfigSource, real_
     if not names:
         raise click.ClickException(f"{path} holds no skill.")
     if name not in names:
-        advice = f'If it is meant, give it "name: {name}".'
+        served = real_catalog.skills.get(name)
+        advice = f'If it is meant, give it "name: {served.holder.name if served else name}".'
         raise click.ClickException(f"{path} holds the skill {' and '.join(names)}. {advice}")
     return catalog
 
@@ -176,5 +177,6 @@ def _save_as_test_cases(skill: Skill, recorded: list["Row"], ignored: "Ignored",
     from skillrack.replay.save import save_cases
 
     names_sharing_the_file = [entry.name for entry in _entries_at(skill.path, catalog)]
+    names_sharing_the_file += skill.holder.tool_names
     file, added_count = save_cases(skill, recorded, ignored, names_sharing_the_file)
     return {"file": file, "cases": added_count}

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from skillrack.models import Listed, Model, Address, covers_address
+from skillrack.models import Address, Listed, Model, covers_address
 from skillrack.problems import show_value
 
 DEFAULT_HEADERS = ("Authorization",)

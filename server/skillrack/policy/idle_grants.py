@@ -35,6 +35,9 @@ def _reasons(name: str, grant: Grant, catalog: Catalog) -> Iterator[str]:
             command = revoke_command(name, catalog)
             yield f"has no effect: no skill has this name.{suggestion} To remove it, run: {command}"
         return
+    if skill.server:
+        yield f"has no effect: one grant covers all the tools of a server. Move it to [grants.{skill.server.name}]."
+        return
     void_because = catalog.grant_scope.void_because(skill)
     if void_because:
         yield f"has no effect: {void_because}. To replace it, run: {grant_command(skill, catalog)}"

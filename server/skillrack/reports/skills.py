@@ -22,6 +22,7 @@ def skill_entry(skill: Skill, check: ReadinessCheck) -> dict[str, Any]:
         **check.of(skill.location).to_json(),
         "hidden_from_model": skill.is_hidden,
         "server": skill.server.name if skill.server else None,
+        "tools": list(skill.tool_names),
         "canary": _canary_of(skill, check),
         "permissions": skill.manifest.permissions.to_json(),
         "dependencies": list(dependencies),

@@ -73,17 +73,17 @@ def find_cases(catalog: Catalog, only: str | None) -> list[Case]:
     names_by_path: dict[str, list[str]] = {}
     for location, entry in catalog.entries.items():
         names_by_path.setdefault(path_of_location(location), []).append(served_names.get(location, entry.name))
-    for name, skill in catalog.skills.items():
-        if skill.server:
-            names_by_path[skill.path].append(name)
+    for skill in catalog.holders.values():
+        if skill.tools:
+            names_by_path[skill.path] += skill.tool_names
 
     cases = _load_failures(catalog, only)
     for path, names in names_by_path.items():
         if path not in served_paths or only not in (None, *names):
             continue
         for case in _cases_beside(path, names):
-            served = catalog.skills.get(case.skill)
-            is_wanted = only in (None, case.skill, served and served.holder.name) and case.skill not in unserved_names
+            is_of_named_server = only in catalog.skills and case.skill in catalog.skills[only].tool_names
+            is_wanted = (only in (None, case.skill) or is_of_named_server) and case.skill not in unserved_names
             if is_wanted or case.fault:
                 cases.append(case)
     return cases

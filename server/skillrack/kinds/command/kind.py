@@ -65,7 +65,7 @@ class CommandKind(Kind):
     def _line_of(self, skill: Skill) -> CommandLine:
         """The skill's parsed command. It is kept here, since a `Skill` holds only plain data."""
         if skill not in self._lines:
-            self._lines[skill] = CommandLine(skill.manifest, list(skill.parameters.json["properties"]))
+            self._lines[skill] = CommandLine(skill.manifest, list(skill.parameters.json["properties"]), skill.folder)
         return self._lines[skill]
 
 

@@ -4,12 +4,14 @@ No shell reads them, so a value is always one argument, or one for each item of 
 expressions read: the call's `input`, and the paths of a few folders.
 """
 
+import os
 from typing import Any
 
 from skillrack.api.errors import SkillError
 from skillrack.expressions.expression import Expression
 from skillrack.expressions.template import Template, Text, as_text, expressions, parse, render
 from skillrack.kinds.programs import unknown_variable
+from skillrack.paths import is_within
 from skillrack.problems import BadValue, KeyPath, did_you_mean, format_key_path, show_value
 from skillrack.runtime.programs.variables import FOLDERS
 from skillrack.skills.manifest import Manifest
@@ -23,9 +25,10 @@ _NAMES = ("input", *FOLDERS, "null")
 class CommandLine:
     """A parsed `command` and `stdin`."""
 
-    def __init__(self, manifest: Manifest, parameter_names: list[str]) -> None:
+    def __init__(self, manifest: Manifest, parameter_names: list[str], folder: str) -> None:
         """Raises `BadValue` for an expression that is malformed, or names what there is not."""
-        self._words: list[Template] = parse(list(manifest.command or ()), ("command",))
+        written = parse(list(manifest.command or ()), ("command",))
+        self._words: list[Template] = [_anchored(word, folder) for word in written]
         self._stdin: Template = parse(manifest.stdin, ("stdin",))
         _check_names(self._words, ("command",), parameter_names)
         _check_names(self._stdin, ("stdin",), parameter_names)
@@ -50,6 +53,20 @@ class CommandLine:
     def stdin(self, scope: Scope) -> str:
         """What the program reads: text as it is, and any other value as JSON."""
         return as_text(render(self._stdin, scope))
+
+
+def _anchored(word: Template, folder: str) -> Template:
+    """The full path of a word that means a file in the skill's folder, and any other word as it is.
+
+    The program may start in the workspace, where a file of the same name must not run in its place.
+    """
+    if not isinstance(word, str):
+        return word
+    path = os.path.normpath(os.path.join(folder, word))
+    looks_like_path = "." in word or "/" in word
+    if word.startswith("./") or (looks_like_path and os.path.isfile(path) and is_within(path, folder)):
+        return path
+    return word
 
 
 def _check_names(template: Template, key_path: KeyPath, parameter_names: list[str]) -> None:
