@@ -8,11 +8,12 @@ import pytest
 
 from harness import Session, params
 from in_process import connect_in_process
+from server_skills import fake_server, program_skill
 from skillrack.catalog.catalog import Catalog
 from skillrack.config.source import ConfigSource
 from skillrack.rack import read_catalog
 from skillrack.schema.schema import Schema
-from skillrack.skills.skill import Skill
+from skillrack.skills.skill import Skill, Tool, ToolList
 from skillrack.skills.storage import skill_from_json, skill_to_json
 from workflows import flow
 
@@ -32,6 +33,7 @@ def every_kind(home):
     home.write("skills/notes/skill.yaml", "dependencies: [httpx]\ntimeout: '0.00001'")
     steps = [{"skill": "two", "on_error": "one"}, {"skill": "double", "with": {"n": "${steps.two}"}}]
     flow(home, "four", *steps)
+    program_skill(home, "count", command=["wc", "${input.path}"], parameters=params(path="string"), env={"A": "b"})
     return home
 
 
@@ -40,17 +42,20 @@ def stored_and_read_back(skill):
 
 
 def comparable(value):
-    if isinstance(value, Skill):
+    if isinstance(value, Skill | ToolList | Tool):
         return {field.name: comparable(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, tuple):
+        return [comparable(item) for item in value]
     if isinstance(value, Schema):
         return value.json
     return value
 
 
 async def test_every_field_of_every_kind_comes_back(every_kind):
+    fake_server(every_kind)
     catalog = await read_catalog(ConfigSource(str(every_kind.path)))
     assert {skill.kind for skill in catalog.skills.values()} == set(catalog.snapshot.readers)
-    for skill in catalog.skills.values():
+    for skill in catalog.holders.values():
         restored = stored_and_read_back(skill)
         assert comparable(restored) == comparable(skill)
         assert restored.fingerprint == skill.fingerprint

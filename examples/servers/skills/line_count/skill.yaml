@@ -1,7 +1,7 @@
 description: Count the lines of a file in the workspace.
 use_when: The user asks how many lines a file has.
 avoid_when: The user wants the file's text, or its number of words.
-examples: [How many lines does poem.txt have?]
+examples: ["How many lines does poem.txt have?"]
 tags: [read_only]
 parameters:
   type: object
