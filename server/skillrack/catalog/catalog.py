@@ -80,10 +80,14 @@ class Catalog:
 
     def unlisted_server_of(self, name: str) -> Skill | None:
         """The MCP server that could have a tool of this name, if that server's tools are not known yet."""
-        for entry in self.entries.values():
-            if entry.read.stand_in and name.startswith(f"{entry.name}_") and entry.last_good is None:
-                return self.skills.get(entry.name)
+        for server_name in self._unlisted_server_names:
+            if name.startswith(f"{server_name}_"):
+                return self.skills.get(server_name)
         return None
+
+    @cached_property
+    def _unlisted_server_names(self) -> list[str]:
+        return [entry.name for entry in self.entries.values() if entry.read.stand_in and entry.last_good is None]
 
     def titled(self, title: str) -> list[Skill]:
         """The skills that have this title, or whose names were made from it.

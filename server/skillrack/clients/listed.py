@@ -40,13 +40,13 @@ def listed_servers(file: ClientFile, user: UserFolders) -> list[Listed]:
     project = _project_of_file(file, user)
     servers = []
     for name, settings in file.servers.items():
-        is_off = _says_off(settings) or _is_excluded(name, file)
+        is_off = says_off(settings) or _is_excluded(name, file)
         servers.append(Listed((servers_key, name), settings, project, is_off))
 
     for folder, project_settings in _table(file.document.get("projects")).items():
         switched_off = _table(project_settings).get("disabledMcpServers")
         for name, settings in _table(_table(project_settings).get(servers_key)).items():
-            is_off = _says_off(settings) or _lists(switched_off, name)
+            is_off = says_off(settings) or _lists(switched_off, name)
             servers.append(Listed(("projects", folder, servers_key, name), settings, folder, is_off))
     return servers
 
@@ -63,7 +63,8 @@ def _project_of_file(file: ClientFile, user: UserFolders) -> str | None:
     return None
 
 
-def _says_off(settings: object) -> bool:
+def says_off(settings: object) -> bool:
+    """Whether an entry's own keys switch it off."""
     return _table(settings).get("enabled") is False or _table(settings).get("disabled") is True
 
 

@@ -81,7 +81,7 @@ async def find_skills(
 def _is_hidden(name: str | None, catalog: Catalog) -> bool:
     """Return whether the model is not to know of a skill. It does know of an MCP server, by that server's tools."""
     skill = catalog.skills.get(name or "")
-    return skill is not None and skill.name not in catalog.visible and skill.tools is None
+    return skill is not None and skill.is_hidden and skill.tools is None
 
 
 def _is_in_category(skill: Skill, category: str) -> bool:

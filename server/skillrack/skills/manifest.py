@@ -45,7 +45,7 @@ TEXT_KEYS = frozenset(
 _SECONDS_BY_PERIOD = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
 _RATE = re.compile(r"(?P<calls>[1-9][0-9]{0,6})\s*(?:/|per)\s*(?P<period>[a-z]+?)s?")
 _DECIMAL = re.compile(r"[0-9]*\.?[0-9]+")
-_MAX_TIMEOUT_SECONDS = 86_400
+MAX_TIMEOUT_SECONDS = 86_400
 _PUBLISHED_EXAMPLES = 2
 # What the manifest's model takes for false, as text.
 _WORDS_FOR_OFF = ("false", "no", "off", "0", "0.0", "n", "f")
@@ -76,10 +76,10 @@ def _parse_rate(value: object) -> Rate:
 
 
 def _parse_timeout(value: Any) -> float:
-    if _DECIMAL.fullmatch(str(value)) and 0 < float(value) <= _MAX_TIMEOUT_SECONDS:
+    if _DECIMAL.fullmatch(str(value)) and 0 < float(value) <= MAX_TIMEOUT_SECONDS:
         return float(value)
     raise ValueError(
-        f'must be a number of seconds up to {_MAX_TIMEOUT_SECONDS}, got {show_value(value)}. Try "timeout: 30"'
+        f'must be a number of seconds up to {MAX_TIMEOUT_SECONDS}, got {show_value(value)}. Try "timeout: 30"'
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from skillrack.authoring.doctor.finding import Finding
 from skillrack.clients.client_file import ClientFile
 from skillrack.clients.known import CLIENTS_BY_NAME, Client, client_file
+from skillrack.clients.listed import says_off
 from skillrack.problems import ProblemError
 
 
@@ -33,7 +34,7 @@ def _check_file(client_name: str, client: Client, path: str) -> Iterator[Finding
         fault = _why_it_cannot_start(client.command_of(entry))
         if fault:
             yield Finding(client_name, "fail", f"{fault}. {fix}")
-        elif entry.get("enabled") is False or entry.get("disabled") is True:
+        elif says_off(entry):
             yield Finding(client_name, "warn", f"{name} is switched off in {path}")
         else:
             yield Finding(client_name, "ok", path)

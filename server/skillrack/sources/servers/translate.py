@@ -18,6 +18,7 @@ from skillrack.package_specs import NPM_PREFIX, is_npm, package_name
 from skillrack.paths import absolute_path, is_within
 from skillrack.platforms.programs import locate_program
 from skillrack.policy.programs import is_path
+from skillrack.skills.manifest import MAX_TIMEOUT_SECONDS
 from skillrack.sources.servers import tokens
 from skillrack.sources.servers.addresses import address_as_typed, address_of
 from skillrack.sources.servers.bridge import is_bridge, without_bridge
@@ -30,7 +31,6 @@ from skillrack.sources.servers.wrappers import unwrap
 
 # Clients wait a minute or more for a call, and a skill's default is half of that.
 _DEFAULT_TIMEOUT_SECONDS = 60
-_MAX_TIMEOUT_SECONDS = 86_400
 _INDEX_VARIABLE = re.compile(r"(UV|PIP)_.*INDEX(_URL)?|NPM_CONFIG_.*REGISTRY", re.IGNORECASE)
 # What only the runner reads, and what a worker sets for itself.
 _UNUSED_VARIABLE = re.compile(
@@ -67,7 +67,7 @@ def _start_draft(entry: ServerEntry, subject: str) -> Draft:
         raise CannotImport("its entry allows none of its tools")
     # Gemini lets a tool's name be followed by parameters in brackets.
     tools = entry.included_tools and [name.partition("(")[0] for name in entry.included_tools]
-    timeout = max(1, round(min(entry.timeout or _DEFAULT_TIMEOUT_SECONDS, _MAX_TIMEOUT_SECONDS)))
+    timeout = max(1, round(min(entry.timeout or _DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS)))
     return Draft(subject, description, tools=tools, excluded_tools=entry.excluded_tools, timeout=timeout)
 
 
