@@ -46,10 +46,14 @@ class Shop(HTTPServer):
             return 404, {"error": f"There is no order {order_id}."}
         if order["state"] == "unpaid":
             return 409, {"error": f"Order {order_id} is unpaid, so there is nothing to refund."}
-        # One refund for each order: asking again pays nothing more.
+        # Like many real ones, this back end pays each time that it is asked.
         refund_id = order_id.replace("A-", "R-")
+        while refund_id in refunds:
+            refund_id += "-again"
+        print(f"Paid {order['total']} for {order_id}", flush=True)
         refund = {"refund_id": refund_id, "order_id": order_id, "amount": order["total"], "reason": reason}
-        return 200, refunds.setdefault(refund_id, {**refund, "state": "under review"})
+        refunds[refund_id] = {**refund, "state": "under review"}
+        return 200, refunds[refund_id]
 
 
 class Handler(BaseHTTPRequestHandler):

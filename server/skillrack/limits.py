@@ -97,6 +97,10 @@ WAITING_CALLS = 1024
 """Calls waiting for a worker, over all skills (`busy`)."""
 SPARE_WAITING_CALLS = 256
 """More waiting calls, kept for skills with none in flight, so that a flood of some does not shut out the rest."""
+BACKGROUND_CALLS = 1024
+"""Background calls in flight on one server (`busy`)."""
+UNFETCHED_SECONDS = 3600.0
+"""The time for which a result waits to be fetched under `[log] record = "hash"`."""
 
 # The call log
 

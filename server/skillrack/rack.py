@@ -9,9 +9,13 @@ import anyio.to_thread
 
 from skillrack.calls import tracing
 from skillrack.calls.authorize import Authorizer
-from skillrack.calls.builtin import FIND_SKILLS
+from skillrack.calls.builtin import CANCEL_CALL, FIND_SKILLS, GET_RESULT
 from skillrack.calls.dispatcher import Dispatcher
 from skillrack.calls.pipeline import Pipeline
+from skillrack.calls.runs.keeper import RunKeeper
+from skillrack.calls.runs.results import Results
+from skillrack.calls.runs.stage import Runs
+from skillrack.calls.runs.takeover import Takeover
 from skillrack.calls.validate import Validator
 from skillrack.catalog.announce import log_new_problems, log_skill_count
 from skillrack.catalog.catalog import Catalog
@@ -81,18 +85,28 @@ class Rack:
         self.log.listeners.append(self._rollbacks.judge_batch)
         validator = Validator(self.runner)
         authorizer = Authorizer(self.runner)
+        self.keeper = RunKeeper(self.log, self.reloader)
+        """Stores the calls that somebody may come back to."""
+        self.results = Results(self.keeper)
+        self._runs = Runs(self.keeper, issued_secrets)
         pipeline = Pipeline(
             reloader=self.reloader,
             kinds=self._kinds,
-            built_in_handlers={FIND_SKILLS.name: FindSkillsTool(self.index, self.reloader)},
+            built_in_handlers={
+                FIND_SKILLS.name: FindSkillsTool(self.index, self.reloader),
+                GET_RESULT.name: self.results.get_result,
+                CANCEL_CALL.name: self.results.cancel_call,
+            },
             choose_version=CanaryRouter(authorizer, validator, self._rollbacks).choose_version,
             validator=validator,
             authorizer=authorizer,
             runner=self.runner,
             issued_secrets=issued_secrets,
+            runs=self._runs,
         )
         self._tracing = tracing.from_environment()
-        self.dispatcher = Dispatcher(pipeline, self.log, self._tracing)
+        self.dispatcher = Dispatcher(pipeline, self.results, self.log, self._tracing)
+        self.takeover = Takeover(self.keeper, self._runs.durable, self.reloader, self.dispatcher.resume)
 
     @asynccontextmanager
     async def running(self, *, serving: bool) -> AsyncIterator[None]:
@@ -105,7 +119,8 @@ class Rack:
         variables = ExitStack()
         variables.enter_context(shared_certificates(self.reloader.catalog.config.state))
         try:
-            async with self.runner.running(), self.reloader.running(), side_tasks() as tasks:
+            async with self.runner.running(), self.reloader.running(), self.dispatcher.running(), side_tasks() as tasks:
+                tasks.start_soon(self.keeper.exchange_while_needed)
                 tasks.start_soon(self._rollbacks.read_when_wanted)
                 tasks.start_soon(watch_config, self.reloader)
                 if serving:
@@ -113,12 +128,14 @@ class Rack:
                     self.reloader.listeners.append(self._begin_serving)
                     tasks.start_soon(watch, self.reloader)
                     tasks.start_soon(self._embed_ahead)
+                    tasks.start_soon(self.takeover.take_over_until, self.draining)
                     tasks.start_soon(_release_free_memory)
                     tasks.start_soon(anyio.to_thread.run_sync, clear_leftovers, self.reloader.catalog.config.state)
                 yield
         finally:
             self.index.close()
-            self.log.close()
+            self._runs.durable.close()
+            self.log.close()  # Other servers now see that this one has gone.
             if self._tracing:
                 self._tracing.close()
             variables.close()  # Last, since the spans that are left may go out over TLS.

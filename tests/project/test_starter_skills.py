@@ -110,6 +110,8 @@ async def test_the_shop_example(home):
                 assert (await session.data("order_status", order_id="A-1001"))["state"] == "delivered"
                 refund = await session.data("refund_request", order_id="A-1001", reason="漏水")
                 assert await session.data("refund_progress", refund_id=refund["refund_id"]) == refund
+                again = await session.call("refund_request", order_id="A-1001", reason="漏水")
+                assert (again["data"], again["repeated"]) == (refund, True)
                 assert "unpaid" in (await session.error("refund_request", order_id="A-1003", reason="x"))["message"]
 
                 unpaid = await session.data("after_sales", order_id="A-1003", reason="x")

@@ -21,6 +21,8 @@ class CallDetails(TypedDict):
     workspace: str
     data_dir: str
     secrets: dict[str, str]
+    idempotency_key: NotRequired[str]
+    """Left out if it is the call's id."""
     envelope: NotRequired[bool]
     """Whether the handler wraps its result, as the manifest's key of this name says."""
 
@@ -76,6 +78,8 @@ class Context:
         self._job_id = job_id
         self._details = details
         self.call_id = details["call_id"]
+        self.idempotency_key = details.get("idempotency_key", self.call_id)
+        """The same on every retry and resumption of one call or step. Pass it to a service that takes such a key."""
 
     @property
     def workspace(self) -> Path:

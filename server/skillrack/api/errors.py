@@ -20,8 +20,13 @@ CODES = frozenset(
         "too_large",
         "busy",
         "unavailable",
+        "interrupted",
+        "conflict",
     }
 )
+SERVER_CODES = ("interrupted", "conflict")
+"""The codes that only the server issues. A handler can pass one on from a nested call, and otherwise gets skill_error.
+"""
 
 
 class SkillError(Exception):

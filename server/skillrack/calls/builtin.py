@@ -1,8 +1,8 @@
-"""skillrack's own tools: `find_skills`, `run_skill` and `run_read_only`.
+"""skillrack's own tools: `find_skills`, `run_skill`, `run_read_only`, `get_result` and `cancel_call`.
 
 With the first two, which are always listed, a client reaches every skill, even one that is not listed or that was added
-after the client started. Only their names and schemas are here. `search/tool.py` answers the first, and `resolve.py`
-unwraps the others.
+after the client started. Only their names and schemas are here. `search/tool.py` answers the first, `resolve.py`
+unwraps the next two, and `runs/results.py` answers the last two.
 """
 
 from collections.abc import Awaitable, Callable
@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
-from skillrack.calls.state import CallState
+from skillrack.calls.call import Call
+from skillrack.calls.outcome import Outcome
 from skillrack.catalog.catalog import Catalog
 from skillrack.schema.prepare import prepare_parameters
 from skillrack.schema.schema import Schema
@@ -18,8 +19,8 @@ from skillrack.schema.schema import Schema
 VERSION = version("skillrack")
 """skillrack's own version, which the built-in tools give as theirs."""
 
-BuiltInHandler = Callable[[dict[str, Any], CallState, Catalog], Awaitable[dict[str, Any]]]
-"""Answers a call to a built-in tool, given its valid arguments."""
+BuiltInHandler = Callable[[dict[str, Any], Call, Catalog], Awaitable[dict[str, Any] | Outcome]]
+"""Answers a call to a built-in tool, given its valid arguments: with data, or with another call's outcome."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,29 @@ RUN_READ_ONLY = BuiltIn(
     "Like run_skill, for the skills that have the tag read_only. Prefer it for those: it changes nothing.",
     RUN_SKILL.parameters,
 )
+_CALL_ID = {"type": "string", "maxLength": 100, "description": "From the answer to that call."}
+GET_RESULT = BuiltIn(
+    "get_result",
+    "Wait for a call that answered that it is still running, or get the next part of a long result.",
+    prepare_parameters(
+        {
+            "properties": {
+                "call_id": _CALL_ID,
+                "offset": {"type": "integer", "minimum": 0, "default": 0, "description": "Where the part starts."},
+            },
+            "required": ["call_id"],
+        },
+        warnings=[],
+    ),
+)
+CANCEL_CALL = BuiltIn(
+    "cancel_call",
+    "Stop a call that is still running. What it has done so far stands.",
+    prepare_parameters({"properties": {"call_id": _CALL_ID}, "required": ["call_id"]}, warnings=[]),
+)
 
 _PREFIX = "rack."  # No skill's name has a dot, so a name with this prefix always means a built-in tool.
-_TOOLS = (FIND_SKILLS, RUN_SKILL, RUN_READ_ONLY)
+_TOOLS = (FIND_SKILLS, RUN_SKILL, RUN_READ_ONLY, GET_RESULT, CANCEL_CALL)
 BUILT_INS = {prefix + tool.name: tool for prefix in ("", _PREFIX) for tool in _TOOLS}
 """By each name that it can be called by."""
 

@@ -2,11 +2,15 @@
 
 import os
 import time
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
+import anyio
+
+from skillrack.api.errors import SkillError
 from skillrack.calls.dialogue import Dialogue
-from skillrack.calls.origin import Callbacks, Origin, Progress
+from skillrack.calls.origin import NO_CALLBACKS, Callbacks, Origin, Progress
 from skillrack.calls.state import CallState, Questions
 from skillrack.calls.tracing import trace_id_in
 from skillrack.policy.chain import Budget, Chain
@@ -14,6 +18,8 @@ from skillrack.store.record import CallRecord
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
+
+    from skillrack.calls.runs.live import LiveRun
 
 
 @dataclass(slots=True)
@@ -24,12 +30,39 @@ class Call:
     """The part that is plain data: its arguments, its record for the log, and how far it has come."""
     dialogue: Dialogue
     """The way to ask the user. A top-level call shares it with all the calls below it."""
-    progress: Progress | None = None
-    """The way to tell the client of progress. A nested call has none."""
+    callbacks: Callbacks = NO_CALLBACKS
+    """The ways back to the client. A nested call has none."""
     chain: Chain | None = None
     """The callers of a nested call."""
     span: "Span | None" = None
     """Its OpenTelemetry span, if tracing is on."""
+    run: "LiveRun | None" = None
+    """Set if somebody may come back to it, as to a background call."""
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    """It runs inside this, so that `stop` can end it."""
+    began: float = field(default_factory=time.perf_counter)
+    stopped_by: Literal["request", "shutdown"] | None = None
+    failure_rewriter: Callable[[SkillError], SkillError] | None = None
+    """If its kind has set one, any failure of its latest attempt goes through that."""
+
+    @property
+    def progress(self) -> Progress | None:
+        return self.callbacks.progress
+
+    def connect(self, callbacks: Callbacks) -> None:
+        """Change the ways back to the client."""
+        self.callbacks = callbacks
+        self.dialogue = Dialogue(self.state.origin, self.state.questions, callbacks)
+
+    def stop(self, cause: Literal["request", "shutdown"]) -> None:
+        """End it where it is. Unlike a call whose client has cancelled it, it still gets an outcome."""
+        self.stopped_by = self.stopped_by or cause
+        self.scope.cancel()
+
+    def reworded(self, error: SkillError) -> SkillError:
+        if self.failure_rewriter:
+            return self.failure_rewriter(error)
+        return error
 
     @property
     def is_top_level(self) -> bool:
@@ -41,7 +74,7 @@ class Call:
         """A call that a client or a command makes."""
         questions = Questions()
         state = CallState(_new_record(name, origin), origin, _or_empty(arguments), Budget(), questions)
-        return cls(state, Dialogue(origin, questions, callbacks.ask_user), progress=callbacks.progress)
+        return cls(state, Dialogue(origin, questions, callbacks), callbacks)
 
     def nested(self, name: str, arguments: Any, chain: Chain, step: str | None) -> "Call":
         """A call that this one makes. `chain` ends in this one, and `step` is the label of a workflow's step."""
@@ -50,6 +83,7 @@ class Call:
         record.parent_id = chain.call_id
         record.step = step
         state = CallState(record, origin, _or_empty(arguments), chain.budget, self.state.questions, self.state.notices)
+        state.callers = (*self.state.callers, self.state.record.call_id)
         return Call(state, self.dialogue, chain=chain)
 
 

@@ -11,7 +11,7 @@ import anyio
 
 from skillrack.api.errors import SkillError
 from skillrack.calls.forms import CONFIRM_FORM, confirmation_message, form_for, missing_input_message
-from skillrack.calls.origin import AskUser, Origin
+from skillrack.calls.origin import Callbacks, Origin
 from skillrack.calls.state import Questions
 from skillrack.config.settings import Settings
 from skillrack.policy.chain import Chain
@@ -24,13 +24,19 @@ ANSWER_SECONDS = 600
 
 
 class Dialogue:
-    """The questions of one top-level call and the calls below it. Steps that run side by side take turns."""
+    """The questions of one top-level call and the calls below it. Parallel steps usually take turns."""
 
-    def __init__(self, origin: Origin, questions: Questions, ask_user: AskUser | None) -> None:
+    def __init__(self, origin: Origin, questions: Questions, callbacks: Callbacks) -> None:
         self._origin = origin
         self._questions = questions
-        self._ask_user = ask_user
+        self._ask_user = callbacks.ask_user
+        self._takes_turns = not callbacks.takes_many_questions
         self._turn: anyio.Lock | None = None  # Made at the first question, since most calls have none.
+
+    @property
+    def has_user(self) -> bool:
+        """Whether the client can show a form."""
+        return self._ask_user is not None
 
     def can_ask(self, settings: Settings) -> bool:
         """Whether the client can show a form, the user has not said no, and there are questions left."""
@@ -95,7 +101,7 @@ class Dialogue:
         if self._turn is None:
             self._turn = anyio.Lock()
         with chain.paused() if chain else nullcontext():
-            async with self._turn:
+            async with self._turn if self._takes_turns else nullcontext():
                 if self._ask_user is None or not self.can_ask(settings):
                     return None
                 self._questions.count += 1
@@ -105,5 +111,5 @@ class Dialogue:
                 answer = None
                 with anyio.move_on_after(ANSWER_SECONDS):
                     answer = await self._ask_user(printable(message), form, fingerprint)
-                self._questions.was_declined = answer is None  # No answer in time counts as a no.
+                self._questions.was_declined |= answer is None  # No answer in time counts as a no.
                 return answer

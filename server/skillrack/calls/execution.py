@@ -14,11 +14,14 @@ from typing import Any
 import anyio
 
 from skillrack import jsontext
-from skillrack.api.errors import SkillError
+from skillrack.api.errors import SERVER_CODES, SkillError
 from skillrack.calls.call import Call
 from skillrack.calls.outcome import Outcome
+from skillrack.calls.runs.keys import step_digest
+from skillrack.calls.state import digest_of
 from skillrack.calls.validate import ValidArguments
 from skillrack.catalog.catalog import Catalog
+from skillrack.kinds.kind import Checkpoints
 from skillrack.policy.chain import Budget, Chain, ChainLink, Effect, Ending
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import printable
@@ -32,6 +35,7 @@ DispatchNested = Callable[[Call, Call], Awaitable[Outcome]]
 """Sends a nested call down the call path. It takes that call and its caller."""
 
 _PROGRESS_CHARS = 1000
+_DECLINING_CODES = ("invalid_arguments", "needs_input", "skill_error")
 # What became of a handler's work, by the code that it failed with. With any other code, it declined the work.
 _ENDINGS: dict[str, Ending] = {
     "timeout": "unknown",
@@ -62,8 +66,9 @@ class Execution:
         self.catalog = catalog
         self.plan = plan
         self.refused_hosts: Sequence[str] = ()
-        self.failure_rewriter: Callable[[SkillError], SkillError] | None = None
-        """If the kind has set one, the pipeline passes any failure of this attempt through it."""
+        self.checkpoints: Checkpoints | None = None
+        self.effects: list[Effect] = []
+        """Its own, and those of all the calls below it."""
         self._call = call
         self._arguments_json = arguments.json
         self._runner = runner
@@ -71,6 +76,11 @@ class Execution:
         self._dispatch_nested = dispatch_nested
         self._chain: Chain | None = None
         """The chain that ends in this call, once its timer has started."""
+        self._request: Request | None = None
+        self._nested_counts: dict[str, int] = {}
+        """How often its handler has made each nested call."""
+        self._nested_codes: set[str] = set()
+        """The codes of the errors that its handler has had from those."""
 
     async def run_in_worker(
         self, *, arguments: dict[str, Any] | None = None, code: Code | None = None, has_effect: bool = True
@@ -84,19 +94,26 @@ class Execution:
         effect = self._record_effect(has_effect)
         state.nested_effects = []
         timer = self._join_chain(state.nested_effects)
-        request = Request(
+        request = self._request = Request(
             call_id=state.record.call_id,
             arguments_json=self._arguments_json if arguments is None else json.dumps(arguments),
             timer=timer,
             principal=state.origin.principal.name,
             on_progress=self.report_progress if self._call.progress else None,
             on_nested_call=self._call_for_worker,
+            idempotency_key=state.idempotency_key,
         )
         try:
             result = await self._runner.run(plan, request)
+        except anyio.get_cancelled_exc_class():
+            effect.is_void = not request.has_begun
+            raise
         except SkillError as failure:
             from skillrack.workers.remedies import with_remedy
 
+            effect.is_void = _has_done_nothing(request, failure)
+            if failure.code in SERVER_CODES and failure.code not in self._nested_codes:
+                failure.code = "skill_error"
             error = with_remedy(failure, request.traceback, self.plan, self.missing_packages())
             effect.ending = _ENDINGS.get(error.code, "refused")
             state.record.traceback = request.traceback or None
@@ -121,10 +138,13 @@ class Execution:
         if timer.cancelled_caught:
             raise SkillError(f"{self.skill.name} ran out of time ({self.skill.manifest.timeout:g} s).", code="timeout")
 
-    async def call_skill(self, name: str, arguments: Any, *, step: str, effects: list[Effect]) -> Result:
+    async def call_skill(self, name: str, arguments: Any, *, step: str, key: str, effects: list[Effect]) -> Result:
         """Make a nested call for a workflow's step. What it may have changed is added to `effects`."""
         assert self._chain, "call_skill belongs inside time_limit"
         nested = self._call.nested(name, arguments, self._chain.with_effect_list(effects), step)
+        nested.state.idempotency_key = self._call.state.digest_for(key)
+        if self.checkpoints:
+            nested.state.durable_step = step_digest(self._call.state.record.call_id, key)
         outcome = await self._dispatch_nested(nested, self._call)
         if outcome.error:
             raise outcome.error
@@ -152,7 +172,7 @@ class Execution:
         await self._call.progress(done, total, message)
 
     def rewrite_failures(self, rewrite: Callable[[SkillError], SkillError]) -> None:
-        self.failure_rewriter = rewrite
+        self._call.failure_rewriter = rewrite
 
     def count_as_failed(self) -> None:
         """Log the call as the skill's failure, although the client gets a result."""
@@ -200,8 +220,10 @@ class Execution:
         """Tell the callers that this call may change something from now on, unless it is read_only."""
         manifest = self.skill.manifest
         effect = Effect(self.skill.name, is_idempotent="idempotent" in manifest.tags, depth=self._depth)
-        if has_effect and self._call.chain and not manifest.read_only:
-            self._call.chain.record_effect(effect)
+        if has_effect and not manifest.read_only:
+            self.effects.append(effect)
+            if self._call.chain:
+                self._call.chain.record_effect(effect)
         return effect
 
     def _join_chain(self, *effect_lists: list[Effect]) -> anyio.CancelScope:
@@ -212,6 +234,7 @@ class Execution:
         state = self._call.state
         timer = anyio.CancelScope(deadline=anyio.current_time() + self.skill.manifest.timeout)
         links: tuple[ChainLink, ...] = (ChainLink(self.skill, timer),)
+        effect_lists += (self.effects,)
         callers = self._call.chain
         if callers:
             links = callers.links + links
@@ -228,8 +251,28 @@ class Execution:
         with contextlib.suppress(ValueError):  # The nested call refuses such arguments, and says why.
             arguments, _ = redactor.json(arguments, jsontext.encode(arguments))
         nested = self._call.nested(redactor.text(name), arguments, self._chain, step=None)
+        nested.state.idempotency_key = self._key_for_nested_call(name, arguments)
         outcome = await self._dispatch_nested(nested, self._call)
+        if outcome.error:
+            self._nested_codes.add(outcome.error.code)
         return outcome.members()
+
+    def _key_for_nested_call(self, name: str, arguments: Any) -> str:
+        """A key that is the same when a retry of the handler makes this call again, but not when it makes it twice."""
+        assert self._request
+        call_digest = digest_of(name, arguments)
+        counted = f"{self._request.attempt} {call_digest}"
+        self._nested_counts[counted] = self._nested_counts.get(counted, 0) + 1
+        return self._call.state.digest_for(call_digest, self._nested_counts[counted])
+
+
+def _has_done_nothing(request: Request, failure: SkillError) -> bool:
+    """Whether a failed call's `run` never began, or declined the work."""
+    if not request.has_begun or request.failed_in_check:
+        return True
+    return failure.code in _DECLINING_CODES and not (
+        request.was_cut_off or request.raised_unexpectedly or request.attempt
+    )
 
 
 def _with_warning(error: SkillError, skill: Skill) -> SkillError:

@@ -49,6 +49,8 @@ class Callbacks:
 
     progress: Progress | None = None
     ask_user: AskUser | None = None
+    takes_many_questions: bool = False
+    """Whether it can have several questions open at once."""
 
 
 NO_CALLBACKS = Callbacks()

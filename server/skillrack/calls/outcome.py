@@ -1,14 +1,16 @@
 """How a call ended, with secrets taken out, in the forms that clients, calling skills and the log take."""
 
 import base64
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from skillrack import jsontext, limits
 from skillrack.api.errors import SkillError
 from skillrack.policy.redact import Redactor
 from skillrack.problems import printable
+from skillrack.store.run import Run
 from skillrack.workers.result import Result
 
 Part = dict[str, Any]
@@ -25,6 +27,18 @@ _LABEL_CHARS = 255
 _TRACEBACK_CHARS = limits.RECORD_BYTES // 4
 _TRACEBACK_LINE_CHARS = 1000
 _CUT_MARK = "\n…\n"
+_REPEATED = "This is the result of an earlier call with the same arguments. Nothing was done again."
+
+
+@dataclass(frozen=True, slots=True)
+class Interim:
+    """An answer that is not the whole result: the call is still running, or this is one part of a long result."""
+
+    status: Literal["running", "partial"]
+    members: dict[str, Any]
+    """What stands beside the status, the skill and the version."""
+    text: str
+    """The same for a model, with what to do next."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +56,12 @@ class Outcome:
     error: SkillError | None = None
     notice: str | None = None
     """For a top-level call: that it, or a call below it, went to an older version of a skill than the one on disk."""
+    interim: Interim | None = None
+    """In place of data."""
+    run_id: str | None = None
+    """The id under which it is stored, if it is."""
+    is_repeated: bool = False
+    """Whether it is the result of an earlier call with the same `once_per` key."""
 
     @property
     def header(self) -> str:
@@ -61,20 +81,56 @@ class Outcome:
     def envelope(self) -> dict[str, Any]:
         """What a client gets as structured content."""
         status = "error" if self.error else "ok"
-        envelope = {"status": status, "skill": self.skill, "version": self.version, **self.members()}
+        members = self.members()
+        if self.interim:
+            status = self.interim.status
+            members = self.interim.members
+        envelope = {"status": status, "skill": self.skill, "version": self.version, **members}
+        if self.is_repeated:
+            envelope["repeated"] = True
         if self.notice:
             envelope["notice"] = self.notice
         return envelope
 
     def text(self) -> str:
         """What a client gets as text."""
-        if self.error:
+        if self.interim:
+            body = self.interim.text
+        elif self.error:
             body = jsontext.encode(self.error.to_json())
-        elif isinstance(self.data, str):
-            body = self.data
         else:
-            body = self.data_json
+            body = self.data_text
         return f"{self.header}\n{body}"
+
+    @property
+    def data_text(self) -> str:
+        """The data if that is a string, and otherwise its JSON."""
+        return self.data if isinstance(self.data, str) else self.data_json
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader should know beside the result."""
+        remarks = [_REPEATED] if self.is_repeated else []
+        if self.notice:
+            remarks.append(self.notice)
+        return remarks
+
+    def to_stored(self) -> str:
+        """As JSON, for `from_stored`."""
+        if self.error:
+            return json.dumps({"error": self.error.to_json(), "notice": self.notice})
+        return json.dumps({"data": self.data, "parts": self.parts, "notice": self.notice})
+
+    @classmethod
+    def from_stored(cls, run: Run) -> "Outcome":
+        assert run.outcome
+        stored = json.loads(run.outcome)
+        outcome = cls(run.skill, run.version, notice=stored.get("notice"), run_id=run.call_id)
+        if "error" in stored:
+            return replace(outcome, error=SkillError(**stored["error"]))
+        parts = stored["parts"]
+        data_json = jsontext.encode(stored["data"] if parts is None else _without_bytes(parts))
+        return replace(outcome, data=stored["data"], data_json=data_json, parts=parts)
 
 
 def success(skill: str, version: str, result: Result, redactor: Redactor) -> Outcome:
@@ -132,12 +188,11 @@ def _cut(text: str, max_chars: int) -> str:
 
 def _with_media(skill: str, version: str, parts: list[Part], redactor: Redactor) -> Outcome:
     clean_parts = [_clean_part(part, redactor) for part in parts]
-    for_log = []
-    for part in clean_parts:
-        if part["kind"] != "data":
-            part = {**part, "data": None}
-        for_log.append(part)
-    return Outcome(skill, version, data_json=jsontext.encode(for_log), parts=clean_parts)
+    return Outcome(skill, version, data_json=jsontext.encode(_without_bytes(clean_parts)), parts=clean_parts)
+
+
+def _without_bytes(parts: list[Part]) -> list[Part]:
+    return [part if part["kind"] == "data" else {**part, "data": None} for part in parts]
 
 
 def _clean_part(part: Part, redactor: Redactor) -> Part:

@@ -9,20 +9,33 @@ During a rollout a skill has two versions: `stable`, which clients are shown, an
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 
+import anyio
+
 from skillrack import jsontext, limits
 from skillrack.api.errors import SkillError
 from skillrack.calls import missing_input, resolve
 from skillrack.calls.authorize import Authorizer
-from skillrack.calls.builtin import RUN_READ_ONLY, RUN_SKILL, VERSION, BuiltIn, BuiltInHandler, built_in_named
+from skillrack.calls.builtin import (
+    CANCEL_CALL,
+    RUN_READ_ONLY,
+    RUN_SKILL,
+    VERSION,
+    BuiltIn,
+    BuiltInHandler,
+    built_in_named,
+)
 from skillrack.calls.call import Call
 from skillrack.calls.execution import DispatchNested, Execution
 from skillrack.calls.outcome import Outcome, success
+from skillrack.calls.runs.stage import Runs
+from skillrack.calls.runs.stored_call import StoredCall
 from skillrack.calls.state import CallState
 from skillrack.calls.validate import Validator
 from skillrack.catalog.catalog import Catalog
 from skillrack.catalog.notices import newer_version_notice
 from skillrack.catalog.reloader import Reloader
 from skillrack.kinds.kind import Kind
+from skillrack.policy.principal import principal_named
 from skillrack.policy.rate import RateLimiter
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.skills.skill import Skill
@@ -31,6 +44,16 @@ from skillrack.workers.runner import Runner
 
 ChooseVersion = Callable[[Call, Skill, Catalog], Awaitable[Skill]]
 """Gives the version that takes a call: the stable one that it is given, or its canary."""
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """What a call has been resolved to."""
+
+    skill: Skill
+    """The version that takes it: `stable`, or its canary."""
+    stable: Skill
+    catalog: Catalog
 
 
 @dataclass
@@ -48,28 +71,33 @@ class Pipeline:
     runner: Runner
     issued_secrets: IssuedSecrets
     """The secrets that skills have been given, which are taken out of whatever leaves them."""
+    runs: Runs
+    """Stores the calls that somebody may come back to, and keeps an effect from happening twice."""
     rate_limiter: RateLimiter = field(default_factory=RateLimiter)
     is_closing: bool = False
     """Once set, new top-level calls to skills are refused."""
 
-    async def handle(self, call: Call, dispatch_nested: DispatchNested) -> Outcome:
-        """Find the skill and its version, and make the call. If it lacks arguments, ask the user and try again."""
+    async def resolve(self, call: Call) -> Target | Outcome:
+        """Find the skill and its version. A call to a built-in tool is answered here."""
         state = call.state
         record = state.record
-        built_in = await self._unwrap(state) if call.is_top_level else None
+        if call.is_top_level:
+            await self._unwrap(state)
         catalog = await self.reloader.current(record.skill)
+        built_in = built_in_named(record.skill, catalog) if call.is_top_level else None
+        if built_in:
+            record.skill = built_in.name
         if call.is_top_level and resolve.follow_other_name(state, catalog):
             catalog = await self.reloader.current(record.skill)
         if record.skill not in catalog.skills and not built_in:
             catalog = await self._catalog_with_tools(call, catalog)
         found = resolve.look_up(call, catalog, self.issued_secrets)
         if built_in:
-            return await self._answer_built_in(built_in, state, catalog)
+            return await self._answer_built_in(built_in, call, catalog)
 
         stable = resolve.check_reachable(call, found, catalog)
         if self.is_closing and call.is_top_level:
-            message = f"The server is shutting down, and {record.skill} was not run. Try again."
-            raise SkillError(message, code="unavailable")
+            raise shutting_down(record.skill)
         skill = await self.choose_version(call, stable, catalog)
         record.version = skill.version
         resolve.check_read_only(state, skill)
@@ -78,23 +106,38 @@ class Pipeline:
             state.notices.append(notice)
         if call.chain:
             call.chain.admit(skill, catalog.config.settings.limits)
+        return Target(skill, stable, catalog)
 
+    async def resolve_resumed(self, call: Call, stored: StoredCall) -> Target:
+        """For a call that another server began: its skill as it was then, if its principal may still use that."""
+        catalog = await self.reloader.current()
+        state = call.state
+        name = state.origin.principal.name
+        principal = principal_named(name, catalog.config.settings.auth)
+        if principal is None or not principal.may_use(stored.skill):
+            raise SkillError(f"{name} may no longer use {stored.skill.name}.", code="permission_denied")
+        state.origin = replace(state.origin, principal=principal)
+        call.chain = stored.chain(catalog)
+        return Target(stored.skill, stored.skill, catalog)
+
+    async def run(self, call: Call, target: Target, dispatch_nested: DispatchNested) -> Outcome:
+        """Make the call. If it lacks arguments, ask the user and try again."""
+        skill = target.skill
+        catalog = target.catalog
         while True:
             try:
-                return await self._attempt(call, skill, stable, catalog, dispatch_nested)
+                return await self._attempt(call, skill, target.stable, catalog, dispatch_nested)
             except SkillError as error:
                 await self._ask_user_or_raise(error, call, skill, catalog)
             catalog = await self._catalog_after_asking(skill)
 
-    async def _unwrap(self, state: CallState) -> BuiltIn | None:
-        """Follow `run_skill` and `run_read_only` to the call that they name. Returns its tool, if that is built in."""
+    async def _unwrap(self, state: CallState) -> None:
+        """Follow `run_skill` and `run_read_only` to the call that they name."""
         while True:
             tool = built_in_named(state.record.skill, self.reloader.catalog)
-            if tool is None:
-                return None
-            state.record.skill = tool.name
             if tool is not RUN_SKILL and tool is not RUN_READ_ONLY:
-                return tool
+                return
+            state.record.skill = tool.name
             await resolve.unwrap(tool, state, self.validator)
 
     async def _catalog_with_tools(self, call: Call, catalog: Catalog) -> Catalog:
@@ -124,18 +167,21 @@ class Pipeline:
         state = call.state
         state.passed_guards = False
         state.is_repeatable = False
-        kind = self.kinds[skill.kind]
+        call.failure_rewriter = None
 
-        kind.reject_early(skill, state.arguments, catalog)
+        self.kinds[skill.kind].reject_early(skill, state.arguments, catalog)
         if call.chain:  # Before validation too, since its messages describe the callee.
             self.authorizer.check_call_grant(call.chain.caller, skill, catalog)
         arguments = await self.validator.check_arguments(skill.name, skill.parameters, state.arguments)
         plan = self.authorizer.authorize(skill, call.chain, catalog)
         if state.origin.is_dry_run:
             return Outcome(skill.name, skill.version)
+        earlier = await self.runs.earlier_outcome(call, skill, arguments.values)
+        if earlier:
+            return earlier
 
         settings = catalog.config.settings
-        if call.dialogue.must_confirm(skill, call.chain, settings):
+        if call.dialogue.must_confirm(skill, call.chain, settings) and not state.record.is_resumed:
             redactor = self.issued_secrets.redactor(skill.name)
             await call.dialogue.confirm(skill, arguments.json, call.chain, settings, redactor)
             catalog = await self._catalog_after_asking(skill)
@@ -147,14 +193,24 @@ class Pipeline:
             await self.rate_limiter.admit(name, skill.manifest.rate_limit, catalog.config, is_live=is_live)
             state.is_rate_counted = True
 
-        state.passed_guards = True
         execution = Execution(call, plan, arguments, catalog, self.runner, self.issued_secrets, dispatch_nested)
+        return await self._execute(call, execution, stable)
+
+    async def _execute(self, call: Call, execution: Execution, stable: Skill) -> Outcome:
+        """Take the call's key if it has one, run the skill, and check the result."""
+        skill = execution.skill
         try:
-            result = await kind.run(execution)
+            earlier = await self.runs.begin(call, execution)
+            if earlier:
+                return earlier
+            call.state.passed_guards = True
+            result = await self.kinds[skill.kind].run(execution)
             outcome = await self._checked_outcome(result, skill, stable)
         except SkillError as error:
-            if execution.failure_rewriter:
-                raise execution.failure_rewriter(error) from None
+            await self.runs.note_failure(call, execution, error.code)
+            raise call.reworded(error) from None
+        except anyio.get_cancelled_exc_class():
+            await self.runs.note_failure(call, execution, code=None)
             raise
         self.reloader.note_success(skill)
         return outcome
@@ -209,9 +265,18 @@ class Pipeline:
         message = f"{skill.name} was changed while the user was being asked, so it was not run. Call it again."
         raise SkillError(message, code="unavailable")
 
-    async def _answer_built_in(self, tool: BuiltIn, state: CallState, catalog: Catalog) -> Outcome:
+    async def _answer_built_in(self, tool: BuiltIn, call: Call, catalog: Catalog) -> Outcome:
         name = tool.name
-        arguments = await self.validator.check_arguments(name, tool.parameters, state.arguments)
-        data = await self.built_in_handlers[name](arguments.values, state, catalog)
+        call.state.is_built_in = True
+        if call.state.must_be_read_only and tool is CANCEL_CALL:
+            raise SkillError(f"{name} is not read_only. Call it with {RUN_SKILL.name}.", code="permission_denied")
+        arguments = await self.validator.check_arguments(name, tool.parameters, call.state.arguments)
+        data = await self.built_in_handlers[name](arguments.values, call, catalog)
+        if isinstance(data, Outcome):
+            return data
         # It holds skills' schemas, which may be nested more deeply than a skill's result.
         return Outcome(name, VERSION, data, jsontext.encode(data, max_depth=2 * limits.MANIFEST_DEPTH))
+
+
+def shutting_down(name: str) -> SkillError:
+    return SkillError(f"The server is shutting down, and {name} was not run. Try again.", code="unavailable")

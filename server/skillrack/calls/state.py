@@ -1,5 +1,7 @@
 """How far one call has come, as plain data that can be stored. `call.py` adds what only lives while it runs."""
 
+import hashlib
+import json
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -41,8 +43,16 @@ class CallState:
     questions: Questions
     notices: list[str] = field(default_factory=list)
     """What the client should know beside the result. This too is shared by everything below one top-level call."""
+    callers: tuple[str, ...] = ()
+    """The ids of the calls above it, outermost first."""
+    idempotency_key: str | None = None
+    """What its handler sees as `ctx.idempotency_key`. None if that is the call's id."""
+    durable_step: str | None = None
+    """If it is a step of a durable run, a digest that is the same each time that this run comes to this step."""
     must_be_read_only: bool = False
     """Whether it came through `run_read_only`."""
+    is_built_in: bool = False
+    """Whether one of skillrack's own tools answers it."""
     is_prompted: bool = False
     """Whether it named a hidden skill as the skill's prompt does, which shows that the user has picked that."""
     nested_effects: list[Effect] = field(default_factory=list)
@@ -60,12 +70,21 @@ class CallState:
     misused_callee: bool = False
     """Whether it sent a callee wrong arguments. An `invalid_arguments` that it passes on is then its own doing."""
 
+    def digest_for(self, *parts: object) -> str:
+        """An idempotency key for a call that this one makes. `parts` tell that from its other calls."""
+        return digest_of(self.idempotency_key or self.record.call_id, *parts)
+
     def to_json(self) -> Any:
         return _adapter().dump_python(self, mode="json")
 
     @staticmethod
     def from_json(data: Any) -> "CallState":
         return _adapter().validate_python(data)
+
+
+def digest_of(*parts: object) -> str:
+    """A hash of JSON values, in the form of a call's id."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 @cache

@@ -140,6 +140,15 @@ class Catalog:
         """The entries that are broken or switched off."""
         return [entry for entry in self.entries.values() if entry.problem or not entry.skill]
 
+    @cached_property
+    def has_background(self) -> bool:
+        """Whether some call may go on after its client has been answered."""
+        return any(skill.manifest.may_outlast for skill in (*self.skills.values(), *self.canaries.values()))
+
+    @cached_property
+    def has_durable(self) -> bool:
+        return any(skill.manifest.durable for skill in (*self.skills.values(), *self.canaries.values()))
+
     @property
     def has_undescribed(self) -> bool:
         """Whether a worker has yet to say which skills some file holds."""
@@ -159,7 +168,9 @@ class Catalog:
         theirs = other.config.settings
         if (ours.catalog, ours.tiered, ours.auth) != (theirs.catalog, theirs.tiered, theirs.auth):
             return False
-        if self.skills.keys() != other.skills.keys():
+        if bool(ours.limits.inline_result) != bool(theirs.limits.inline_result):
+            return False
+        if self.has_background != other.has_background or self.skills.keys() != other.skills.keys():
             return False
         for name, skill in self.skills.items():
             other_skill = other.skills[name]

@@ -10,7 +10,7 @@ from skillrack.skills.names import name_of_tool
 from skillrack.skills.skill import Skill
 
 # The built-in tools that give way to a user's skill. They do not give way to a server.
-_RESERVED = (*BUILT_IN, "run_read_only")
+_RESERVED = (*BUILT_IN, "run_read_only", "get_result", "cancel_call")
 
 
 def add_server_tools(skills: dict[str, Skill], claims: Claims) -> tuple[dict[str, Problem], list[Problem]]:

@@ -50,15 +50,7 @@ def call(source: ConfigSource, name: str, arguments: dict[str, Any], yes: bool, 
     outcome = run_with_rack(replace(source, debug=debug), work, serving=False)
     if outcome is None:  # Ctrl-C, or another signal.
         raise click.Abort
-
-    if as_json:
-        print_json(outcome.envelope())
-    else:
-        _print_outcome(outcome)
-        if outcome.notice:
-            click.echo(outcome.notice, err=True)
-    if outcome.error:
-        sys.exit(1)
+    print_outcome(outcome, as_json=as_json)
 
 
 async def _call_skill(rack: "Rack", *, name: str, arguments: dict[str, Any], yes: bool, as_json: bool) -> "Outcome":
@@ -73,7 +65,19 @@ async def _call_skill(rack: "Rack", *, name: str, arguments: dict[str, Any], yes
     return await rack.dispatcher.call(name, arguments, origin, callbacks)
 
 
-def _print_outcome(outcome: "Outcome") -> None:
+def print_outcome(outcome: "Outcome", *, as_json: bool) -> None:
+    """Print how a call ended. An error ends the command with status 1."""
+    if as_json:
+        print_json(outcome.envelope())
+    else:
+        _print_for_people(outcome)
+        for remark in outcome.remarks:
+            click.echo(remark, err=True)
+    if outcome.error:
+        sys.exit(1)
+
+
+def _print_for_people(outcome: "Outcome") -> None:
     if outcome.error:
         print_text(f"{outcome.header}\n{outcome.error.code}: {outcome.error.message}")
     elif outcome.parts is not None:  # The result has media in it.

@@ -26,7 +26,7 @@ _HEADINGS = ["time", "call", "parent", "skill", "version", "outcome", "ms", "ses
 @click.option("--skill", metavar="NAME", help="Only calls to this skill.")
 @click.option("--version", metavar="VERSION")
 @click.option("--session", metavar="ID")
-@click.option("--status", type=click.Choice(["ok", "error", "cancelled"], case_sensitive=False))
+@click.option("--status", type=click.Choice(["ok", "error", "cancelled", "interrupted"], case_sensitive=False))
 @time_range_options
 @click.option(
     "--limit", type=click.IntRange(1, 2**31), help=f"The latest N. Default: {_ROWS_IN_TABLE}; with --json, all."

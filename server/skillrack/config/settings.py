@@ -117,8 +117,12 @@ class Limits(Model):
     """Files in each worker's temporary folder. By default, no limit."""
     max_processes: int | None = Field(None, ge=1, le=2**20)
     """Processes for each worker, counting itself. By default, no limit."""
+    wait: float = Field(45, ge=0, le=86_400)
+    """Seconds that a background call is awaited before it answers "running"."""
+    inline_result: int | None = Field(None, ge=1)
+    """Characters of a result that a client gets at a time. By default, no limit."""
     drain_timeout: float = Field(30, ge=0, le=86_400)
-    """Seconds for calls in flight to finish after SIGTERM."""
+    """Seconds for calls in flight to finish after SIGTERM, and for background calls after a stdio client has left."""
     max_sessions: int = Field(10_000, ge=1)
     """HTTP sessions at once. The longest idle is dropped to make room for a new one."""
 

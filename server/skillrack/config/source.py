@@ -85,6 +85,11 @@ class Config:
     def log_file(self) -> str:
         return os.path.join(self.state, "calls.sqlite")
 
+    @property
+    def checkpoint_file(self) -> str:
+        """Where the finished steps of durable runs are kept, unless the log is on PostgreSQL."""
+        return os.path.join(self.state, "durable.sqlite")
+
     @cached_property
     def data_root(self) -> str:
         """The folder that holds each skill's data folder."""

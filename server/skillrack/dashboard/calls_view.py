@@ -11,6 +11,7 @@ from skillrack.dashboard.folders import Folders
 from skillrack.dashboard.next_steps import next_steps
 from skillrack.dashboard.query import BadQuery, Query, capped, choice, period_seconds
 from skillrack.dashboard.skill_filter import skill_filter
+from skillrack.dashboard.unfinished_view import unfinished_calls
 from skillrack.reports.outcomes import outcome_of, with_script_error
 from skillrack.reports.timeline import widened_start
 from skillrack.reports.titles import titles_for
@@ -23,6 +24,7 @@ _CALL_STATUSES = {
     "ok": (calls.c.status == "ok") & calls.c.failure.is_(None),
     "error": calls.c.status == "error",
     "cancelled": calls.c.status == "cancelled",
+    "interrupted": calls.c.error_code == "interrupted",
     "failed": HAS_FAILED,  # By the skill's own fault, as the Overview counts them.
 }
 _CALL_KINDS = {
@@ -47,13 +49,15 @@ def recent_calls(folders: Folders, query: Query) -> dict[str, Any]:
         page_ids = newest_first.limit(_CALLS_PER_PAGE + 1).correlate(None)  # The extra one shows that there are more.
         rows = log.latest(None, calls.c.id.in_(page_ids))  # No limit: `page_ids` has one.
         is_empty = not log.last_id()
+        unfinished = [call for call in unfinished_calls(log, catalog.config) if wanted.has(call["skill"])]
     rows.reverse()
     page = [_summary(row) for row in rows[:_CALLS_PER_PAGE]]
     return {
         "calls": page,
+        "unfinished": capped(unfinished, _CALLS_PER_PAGE),
         "has_older": len(rows) > _CALLS_PER_PAGE,
         "is_empty": is_empty,
-        "titles": titles_for({call["skill"] for call in page}, catalog),
+        "titles": titles_for({call["skill"] for call in page + unfinished}, catalog),
         "other_matches": wanted.other_matches,
         "next_steps": next_steps(catalog),
     }

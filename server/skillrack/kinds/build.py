@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from skillrack.problems import BadValue, Problem, ProblemError, format_key_path, printable
+from skillrack.problems import BadValue, Problem, ProblemError, did_you_mean, format_key_path, printable
 from skillrack.schema.prepare import Warnings, prepare_parameters, prepare_returns
 from skillrack.schema.schema import Schema
 from skillrack.skills.code import Code
@@ -23,7 +23,7 @@ _LONGEST_NAME = 64
 _LONGEST_SAFE_NAME = 48
 # The keys that only some kinds take, each with where it belongs.
 _HOMES_OF_KEYS = {
-    **dict.fromkeys(("steps", "output"), "a workflow: a skill.yaml with `steps`"),
+    **dict.fromkeys(("steps", "output", "durable"), "a workflow: a skill.yaml with `steps`"),
     **dict.fromkeys(("command", "stdin", "stdout"), "a command: a skill.yaml with `command`"),
     "server": "an MCP server: a skill.yaml with `server`",
     "env": "a program: a skill.yaml with `command` or `server`",
@@ -91,6 +91,7 @@ def build_skill(
         if len(manifest.name) > _LONGEST_SAFE_NAME:
             warnings.append((("name",), f"name is over {_LONGEST_SAFE_NAME} characters; some clients add a prefix."))
         parameters = _prepare_schema("parameters", prepare_parameters, manifest.parameters, warnings)
+        _check_once_per(manifest, parameters)
         returns = None
         if manifest.returns is not None:
             returns = _prepare_schema("returns", prepare_returns, manifest.returns, warnings)
@@ -120,6 +121,17 @@ def _refuse_other_kinds_keys(manifest: Manifest, own_keys: tuple[str, ...]) -> N
     for key, home in _HOMES_OF_KEYS.items():
         if key in manifest.model_fields_set and getattr(manifest, key) and key not in own_keys:
             raise BadValue((key,), f"{key} belongs to {home} in place of a handler.")
+
+
+def _check_once_per(manifest: Manifest, parameters: Schema) -> None:
+    """Refuse a key that a call could leave out, since all such calls would then count as one effect."""
+    properties = parameters.json["properties"]
+    for index, name in enumerate(manifest.once_per):
+        if name not in properties:
+            reason = f'once_per has "{name}", but there is no such parameter. {did_you_mean(name, properties)}'
+            raise BadValue(("once_per", index), reason)
+        if name not in parameters.json.get("required", ()) and "default" not in properties[name]:
+            raise BadValue(("once_per", index), f"once_per has {name}, so make that required, or give it a default.")
 
 
 def _prepare_schema(key: str, prepare: Callable[[Any, Warnings], Schema], written: Any, warnings: Warnings) -> Schema:

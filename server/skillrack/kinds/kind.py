@@ -4,7 +4,7 @@ A kind is one way of writing a skill, such as a handler folder, a workflow or a 
 To add a kind, subclass `Kind` in a module of this package and list it in `registry.py`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -20,6 +20,16 @@ from skillrack.workers.result import Result
 from skillrack.workers.runner import Runner
 
 
+class Checkpoints(Protocol):
+    """The steps of a durable run that have ended, each as JSON data under a key of its own."""
+
+    earlier: Mapping[str, Any]
+    """Those that had ended when the run was cut off, in the order in which they ended."""
+
+    async def record(self, key: str, step: Any) -> None:
+        """Store a step, even if the call is cancelled meanwhile. Raises `SkillError` if that cannot be done."""
+
+
 class RunningCall(Protocol):
     """A call that has been validated and authorized. Its result is redacted, checked and logged afterwards."""
 
@@ -31,6 +41,8 @@ class RunningCall(Protocol):
     """What it holds, and what its worker is started with."""
     refused_hosts: Sequence[str]
     """Each `host:port` that its worker was refused while `run_in_worker` ran."""
+    checkpoints: Checkpoints | None
+    """For a durable run, where it keeps its steps."""
 
     async def run_in_worker(
         self, *, arguments: dict[str, Any] | None = None, code: Code | None = None, has_effect: bool = True
@@ -44,11 +56,11 @@ class RunningCall(Protocol):
     def time_limit(self) -> AbstractContextManager[None]:
         """Hold a block that runs in the server to the skill's timeout. Raises `SkillError` when that passes."""
 
-    async def call_skill(self, name: str, arguments: Any, *, step: str, effects: list[Effect]) -> Result:
+    async def call_skill(self, name: str, arguments: Any, *, step: str, key: str, effects: list[Effect]) -> Result:
         """Make a nested call, inside `time_limit`. Raises `SkillError` if it fails.
 
-        `step` labels it in the log. It, and each call below it, is added to `effects` if it may change something, so
-        that a later failure can say what must not be done again.
+        `step` labels it in the log, and `key` tells it from the run's other calls. It, and each call below it, is added
+        to `effects` if it may change something, so that a later failure can say what must not be done again.
         """
 
     @property

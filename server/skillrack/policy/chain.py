@@ -35,6 +35,8 @@ class Effect:
     depth: int
     """How many callers it has above it."""
     ending: Ending = "unknown"
+    is_void: bool = False
+    """Whether it surely changed nothing: its handler never began, or raised a `SkillError` that declines the work."""
 
 
 @dataclass(slots=True)

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from skillrack.catalog.catalog import Catalog
-from skillrack.config.settings import SkillFilter
+from skillrack.config.settings import Auth, OAuth, SkillFilter
 from skillrack.skills.skill import Skill
+
+_OAUTH_PREFIX = "oauth:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +51,30 @@ class Principal:
         if not self.is_limited:
             return list(skills)
         return [skill for skill in skills if self.may_use(skill)]
+
+
+def principal_of_subject(subject: str, oauth: OAuth) -> Principal:
+    """An OAuth user.
+
+    If the config lists no subjects, everyone may use all skills. Otherwise an unlisted user gets those of "*", or none.
+    """
+    name = _OAUTH_PREFIX + subject
+    if not oauth.subjects:
+        return Principal(name, SkillFilter())
+    if subject in oauth.subjects:
+        return Principal(name, oauth.subjects[subject])
+    return Principal(name, oauth.subjects.get("*", SkillFilter(skills=())))
+
+
+def principal_named(name: str | None, auth: Auth) -> Principal | None:
+    """A principal that the log names, as the config has them now. None if it no longer lets them in."""
+    if name is None:
+        return LOCAL
+    if name in auth.tokens:
+        return Principal(name, auth.tokens[name])
+    if auth.oauth and name.startswith(_OAUTH_PREFIX):
+        return principal_of_subject(name.removeprefix(_OAUTH_PREFIX), auth.oauth)
+    return None
 
 
 LOCAL = Principal(None, SkillFilter())

@@ -146,7 +146,7 @@ class Asking:
         if response is None:
             parked.conversation.add_question(parked.question)
         else:
-            parked.question.reply(_answer_in(response))
+            parked.question.reply(answer_in(response))
         return parked.conversation
 
     def _take_over(self, ctx: Context, state: _RequestState, response: object, run_call: RunCall) -> Conversation:
@@ -156,12 +156,11 @@ class Asking:
             raise invalid_params(_ON_ANOTHER_REPLICA)
         answers = [PastAnswer(*pair) for pair in state["answered"]]
         if response is not None:
-            answers.append(PastAnswer(digest, _answer_in(response)))
+            answers.append(PastAnswer(digest, answer_in(response)))
         return self._start(ctx, run_call, answered_elsewhere=answers)
 
     def _input_required(self, conversation: Conversation, question: Question, ticket: str) -> JsonObject:
         """The result that shows a question. The SDK seals its state, which the client sends back with the answer."""
-        params = {"mode": "form", "message": question.message, "requestedSchema": question.form}
         state: _RequestState = {
             "replica": self._replica_id,
             "ticket": ticket,
@@ -171,7 +170,7 @@ class Asking:
         }
         return {
             "resultType": "input_required",
-            "inputRequests": {_QUESTION_KEY: {"method": "elicitation/create", "params": params}},
+            "inputRequests": {_QUESTION_KEY: form_request(question.message, question.form)},
             "requestState": json.dumps(state),
         }
 
@@ -200,6 +199,11 @@ class Asking:
             self._unpark(ticket).conversation.cancel()
 
 
+def form_request(message: str, form: Node) -> JsonObject:
+    """A question, as an entry of `inputRequests`."""
+    return {"method": "elicitation/create", "params": {"mode": "form", "message": message, "requestedSchema": form}}
+
+
 def _can_show_forms(ctx: Context) -> bool:
     """Whether the client declared elicitation by form. To declare it with no mode means forms."""
     capabilities = ctx.session.client_capabilities
@@ -215,10 +219,10 @@ async def _ask_during_request(ctx: Context, message: str, form: Node, fingerprin
     except (MCPError, ValidationError) as error:
         logger.warning("The client could not put a question to its user: %s", type(error).__name__)
         return None
-    return _answer_in(response)
+    return answer_in(response)
 
 
-def _answer_in(response: object) -> Answer:
+def answer_in(response: object) -> Answer:
     """What the user entered, or None if they did not accept the form."""
     if isinstance(response, types.ElicitResult) and response.action == "accept":
         return response.content or {}

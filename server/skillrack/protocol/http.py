@@ -110,6 +110,8 @@ async def serve_http(server: RackServer, rack: Rack, listener: socket.socket, pa
             await rack.draining.wait()
             with anyio.move_on_after(rack.reloader.catalog.config.settings.limits.drain_timeout):
                 await _drain(server, sessions, app, web_server, listener)
+            if server.is_busy:
+                await server.cut_off()
         finally:
             server.list_changes.listen.close()
             web_server.handle_exit(signal.SIGTERM, frame=None)
@@ -122,7 +124,7 @@ async def _drain(
     while not web_server.started:
         await anyio.sleep(_POLL_SECONDS)
     await stop_listening(listener, web_server)
-    while server.in_flight or not app.is_quiet:
+    while server.is_busy or not app.is_quiet:
         # A `subscriptions/listen` stream is a POST that would never finish. One can still come on an open connection.
         server.list_changes.listen.close()
         await anyio.sleep(_POLL_SECONDS)

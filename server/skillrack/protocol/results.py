@@ -28,8 +28,8 @@ def tool_result(outcome: Outcome) -> JsonObject:
             content.append(_content_block(outcome.skill, part))
         if outcome.data is not None:
             result["structuredContent"] = replace(outcome, parts=None).envelope()
-    if outcome.notice:
-        content.append({"type": "text", "text": outcome.notice})
+    for remark in outcome.remarks:
+        content.append({"type": "text", "text": remark})
     return {"content": content, **result}
 
 

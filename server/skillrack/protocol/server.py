@@ -8,8 +8,10 @@ import hashlib
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Any
 
+import anyio
 import mcp_types as types
 from mcp.server import apply_extensions
 from mcp.server.lowlevel.server import NotificationOptions, Server
@@ -28,12 +30,15 @@ from skillrack.protocol.messages import Context, JsonObject, invalid_params
 from skillrack.protocol.results import tool_result
 from skillrack.protocol.skill_md.extension import SkillsExtension
 from skillrack.protocol.skill_md.prompts import Prompts
+from skillrack.protocol.tasks import Tasks, declares_tasks
 from skillrack.protocol.tiers import Tiers
 from skillrack.protocol.tools import tool_definition
 from skillrack.rack import Rack
 
 # How long a call waits for its skill's dependencies. Claude Desktop gives a call up after about a minute.
 _INSTALL_WAIT_SECONDS = 45
+_LAST_ANSWERS_SECONDS = 1
+_POLL_SECONDS = 0.02
 _INSTRUCTIONS = (
     "Each tool here is a skill, and skills can be added while you work. If no listed tool fits, search with "
     "find_skills and call the result with run_skill."
@@ -79,6 +84,8 @@ class RackServer(Server[Any]):
         self.middleware.append(_request_state_sealing(keys))
         self.middleware.append(refuse_cursors)
         apply_extensions(self, [SkillsExtension(rack.reloader)])
+        self._tasks = Tasks(rack)
+        self._tasks.add_to(self)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -104,7 +111,7 @@ class RackServer(Server[Any]):
         catalog = await self._rack.reloader.current()
         listing = await self.tiers.current(catalog)
         principal = principal_of(ctx.request)
-        skill_tools = [tool_definition(skill) for skill in listing.skills if principal.may_use(skill)]
+        skill_tools = [tool_definition(skill, catalog) for skill in listing.skills if principal.may_use(skill)]
         tools = listing.built_in_tools + skill_tools
         return {"tools": tools, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
@@ -112,7 +119,11 @@ class RackServer(Server[Any]):
         """Answer `tools/call`. A call that fails is a result too, unless there is no such tool."""
         origin = self._origin(ctx)
 
+        takes_tasks = declares_tasks(ctx)
+
         async def run_call(callbacks: Callbacks) -> Outcome:
+            if takes_tasks:
+                callbacks = replace(callbacks, takes_many_questions=True)
             return await self._rack.dispatcher.call(params.name, params.arguments, origin, callbacks)
 
         self.in_flight += 1
@@ -126,7 +137,22 @@ class RackServer(Server[Any]):
         # version. The error's code would not do, since a skill can pass on its callee's unknown_skill.
         if outcome.error and outcome.version is None and params.name not in BUILT_INS:
             raise invalid_params(outcome.error.message, data=outcome.error.to_json())
+        if takes_tasks and outcome.interim and outcome.interim.status == "running":
+            return await self._tasks.created(outcome.interim.members["call_id"], ctx)
         return tool_result(outcome)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a client waits for an answer, or a background call has not ended."""
+        return bool(self.in_flight or self._rack.dispatcher.background.count)
+
+    async def cut_off(self) -> None:
+        """End the calls that have outlasted the drain, and give their clients a moment to be told what they did."""
+        self._rack.dispatcher.cut_off()
+        with anyio.move_on_after(_LAST_ANSWERS_SECONDS):
+            while self.is_busy:
+                await anyio.sleep(_POLL_SECONDS)
+        await anyio.sleep(_POLL_SECONDS)
 
     def _origin(self, ctx: Context) -> Origin:
         """Who is calling, and in which session."""

@@ -84,6 +84,16 @@ async def serve_stdio(server: RackServer, rack: Rack) -> None:
             # The SDK has just answered the requests that were cancelled, with an error.
             with anyio.move_on_after(_LAST_ERRORS_SECONDS, shield=True):
                 await backlog.wait_until_empty()
+    if not rack.draining.is_set():
+        await _finish_background_calls(rack)
+
+
+async def _finish_background_calls(rack: Rack) -> None:
+    """Wait for the calls that have outlasted the client, until they have ended or the time is up."""
+    rack.draining.set()
+    with anyio.move_on_after(rack.reloader.catalog.config.settings.limits.drain_timeout):
+        while rack.dispatcher.background.count:
+            await anyio.sleep(_POLL_SECONDS)
 
 
 def _redirect_standard_streams() -> None:
@@ -99,11 +109,13 @@ async def _drain(server: RackServer, rack: Rack, backlog: Backlog) -> None:
     with anyio.move_on_after(rack.reloader.catalog.config.settings.limits.drain_timeout):
         idle_polls = 0
         while idle_polls < _IDLE_POLLS_BEFORE_EXIT:
-            if server.in_flight or not backlog.is_empty:
+            if server.is_busy or not backlog.is_empty:
                 idle_polls = 0
             else:
                 idle_polls += 1
             await anyio.sleep(_POLL_SECONDS)
+    if server.is_busy:
+        await server.cut_off()
 
 
 async def _refuse_long_request(refusals: _Refusals, head: bytes, tail: bytes) -> None:

@@ -11,7 +11,7 @@ import math
 import string
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import anyio
 import anyio.to_thread
@@ -21,7 +21,7 @@ from skillrack.catalog.catalog import Catalog
 from skillrack.config.source import Config
 from skillrack.problems import did_you_mean
 from skillrack.protocol.messages import JsonObject
-from skillrack.protocol.tools import BUILT_IN_TOOLS, RUN_READ_ONLY_TOOL, tool_definition
+from skillrack.protocol.tools import RUN_READ_ONLY_TOOL, built_in_tools, tool_definition
 from skillrack.skills.skill import Skill
 
 logger = logging.getLogger(__name__)
@@ -49,32 +49,34 @@ def tokens(value: object) -> int:
 class Listing:
     """The skills that one mode lists, and what the operator should know about the choice."""
 
+    catalog: Catalog
     skills: list[Skill]
     warnings: list[str]
-    built_in_tools: list[JsonObject] = field(default_factory=BUILT_IN_TOOLS.copy)
+    built_in_tools: list[JsonObject]
 
     def tools(self) -> list[JsonObject]:
         """The definitions of all that is listed, with the built-in tools first."""
-        return self.built_in_tools + [tool_definition(skill) for skill in self.skills]
+        return self.built_in_tools + [tool_definition(skill, self.catalog) for skill in self.skills]
 
 
 def listing(catalog: Catalog, mode: str, calls: Mapping[str, int]) -> Listing:
     """What a mode lists. `calls` is how often each skill has been called, as `call_counts` gives it."""
+    built_in = built_in_tools(catalog)
     if mode == "search":
-        return Listing(skills=[], warnings=[])
+        return Listing(catalog, skills=[], warnings=[], built_in_tools=built_in)
     if mode == "tiered":
-        return _tiered_listing(catalog, calls, BUILT_IN_TOOLS)
+        return _tiered_listing(catalog, calls, built_in)
     if mode == "all" or _all_fit(catalog):
         return _full_listing(catalog)
     if RUN_READ_ONLY.name in catalog.skills:  # The built-in tool gives way to a user's skill.
-        return _tiered_listing(catalog, calls, BUILT_IN_TOOLS)
-    return _tiered_listing(catalog, calls, [*BUILT_IN_TOOLS, RUN_READ_ONLY_TOOL])
+        return _tiered_listing(catalog, calls, built_in)
+    return _tiered_listing(catalog, calls, [*built_in, RUN_READ_ONLY_TOOL])
 
 
 def _all_fit(catalog: Catalog) -> bool:
     """Whether a list of every skill is within the limits under [tiered]."""
     settings = catalog.config.settings.tiered
-    if len(catalog.visible) + len(BUILT_IN_TOOLS) > settings.max_tools:
+    if len(catalog.visible) + len(built_in_tools(catalog)) > settings.max_tools:
         return False
     return tokens(_full_listing(catalog).tools()) <= settings.budget
 
@@ -87,7 +89,8 @@ def _depends_on_calls(catalog: Catalog) -> bool:
 
 def _full_listing(catalog: Catalog) -> Listing:
     skills = list(catalog.visible.values())
-    tool_count = len(skills) + len(BUILT_IN_TOOLS)
+    built_in = built_in_tools(catalog)
+    tool_count = len(skills) + len(built_in)
     warnings = []
     if tool_count > _CURSOR_MAX_TOOLS:
         warnings.append(
@@ -95,14 +98,14 @@ def _full_listing(catalog: Catalog) -> Listing:
             f"{_CURSOR_MAX_TOOLS} to 80 in Cursor, {_VSCODE_MAX_TOOLS} in VS Code. "
             'Set catalog = "auto", "tiered" or "search" in the config.'
         )
-    return Listing(skills, warnings)
+    return Listing(catalog, skills, warnings, built_in)
 
 
-def _tiered_listing(catalog: Catalog, calls: Mapping[str, int], built_in_tools: list[JsonObject]) -> Listing:
+def _tiered_listing(catalog: Catalog, calls: Mapping[str, int], built_in: list[JsonObject]) -> Listing:
     """Fill the budget with the pinned skills in their order, and then with the most called."""
     settings = catalog.config.settings.tiered
-    tokens_left = settings.budget - tokens(built_in_tools)
-    max_skills = settings.max_tools - len(built_in_tools)
+    tokens_left = settings.budget - tokens(built_in)
+    max_skills = settings.max_tools - len(built_in)
     candidates = dict.fromkeys([*settings.pinned, *_often_called(calls)])
     chosen: list[Skill] = []
     warnings = []
@@ -116,14 +119,14 @@ def _tiered_listing(catalog: Catalog, calls: Mapping[str, int], built_in_tools: 
             if name in settings.pinned:
                 warnings.append(f"{name} is pinned, but its SKILL.md hides it from the model.")
             continue
-        cost = tokens(tool_definition(skill)) + 1  # One more for the comma before it.
+        cost = tokens(tool_definition(skill, catalog)) + 1  # One more for the comma before it.
         if cost <= tokens_left and len(chosen) < max_skills:
             chosen.append(skill)
             tokens_left -= cost
         elif name in settings.pinned:
             warnings.append(f"{name} is pinned, but does not fit. Raise `budget` or `max_tools` under [tiered].")
     chosen.sort(key=lambda skill: skill.name)
-    return Listing(chosen, warnings, built_in_tools)
+    return Listing(catalog, chosen, warnings, built_in)
 
 
 def _often_called(calls: Mapping[str, int]) -> list[str]:

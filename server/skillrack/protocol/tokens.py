@@ -18,9 +18,9 @@ from pydantic import AnyHttpUrl
 from starlette.authentication import AuthenticationError
 
 from skillrack.config.secrets import SecretError, read_token
-from skillrack.config.settings import OAuth, SkillFilter
+from skillrack.config.settings import OAuth
 from skillrack.config.source import Config
-from skillrack.policy.principal import Principal
+from skillrack.policy.principal import Principal, principal_of_subject
 
 logger = logging.getLogger(__name__)
 
@@ -137,7 +137,7 @@ class TokenVerifier:
             subject=subject,
             claims={"iss": claims["iss"]},
             scopes=_scopes_in(claims),
-            principal=Principal(f"oauth:{subject}", _skills_of(subject, oauth)),
+            principal=principal_of_subject(subject, oauth),
         )
 
     async def _checked_claims(self, token: str, oauth: OAuth) -> dict[str, Any]:
@@ -174,15 +174,3 @@ def _scopes_in(claims: dict[str, Any]) -> list[str]:
     if isinstance(scopes, list):
         return [str(scope) for scope in scopes]
     return str(scopes).split()
-
-
-def _skills_of(subject: str, oauth: OAuth) -> SkillFilter:
-    """The skills that an OAuth user may use.
-
-    If the config lists no subjects, everyone may use all. Otherwise an unlisted user gets those of "*", or else none.
-    """
-    if not oauth.subjects:
-        return SkillFilter()
-    if subject in oauth.subjects:
-        return oauth.subjects[subject]
-    return oauth.subjects.get("*", SkillFilter(skills=()))

@@ -1,6 +1,7 @@
 """Describes skills as MCP tools. The definitions are plain dicts, which the SDK checks on the way out."""
 
-from skillrack.calls.builtin import FIND_SKILLS, RUN_READ_ONLY, RUN_SKILL, BuiltIn
+from skillrack.calls.builtin import CANCEL_CALL, FIND_SKILLS, GET_RESULT, RUN_READ_ONLY, RUN_SKILL, BuiltIn
+from skillrack.catalog.catalog import Catalog
 from skillrack.protocol.messages import JsonObject
 from skillrack.schema.patterns import is_portable
 from skillrack.schema.schema import patterns_of
@@ -26,7 +27,7 @@ def _built_in_definition(built_in: BuiltIn) -> JsonObject:
         "description": built_in.description,
         "inputSchema": built_in.parameters.json,
     }
-    if built_in is not RUN_SKILL:
+    if built_in not in (RUN_SKILL, CANCEL_CALL):
         tool["annotations"] = {"readOnlyHint": True}
     return tool
 
@@ -36,7 +37,17 @@ BUILT_IN_TOOLS = [_built_in_definition(FIND_SKILLS), _built_in_definition(RUN_SK
 RUN_READ_ONLY_TOOL = _built_in_definition(RUN_READ_ONLY)
 
 
-def tool_definition(skill: Skill) -> JsonObject:
+def built_in_tools(catalog: Catalog) -> list[JsonObject]:
+    """Those that are always listed, and those that some skill or setting can need. A user's skill keeps its name."""
+    needed = []
+    if catalog.has_background or catalog.config.settings.limits.inline_result:
+        needed.append(GET_RESULT)
+    if catalog.has_background:
+        needed.append(CANCEL_CALL)
+    return BUILT_IN_TOOLS + [_built_in_definition(tool) for tool in needed if tool.name not in catalog.skills]
+
+
+def tool_definition(skill: Skill, catalog: Catalog) -> JsonObject:
     """A skill's entry in `tools/list`."""
     manifest = skill.manifest
     tool: JsonObject = {
@@ -50,11 +61,21 @@ def tool_definition(skill: Skill) -> JsonObject:
     if hints:
         tool["annotations"] = hints
     if skill.returns:
-        tool["outputSchema"] = _output_schema(skill.returns.json)
+        tool["outputSchema"] = _output_schema(skill.returns.json, _statuses(skill, catalog))
     return tool
 
 
-def _output_schema(returns: Node) -> JsonObject:
+def _statuses(skill: Skill, catalog: Catalog) -> list[str]:
+    """The statuses that a call to a skill can answer."""
+    statuses = ["ok", "error"]
+    if any(version.manifest.may_outlast for version in catalog.versions(skill.name)):
+        statuses.append("running")
+    if catalog.config.settings.limits.inline_result:
+        statuses.append("partial")
+    return statuses
+
+
+def _output_schema(returns: Node, statuses: list[str]) -> JsonObject:
     """The schema of a result's structured content, with the skill's `returns` schema as its `data`.
 
     Clients compile an output schema, some as draft 7, and one that fails costs them the whole list. So a `returns`
@@ -64,7 +85,7 @@ def _output_schema(returns: Node) -> JsonObject:
     return {
         "type": "object",
         "properties": {
-            "status": {"type": "string", "enum": ["ok", "error"]},
+            "status": {"type": "string", "enum": statuses},
             "skill": _STRING,
             "version": _STRING,
             "data": returns if is_publishable else {},

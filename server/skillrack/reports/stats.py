@@ -15,7 +15,8 @@ from skillrack.store.reader import HAS_HUNG, IS_LIVE, CallFilter, LogReader
 from skillrack.store.tables import calls
 
 _MAX_UNKNOWN_NAMES = 20
-# For rows of format 0001, which do not say who caused a failure. Any other code is the skill's.
+# For rows that do not say who caused a failure: those of format 0001, and of calls that were cut off.
+# Any other code is the skill's.
 _FAILURE_BY_ERROR_CODE = {
     "invalid_arguments": "arguments",
     "needs_input": "arguments",
@@ -23,6 +24,7 @@ _FAILURE_BY_ERROR_CODE = {
     "permission_denied": "refused",
     "rate_limited": "refused",
     "busy": "refused",
+    "interrupted": "cancelled",
 }
 # A call falls back if the user is asked for more input, or if it is a search with no clear answer.
 # This maps the log's word for each fallback to the report's.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from skillrack.calls.state import CallState
+from skillrack.calls.call import Call
 from skillrack.catalog.catalog import Catalog
 from skillrack.catalog.reloader import Reloader
 from skillrack.search.find_skills import find_skills
@@ -20,8 +20,9 @@ class FindSkillsTool:
         self._index = index
         self._reloader = reloader
 
-    async def __call__(self, arguments: dict[str, Any], state: CallState, catalog: Catalog) -> dict[str, Any]:
-        """Answer one call. `state` says who is calling, and holds the record that the log will keep of the call."""
+    async def __call__(self, arguments: dict[str, Any], call: Call, catalog: Catalog) -> dict[str, Any]:
+        """Answer one call. Its state says who is calling, and holds the record that the log will keep."""
+        state = call.state
         problems = self._reloader.problems()  # Why any skills failed to load.
         found = await find_skills(catalog, self._index, problems, state.origin.principal, **arguments)
         if found.ranking:

@@ -86,6 +86,19 @@ def _key_schemas() -> dict[str, dict[str, Any]]:
             "maximum": 10,
             "description": "For read_only or idempotent skills.",
         },
+        "background": {
+            "type": "boolean",
+            "description": "true lets a call go on after its client has stopped waiting.",
+        },
+        "durable": {
+            "type": "boolean",
+            "description": "true lets a workflow go on after a restart. It implies background.",
+        },
+        "once_per": {
+            "type": ["array", "string"],
+            "items": {"type": "string"},
+            "description": "The parameters that name one effect, such as order_id. A repeat gets the first result.",
+        },
         "workers": {
             "type": "integer",
             "minimum": 1,

@@ -38,6 +38,7 @@ TEXT_KEYS = frozenset(
         "command",
         "server",
         "env",
+        "once_per",
     }
 )
 """The keys whose values are text even when they look like numbers, as in `version: 1.10`."""
@@ -149,6 +150,9 @@ class Manifest(Model):
     install_on_call: bool = False
     timeout: Annotated[float, BeforeValidator(_parse_timeout)] = 30
     retries: int = Field(0, ge=0, le=10)
+    background: bool = False
+    durable: bool = False
+    once_per: Annotated[tuple[str, ...], Listed] = ()
     workers: int | None = Field(None, ge=1, le=limits.CALLS_PER_SKILL)
     rate_limit: Annotated[Rate, BeforeValidator(_parse_rate)] | None = None
     permissions: Permissions = Permissions()
@@ -166,6 +170,11 @@ class Manifest(Model):
     @cached_property
     def read_only(self) -> bool:
         return "read_only" in self.tags
+
+    @cached_property
+    def may_outlast(self) -> bool:
+        """Whether a call goes on after its client has stopped waiting."""
+        return self.background or self.durable
 
     @cached_property
     def domains(self) -> frozenset[str]:
@@ -221,5 +230,7 @@ def _check_against_tags(manifest: Manifest) -> None:
         raise BadValue(("retries",), "retries could repeat a side effect. Tag the skill read_only or idempotent.")
     if manifest.read_only and manifest.permissions.write:
         raise BadValue(("permissions", "write"), "a read_only skill can hold no write permission. Remove one of them.")
+    if manifest.read_only and manifest.once_per:
+        raise BadValue(("once_per",), "a read_only skill has no effect that could happen twice. Remove once_per.")
     if manifest.read_only and "destructive" in manifest.tags:
         raise BadValue(("tags",), "a skill cannot be both read_only and destructive. Remove one of them.")

@@ -1,5 +1,6 @@
 """The two databases that can hold the call log, SQLite and PostgreSQL, behind the same few methods."""
 
+import contextlib
 import os
 import re
 import sqlite3
@@ -11,6 +12,7 @@ import sqlalchemy as sa
 from skillrack.config.secrets import SecretError, read_url
 from skillrack.config.source import Config
 from skillrack.files import make_private_folder
+from skillrack.platforms.presence import Presence, is_present
 from skillrack.problems import how_to_install
 
 _WAIT_SECONDS = 5
@@ -19,6 +21,8 @@ _SQLITE_WAL_ATTEMPTS = 20
 _POSTGRES_MIGRATION_LOCK = 0x736B696C6C  # Any number that all servers share would do. This is "skill" in ASCII.
 # Without these, a host that vanishes holds the writer for a quarter of an hour.
 _POSTGRES_TIMEOUTS = {"connect_timeout": _WAIT_SECONDS, "tcp_user_timeout": 15_000, "keepalives_idle": _WAIT_SECONDS}
+# With these, the database frees the lock of a server whose machine has vanished after some 15 s, and not after hours.
+_NOTICE_VANISHED_CLIENT = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 5"
 
 
 class StoreError(Exception):
@@ -30,6 +34,7 @@ class Sqlite:
 
     def __init__(self, file: str) -> None:
         self._file = file
+        self._presence: Presence | None = None
         self.engine = sa.create_engine(sa.URL.create("sqlite", database=file), creator=self._connect)
 
     def identity(self) -> int:
@@ -43,8 +48,9 @@ class Sqlite:
         os.close(descriptor)
         return -1  # Unlike any earlier identity, even if the new file has got the old one's inode.
 
-    def begin_write(self, connection: sa.Connection) -> None:
-        """Start a transaction that holds the file's write lock."""
+    def begin_write(self, connection: sa.Connection, *, is_synced: bool = False) -> None:
+        """Start a transaction that holds the file's write lock. One that `is_synced` also survives a power cut."""
+        connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if is_synced else 'NORMAL'}")
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def begin_migration(self, connection: sa.Connection) -> None:
@@ -76,6 +82,19 @@ class Sqlite:
             statement = f"INSERT INTO {table.name} ({column_names}) VALUES {placeholders} ON CONFLICT DO NOTHING"
             connection.exec_driver_sql(statement, tuple(values))
 
+    def hold_presence(self, server_id: str) -> None:
+        """Show other servers that this one is alive, until `close` or its death."""
+        self._presence = self._presence or Presence(server_id)
+        self._presence.hold(os.path.dirname(self._file))
+
+    def is_present(self, connection: sa.Connection, server_id: str) -> bool:
+        return is_present(os.path.dirname(self._file), server_id)
+
+    def close(self) -> None:
+        self.engine.dispose()
+        if self._presence:
+            self._presence.close()
+
     def _connect(self) -> sqlite3.Connection:
         # No statement is cached: each size of batch is another one, and together they would hold megabytes.
         connection = sqlite3.connect(
@@ -105,6 +124,8 @@ class Postgres:
         """`url` is the setting as written, which may name a secret. It is resolved anew for each connection."""
         self._config = config
         self._url = url
+        self._presence: Any = None
+        """The connection whose session holds this server's lock."""
         try:
             self.engine = sa.create_engine("postgresql+psycopg://", creator=self._connect, pool_pre_ping=True)
         except ImportError:
@@ -114,8 +135,8 @@ class Postgres:
         """Return a constant, since there is no file that could be replaced."""
         return 0
 
-    def begin_write(self, connection: sa.Connection) -> None:
-        """Do nothing: the driver starts the transaction, and writers need no lock."""
+    def begin_write(self, connection: sa.Connection, *, is_synced: bool = False) -> None:
+        """Do nothing: the driver starts the transaction, writers need no lock, and every commit is synced."""
 
     def begin_migration(self, connection: sa.Connection) -> None:
         """Keep other servers from migrating until this transaction ends."""
@@ -130,6 +151,33 @@ class Postgres:
     def add_rows(self, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
         """Insert the rows that the table does not have yet."""
         connection.execute(self.insert_statement(table).on_conflict_do_nothing(), rows)
+
+    def hold_presence(self, server_id: str) -> None:
+        """Show other servers that this one is alive, with a lock that the database frees when its session ends."""
+        import psycopg
+
+        take_lock = ("SELECT pg_try_advisory_lock(%s)", [_lock_number(server_id)])
+        if self._presence:
+            with contextlib.suppress(psycopg.Error):  # The database may have been restarted.
+                self._presence.execute(*take_lock)
+                return
+            self._presence.close()
+        try:
+            self._presence = self._connect()
+            self._presence.autocommit = True
+            self._presence.execute(_NOTICE_VANISHED_CLIENT)
+            self._presence.execute(*take_lock)
+        except psycopg.Error as error:
+            raise StoreError(str(error)) from None
+
+    def is_present(self, connection: sa.Connection, server_id: str) -> bool:
+        is_free = connection.scalar(sa.select(sa.func.pg_try_advisory_xact_lock_shared(_lock_number(server_id))))
+        return not is_free
+
+    def close(self) -> None:
+        self.engine.dispose()
+        if self._presence:
+            self._presence.close()
 
     def _connect(self) -> Any:
         import psycopg
@@ -147,6 +195,10 @@ class Postgres:
             raise StoreError("its URL has more than one @. In a password, write %40")
         options: dict[str, Any] = {**_POSTGRES_TIMEOUTS, "client_encoding": "utf8", **url_options}
         return psycopg.connect(**options)
+
+
+def _lock_number(server_id: str) -> int:
+    return int(server_id, 16)
 
 
 Database = Sqlite | Postgres

@@ -1,7 +1,8 @@
 """Opens the call log's database, keeps its format current, and writes to it."""
 
+import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
@@ -9,7 +10,7 @@ import sqlalchemy as sa
 
 from skillrack.config.source import Config
 from skillrack.store.backends import Database, Postgres, Sqlite, StoreError
-from skillrack.store.tables import PAYLOAD, REVISION, calls, rollbacks
+from skillrack.store.tables import PAYLOAD, REVISION, calls, open_calls, rollbacks
 
 __all__ = ["Store", "StoreError"]
 
@@ -27,48 +28,78 @@ class Store:
         """The database's `identity()` when its format was last checked. It changes if SQLite's file is replaced."""
         self._open_lock = threading.Lock()
 
-    def add(self, rows: list[dict[str, Any]]) -> None:
-        """Add rows to the table of calls. A row that is there already is skipped, so a batch can be tried again."""
-        with self._transaction("written") as (database, connection):
-            database.add_rows(connection, calls, rows)
+    def add(self, rows: list[dict[str, Any]], *, closing: Sequence[str] = ()) -> None:
+        """Add rows to the table of calls. A row that is there already is skipped, so a batch can be tried again.
+
+        `closing` has the ids of those that were noted as open. Their rows replace any that call them interrupted.
+        """
+        with self.writing() as connection:
+            if closing:
+                connection.execute(open_calls.delete().where(open_calls.c.call_id.in_(closing)))
+                connection.execute(calls.delete().where(calls.c.call_id.in_(closing)))
+            self.database.add_rows(connection, calls, rows)
+
+    def add_open(self, rows: list[dict[str, Any]], server_id: str) -> None:
+        """Note calls that have not ended, each with the row that it gets if this server dies."""
+        self.hold_presence(server_id)
+        with self.writing() as connection:
+            for row in rows:
+                values = {"call_id": row["call_id"], "server_id": server_id, "logged": json.dumps(row)}
+                insert = self.database.insert_statement(open_calls).values(values)
+                connection.execute(insert.on_conflict_do_update(index_elements=["call_id"], set_=values))
+                connection.execute(calls.delete().where(calls.c.call_id == row["call_id"]))  # It has been resumed.
+
+    def hold_presence(self, server_id: str) -> None:
+        """Show the servers on this database that this one is alive, until `close`."""
+        with self._errors("written"):
+            database = self._open()
+            with self._open_lock:
+                database.hold_presence(server_id)
 
     def prune(self, before: float) -> None:
         """Erase the arguments, results and error texts of calls that started before a time. Their rows stay."""
         is_old = calls.c.started_at < before
         has_payload = calls.c.payload.in_(["whole", "partial"])
         erased = dict.fromkeys(PAYLOAD, None)
-        with self._transaction("written") as (_, connection):
+        with self.writing() as connection:
             connection.execute(calls.update().where(is_old, has_payload).values(payload="pruned", **erased))
 
     def put_rollback(self, row: dict[str, Any]) -> None:
         """Add a row to the table of rollbacks, in place of any earlier one of the same skill and version."""
-        with self._transaction("written") as (database, connection):
-            insert = database.insert_statement(rollbacks).values(row)
+        with self.writing() as connection:
+            insert = self.database.insert_statement(rollbacks).values(row)
             connection.execute(insert.on_conflict_do_update(index_elements=["skill", "version"], set_=row))
+
+    @property
+    def database(self) -> Database:
+        """For use inside `reading` or `writing`."""
+        assert self._database
+        return self._database
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """Lend a connection for queries. It takes no write lock."""
-        with self._transaction("read") as (_, connection):
+        with self._errors("read"), self._open().engine.connect() as connection:
             yield connection
+            connection.commit()
+
+    @contextmanager
+    def writing(self, *, is_synced: bool = False) -> Iterator[sa.Connection]:
+        """Lend a connection in a transaction, and commit that afterwards. One that `is_synced` survives a power cut."""
+        with self._errors("written"), self._open().engine.connect() as connection:
+            self.database.begin_write(connection, is_synced=is_synced)
+            yield connection
+            connection.commit()
 
     def close(self) -> None:
         if self._database:
-            self._database.engine.dispose()
+            self._database.close()
 
     @contextmanager
-    def _transaction(self, action: Literal["read", "written"]) -> Iterator[tuple[Database, sa.Connection]]:
-        """Lend a connection, commit afterwards, and turn any fault of the database into a `StoreError`.
-
-        `action` is the word for the error's message. With "written", the transaction is begun as a write.
-        """
+    def _errors(self, action: Literal["read", "written"]) -> Iterator[None]:
+        """Turn any fault of the database into a `StoreError`. `action` is the word for its message."""
         try:
-            database = self._open()
-            with database.engine.connect() as connection:
-                if action == "written":
-                    database.begin_write(connection)
-                yield database, connection
-                connection.commit()
+            yield
         except BrokenPipeError:  # This comes from the caller's own output, not from the database.
             raise
         except (StoreError, sa.exc.SQLAlchemyError, OSError) as error:

@@ -8,7 +8,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -17,8 +17,11 @@ import sqlalchemy as sa
 
 from skillrack.config.source import Config
 from skillrack.problems import printable
-from skillrack.store.database import Store
-from skillrack.store.tables import calls, rollbacks
+from skillrack.store.database import Store, StoreError
+from skillrack.store.run import Run
+from skillrack.store.runs import NEEDS_DECISION
+from skillrack.store.sweep import sweep
+from skillrack.store.tables import calls, open_calls, rollbacks, runs
 
 Row = dict[str, Any]
 """A row by column name. In a call's row, `started_at` is ISO text, and `arguments` and `result` are decoded."""
@@ -49,6 +52,7 @@ class CallFilter:
     version: str | None = None
     session_id: str | None = None
     status: str | None = None
+    """Or "interrupted", for the errors that have that code."""
     since: float | None = None
     until: float | None = None
     extra: tuple[sa.ColumnElement[bool], ...] = ()
@@ -56,7 +60,8 @@ class CallFilter:
 
     def conditions(self) -> list[sa.ColumnElement[bool]]:
         """Return the filter as SQL conditions, all of which must hold."""
-        exact = {"skill": self.skill, "version": self.version, "session_id": self.session_id, "status": self.status}
+        exact = {"skill": self.skill, "version": self.version, "session_id": self.session_id}
+        exact["error_code" if self.status == "interrupted" else "status"] = self.status
         conditions = list(self.extra)
         for column, value in exact.items():
             if value is not None:
@@ -146,6 +151,22 @@ class LogReader:
             children += self.latest(None, calls.c.parent_id.in_(batch))
         return children
 
+    def running(self) -> list[Row]:
+        """Return the calls that have been running for a while, oldest first, each with its latest `progress`."""
+        query = sa.select(open_calls.c.logged, runs.c.news).outerjoin(runs, runs.c.call_id == open_calls.c.call_id)
+        found = []
+        for logged, news in self.rows(query):
+            row = json.loads(logged)
+            row["progress"] = json.loads(news or "{}").get("progress")
+            found.append({**row, "started_at": iso_time(row["started_at"])})
+        return sorted(found, key=lambda row: row["started_at"])
+
+    def stopped(self) -> list[Run]:
+        """Return the runs that wait for the operator or for a server, oldest first."""
+        is_ownerless = (runs.c.status == "running") & runs.c.server_id.is_(None)
+        query = runs.select().where(NEEDS_DECISION | is_ownerless).order_by(runs.c.started_at)
+        return [Run(**row._asdict()) for row in self.rows(query)]
+
     def rollbacks(self) -> dict[tuple[str, str], Row]:
         """Return every rollback of a canary, by skill and version. One is in force until it has a `lifted_at`."""
         return {(row.skill, row.version): row._asdict() for row in self.rows(rollbacks.select())}
@@ -182,7 +203,8 @@ class LogReader:
             sa.case((is_search, calls.c.arguments)).label("search_arguments"),
             sa.case((is_search, calls.c.result)).label("search_result"),
         )
-        query = query.where(_IS_CLIENT_SUCCESS, calls.c.started_at >= first_search_at)
+        is_no_poll = calls.c.skill.not_in(["get_result", "cancel_call"])
+        query = query.where(_IS_CLIENT_SUCCESS, is_no_poll, calls.c.started_at >= first_search_at)
         return self.rows(query.order_by(calls.c.started_at))
 
 
@@ -192,8 +214,11 @@ def reading(config: Config) -> Iterator[LogReader]:
     if not config.settings.log.url and not os.path.exists(config.log_file):
         yield LogReader(connection=None)
         return
-    with closing(Store(config)) as store, store.reading() as connection:
-        yield LogReader(connection)
+    with closing(Store(config)) as store:
+        with suppress(StoreError):  # A log that cannot be written can still be read.
+            sweep(store)
+        with store.reading() as connection:
+            yield LogReader(connection)
 
 
 def iso_time(seconds: float) -> str:

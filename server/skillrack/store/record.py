@@ -46,6 +46,8 @@ class CallRecord:
     step: str | None = None
     """The step of a workflow that made this call."""
     trace_id: str | None = None
+    is_resumed: bool = False
+    """Whether it began on an earlier server. Its row then replaces the one that calls it interrupted."""
 
 
 def row_of(record: CallRecord, redactor: Redactor, *, with_payload: bool) -> dict[str, Any]:

@@ -5,7 +5,7 @@ To change one, add a migration to migrations/versions and raise `REVISION`. Time
 
 import sqlalchemy as sa
 
-REVISION = "0002"
+REVISION = "0003"
 """The latest migration."""
 PAYLOAD = ("arguments", "result", "error_message", "traceback")
 """The columns that hold what a call was given and what it answered. Pruning erases them."""
@@ -59,4 +59,48 @@ rollbacks = sa.Table(
     sa.Column("figures", sa.Text, nullable=False),
     # When an operator let the canary run again. Until then the rollback is in force.
     sa.Column("lifted_at", sa.Double),
+)
+
+# One row for each call that has been running for a while. If its server dies, it moves to `calls` as interrupted.
+open_calls = sa.Table(
+    "open_calls",
+    _metadata,
+    sa.Column("call_id", sa.Text, primary_key=True),
+    sa.Column("server_id", sa.Text, nullable=False),
+    # Its row for `calls`, as a JSON object.
+    sa.Column("logged", sa.Text, nullable=False),
+)
+
+# One row for each call that somebody may come back to. `Run`, in run.py, says more about each column.
+runs = sa.Table(
+    "runs",
+    _metadata,
+    sa.Column("call_id", sa.Text, primary_key=True),
+    sa.Column("callers", sa.Text, nullable=False),
+    sa.Column("principal", sa.Text),
+    sa.Column("skill", sa.Text, nullable=False),
+    sa.Column("version", sa.Text, nullable=False),
+    sa.Column("step", sa.Text),
+    sa.Column("config_file", sa.Text, nullable=False),
+    sa.Column("server_id", sa.Text),
+    sa.Column("status", sa.Text, nullable=False, index=True),
+    sa.Column("started_at", sa.Double, nullable=False),
+    sa.Column("updated_at", sa.Double, nullable=False),
+    sa.Column("state", sa.Text),
+    sa.Column("outcome", sa.Text),
+    sa.Column("news", sa.Text),
+    sa.Column("answers", sa.Text),
+    sa.Column("is_cancel_wanted", sa.Boolean, nullable=False),
+    sa.Column("is_joined", sa.Boolean, nullable=False),
+)
+
+# One row for each effect that must not happen twice. `EffectKey`, in run.py, says more about each column.
+effect_keys = sa.Table(
+    "effect_keys",
+    _metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("request_hash", sa.Text, nullable=False),
+    sa.Column("workflow_call_id", sa.Text, index=True),
+    # The call that holds it.
+    sa.Column("call_id", sa.Text, nullable=False, index=True),
 )

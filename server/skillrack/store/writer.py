@@ -1,16 +1,18 @@
 """Writes the call log from a thread of its own, so that no call waits for a disk or fails with one."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from skillrack import limits
 from skillrack.config.source import Config
 from skillrack.policy.redact import Redactor
 from skillrack.store.record import CallRecord, row_of
+from skillrack.store.run import log_seconds, result_seconds
 
 if TYPE_CHECKING:
     from skillrack.store.database import Store
@@ -23,9 +25,12 @@ _RETRY_SECONDS = 1.0
 _RETRIES_AT_EXIT = 5
 _PRUNE_SECONDS = 3600
 _EXIT_SECONDS = 15
-_DAY_SECONDS = 86_400
+# A call is noted as open after this long, so that it is on the disk by the time that it is a second old.
+_OPEN_SECONDS = 0.4
 _RECORD_OVERHEAD_BYTES = 500
 
+RedactorFor = Callable[[str], Redactor]
+"""Gives the redactor for a skill's name."""
 BatchListener = Callable[["Store", list[CallRecord], Config], None]
 """Called in the writer's thread with each batch of records, once they are stored."""
 
@@ -44,9 +49,12 @@ class CallLog:
     """A queue of records, and the thread that writes them in batches and prunes old ones.
 
     While the database cannot be written, records wait in memory. Past `limits.LOG_BUFFER_BYTES`, new ones are dropped.
+    A call that lasts is noted as open, so that it gets a row even if this server dies.
     """
 
     def __init__(self, config: Config) -> None:
+        self.server_id = os.urandom(7).hex()
+        """This server's name among those that share the log."""
         self.trouble: str | None = None
         """Why records are not reaching the disk, while they are not."""
         self.dropped = 0
@@ -56,6 +64,9 @@ class CallLog:
         self._queue_lock = threading.Lock()
         self._queue: list[_Queued] = []
         self._queue_bytes = 0
+        self._in_flight: dict[str, tuple[CallRecord, RedactorFor]] = {}
+        self._open_ids: set[str] = set()
+        """The calls that have been noted as open, and whose rows are not written yet."""
         self._dropped_reported = 0
         self._stores: dict[str, Store] = {}
         """By URL or file, since a reloaded config can name another database."""
@@ -65,11 +76,19 @@ class CallLog:
         self._thread = threading.Thread(target=self._run, name="call log", daemon=True)
         self._thread.start()
 
+    def begin(self, record: CallRecord, config: Config, redactor: RedactorFor) -> None:
+        """Take note of a call that has begun. `add` must follow. This never waits for the database."""
+        self._config = config
+        self._in_flight[record.call_id] = (record, redactor)
+        if not self._has_work.is_set():
+            self._has_work.set()
+
     def add(self, record: CallRecord, config: Config, redactor: Redactor) -> None:
         """Queue the record of a call that has ended. This never waits for the database."""
         if record.result and len(record.result) > limits.RECORD_BYTES:
             record.result = record.result[: limits.RECORD_BYTES + 1]  # Enough to know that it is too long.
         with self._queue_lock:
+            self._in_flight.pop(record.call_id, None)
             self._config = config
             if self._queue_bytes > limits.LOG_BUFFER_BYTES:
                 self.dropped += 1
@@ -93,7 +112,7 @@ class CallLog:
         from skillrack.store.reader import LogReader
 
         try:
-            with self._store(config).reading() as connection:
+            with self.store(config).reading() as connection:
                 rollbacks = LogReader(connection).rollbacks()
         except Exception:  # Whatever the database does, calls go on. The writing thread reports the trouble.
             return None
@@ -136,6 +155,7 @@ class CallLog:
         """Write the records that wait now. After a failure they stay in the queue, to be tried again."""
         self._has_work.clear()
         try:
+            self._note_open_calls(self._config, batch=[])
             for _ in range(0, len(self._queue), _BATCH_ROWS):
                 # The latest config decides where they go, so that correcting a wrong path saves the rows.
                 self._write_batch(self._config)
@@ -147,12 +167,39 @@ class CallLog:
         else:
             self._set_trouble(None)
 
+    def _note_open_calls(self, config: Config, batch: list[_Queued]) -> None:
+        """Store the calls that have run for a while, and the callers of those in a batch, which must be no orphans."""
+        if not self._in_flight:
+            return
+        self._has_work.set()  # They are looked at again until they end.
+        in_flight = self._in_flight.copy()
+        due_at = time.time() - _OPEN_SECONDS
+        due_ids = [call_id for call_id, (record, _) in in_flight.items() if record.started_at < due_at]
+        due_ids += [queued.record.parent_id for queued in batch if queued.record.parent_id]
+        rows = {}
+        with_payload = config.settings.log.record == "full"
+        while due_ids:
+            call_id = due_ids.pop()
+            if call_id in in_flight and call_id not in self._open_ids and call_id not in rows:
+                record, redactor = in_flight[call_id]
+                so_far = replace(record, duration_ms=(time.time() - record.started_at) * 1000)
+                rows[call_id] = row_of(so_far, redactor(record.skill), with_payload=with_payload)
+                due_ids.append(record.parent_id or "")
+        if rows:
+            self.store(config).add_open(list(rows.values()), self.server_id)
+            self._open_ids.update(rows)
+        elif self._open_ids:
+            self.store(config).hold_presence(self.server_id)  # The database may have been restarted.
+
     def _write_batch(self, config: Config) -> None:
         batch = self._queue[:_BATCH_ROWS]
-        store = self._store(config)
+        self._note_open_calls(config, batch)
+        store = self.store(config)
         rows = [row_of(queued.record, queued.redactor, with_payload=queued.with_payload) for queued in batch]
-        store.add(rows)
         records = [queued.record for queued in batch]
+        closing = [record.call_id for record in records if record.call_id in self._open_ids or record.is_resumed]
+        store.add(rows, closing=closing)
+        self._open_ids.difference_update(closing)
         with self._queue_lock:
             del self._queue[: len(batch)]
             self._queue_bytes -= sum(map(_approximate_bytes, records))
@@ -164,17 +211,24 @@ class CallLog:
             listener(store, records, config)
 
     def _prune_if_due(self, config: Config) -> None:
-        store = self._store(config)
+        from skillrack.store.runs import prune_runs
+        from skillrack.store.sweep import sweep
+
+        store = self.store(config)
         if time.monotonic() >= self._next_prune.get(store, 0):
-            store.prune(before=time.time() - config.settings.log.keep_days * _DAY_SECONDS)
+            now = time.time()
+            sweep(store)
+            store.prune(before=now - log_seconds(config))
+            prune_runs(store, outcomes_before=now - result_seconds(config), states_before=now - log_seconds(config))
             self._next_prune[store] = time.monotonic() + _PRUNE_SECONDS
 
-    def _store(self, config: Config) -> "Store":
+    def store(self, config: Config) -> "Store":
+        """The database that a config names. Any thread may use it, until `close`."""
         from skillrack.store.database import Store  # SQLAlchemy is slow to import, and a launch need not wait for it.
 
         address = config.settings.log.url or config.log_file
         if address not in self._stores:
-            # Another thread may be here too, by way of `rolled_back`. The first store to be added wins.
+            # Another thread may be here too. The first store to be added wins.
             self._stores.setdefault(address, Store(config))
         return self._stores[address]
 

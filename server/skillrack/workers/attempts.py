@@ -28,7 +28,7 @@ _MAX_BACKOFF_SECONDS = 5.0
 
 @dataclass(slots=True)
 class Request:
-    """One call to run. The fields with defaults are filled in as it runs."""
+    """One call to run. The fields from `attempt` on are filled in as it runs."""
 
     call_id: str
     arguments_json: str
@@ -39,6 +39,12 @@ class Request:
     on_progress: Progress | None
     on_nested_call: NestedCall
     """Makes the calls that the skill makes to other skills."""
+    idempotency_key: str | None = None
+    """None if it is the call's id."""
+    attempt: int = 0
+    """Which attempt is under way, counted from 0."""
+    has_begun: bool = False
+    """Whether any attempt has been sent to a worker."""
     traceback: str = ""
     """For the log: the last traceback, or the last lines that an MCP server printed."""
     failed_in_check: bool = False
@@ -75,6 +81,7 @@ class Attempts:
         with request.timer:
             secrets = await _read_secrets(plan, self.issued_secrets)
             for attempt in range(plan.skill.manifest.retries + 1):
+                request.attempt = attempt
                 plan = self._prepare(plan, request)
                 job = _make_job(plan, request, secrets)
                 outcome = await _attempt(plan, request, job, self.pool, is_first=attempt == 0)
@@ -124,6 +131,8 @@ def _make_job(plan: Plan, request: Request, secrets: dict[str, str]) -> Job:
     data_dir = plan.program.data_dir
     assert data_dir, "the skill needs no worker"
     details = CallDetails(call_id=request.call_id, workspace=plan.config.workspace, data_dir=data_dir, secrets=secrets)
+    if request.idempotency_key:
+        details["idempotency_key"] = request.idempotency_key
     if plan.skill.manifest.envelope:
         details["envelope"] = True
     return Job(
@@ -147,6 +156,8 @@ async def _attempt(plan: Plan, request: Request, job: Job, pool: Pool, *, is_fir
         request.was_cut_off |= job.stage == "running"
         request.traceback = job.stderr_tail() or request.traceback
         return _Failure(error, may_retry=error.code == "crashed")
+    finally:
+        request.has_begun |= job.stage == "running"
     if reply["type"] == "done":
         request.refused_hosts = job.refused_hosts
         return result_of(reply)

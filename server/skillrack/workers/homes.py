@@ -1,8 +1,8 @@
 """The workers' home folders, which are also their temporary folders: making, measuring and clearing them.
 
 They lie in the state folder's `tmp`, which several servers may share. The reaper removes a home when its worker ends,
-but after a power cut nothing has. So each server names its homes after itself, and holds a lock on `servers/NAME` for
-as long as it lives. A home whose lock nobody holds is left over.
+but after a power cut nothing has. So each server names its homes after itself, and a home whose server is no longer
+present is left over.
 """
 
 import contextlib
@@ -14,6 +14,7 @@ import psutil
 from skillrack import limits
 from skillrack.files import make_private_folder, remove_folder
 from skillrack.platforms.current import conventions, launcher
+from skillrack.platforms.presence import Presence, present_names
 
 _PREFIX = "skillrack-"
 # Even an empty file takes an inode, of which a disk can run out too.
@@ -25,9 +26,7 @@ class Homes:
     """Makes one server's homes."""
 
     def __init__(self) -> None:
-        self._server_name = os.urandom(6).hex()
-        self._locks: dict[str, int] = {}
-        """The open descriptor of each lock file. There are several only if the state folder has been changed."""
+        self._presence = Presence(os.urandom(6).hex())
 
     def make(self, state_folder: str | None) -> str | None:
         """Make a home in the state folder or, failing that, in the system's temporary folder.
@@ -36,43 +35,23 @@ class Homes:
         """
         if state_folder:
             with contextlib.suppress(OSError):
-                self._lock(state_folder)
+                self._presence.hold(state_folder)
                 parent = os.path.join(state_folder, "tmp")
                 make_private_folder(parent)
-                return tempfile.mkdtemp(prefix=f"{_PREFIX}{self._server_name}-", dir=parent)
+                return tempfile.mkdtemp(prefix=f"{_PREFIX}{self._presence.name}-", dir=parent)
         with contextlib.suppress(OSError):
             return tempfile.mkdtemp(prefix=_PREFIX)
         return None  # A full disk need not stop a skill that writes nothing.
 
     def close(self) -> None:
-        for file, descriptor in self._locks.items():
-            os.close(descriptor)
-            with contextlib.suppress(OSError):
-                os.unlink(file)
-        self._locks.clear()
-
-    def _lock(self, state_folder: str) -> None:
-        file = _lock_file(state_folder, self._server_name)
-        if file in self._locks and os.path.exists(file):
-            return
-        make_private_folder(os.path.dirname(file))
-        descriptor = os.open(file, os.O_RDWR | os.O_CREAT, 0o600)
-        if not conventions().try_lock(descriptor):  # Another server is just looking at it.
-            os.close(descriptor)
-            raise BlockingIOError(f"{file} is locked")
-        if file in self._locks:  # That one has been deleted under us.
-            os.close(self._locks[file])
-        self._locks[file] = descriptor
+        self._presence.close()
 
 
 def clear_leftovers(state_folder: str) -> None:
     """Remove the homes and the lock files of servers that have gone. This blocks."""
     # Homes are listed first, so that the lock of each one's server exists by the time that locks are listed.
     homes = _names_in(os.path.join(state_folder, "tmp"))
-    living = set()
-    for server_name in _names_in(os.path.join(state_folder, "servers")):
-        if _is_held(_lock_file(state_folder, server_name)):
-            living.add(server_name)
+    living = present_names(state_folder)
     unowned = [name for name in homes if name.removeprefix(_PREFIX).partition("-")[0] not in living]
     if not unowned:
         return
@@ -110,24 +89,6 @@ def _disk_bytes(entry: os.DirEntry[str]) -> int:
         return 0
     blocks: int = getattr(status, "st_blocks", status.st_size // _BLOCK_BYTES)
     return max(blocks * _BLOCK_BYTES, _MIN_ENTRY_BYTES)
-
-
-def _lock_file(state_folder: str, server_name: str) -> str:
-    return os.path.join(state_folder, "servers", server_name)
-
-
-def _is_held(lock_file: str) -> bool:
-    """Whether a server holds this lock. If none does, the file is removed."""
-    try:
-        with open(lock_file, "rb+") as file:
-            if not conventions().try_lock(file.fileno()):
-                return True
-        os.unlink(lock_file)
-    except FileNotFoundError:
-        return False
-    except OSError:
-        return True  # When in doubt, nothing is removed.
-    return False
 
 
 def _working_folders() -> set[str]:

@@ -1,13 +1,14 @@
 // The latest calls, newest first.
 
-import { badge, card, code, el, empty, keyed, link, outcomeBadge } from "./dom.js";
+import { badge, card, code, cutNote, el, empty, keyed, link, outcomeBadge } from "./dom.js";
 import { periodFilter, skillFilter } from "./filters.js";
 import { duration, moment } from "./format.js";
 import { noCalls, nothingFits, otherMatches, titleOf } from "./parts.js";
 import { pageLink, pageLinks, table } from "./table.js";
 
 const INITIAL_PERIOD = "all";
-const STATUSES = Object.entries({ "": "Any", ok: "ok", error: "error", cancelled: "cancelled", failed: "failed" });
+const STATUSES = [["", "Any"], ...["ok", "error", "cancelled", "interrupted", "failed"].map((word) => [word, word])];
+const TONES = { running: "plain", waiting: "warn", interrupted: "bad" };
 const KINDS = Object.entries({
   "": "All",
   live: "No replays or tests",
@@ -34,6 +35,24 @@ function columns(titles) {
   ];
 }
 
+function unfinished({ unfinished: found, titles }) {
+  if (!found.count) return null;
+  const name = (call) => [
+    call.skill,
+    titleOf(call.skill, titles),
+    el("small", { class: "about" }, call.about, call.command && [" ", code(call.command)]),
+  ];
+  const shown = [
+    { heading: "Skill", cell: name, kind: "lead" },
+    { heading: "State", cell: (call) => badge(call.state, TONES[call.state]) },
+    { heading: "Started", cell: (call) => moment(call.started_at), kind: "short" },
+    { heading: "Principal", cell: (call) => call.principal ?? "–", kind: "minor" },
+    { heading: "Call", cell: (call) => code(call.call_id.slice(0, 8)), kind: "short" },
+  ];
+  const rows = table(shown, found.rows, (call) => call.call_id);
+  return keyed("unfinished", card("Not finished", rows, cutNote(found)));
+}
+
 function list(data, query) {
   if (data.is_empty) return noCalls(data.next_steps);
   if (!data.calls.length) return empty(nothingFits("No such calls.", query.period ?? INITIAL_PERIOD, query));
@@ -55,5 +74,5 @@ export const calls = {
     { key: "kind", label: "Kind", options: KINDS },
     periodFilter(INITIAL_PERIOD),
   ],
-  draw: (data, query) => [otherMatches(data, query), list(data, query)],
+  draw: (data, query) => [otherMatches(data, query), unfinished(data), list(data, query)],
 };

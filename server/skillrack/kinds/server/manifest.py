@@ -18,7 +18,9 @@ def read_server_manifest(data: dict[str, Any], default_name: str) -> Manifest:
     spec = manifest.server
     assert spec
     refuse_keys(manifest, ("parameters", "returns"), "comes from the server, for each of its tools. Remove it.")
-    refuse_keys(manifest, ("execute", "envelope", "workers"), "is for a handler, and this skill has a `server`.")
+    refuse_keys(
+        manifest, ("execute", "envelope", "workers", "once_per"), "is for a handler, and this skill has a `server`."
+    )
     for index, word in enumerate(spec.command or ()):
         for name in variables_in(word):
             if name not in FOLDERS:

@@ -4,10 +4,13 @@ An effect is a call to a skill that is not read_only. Its `ending` is "completed
 work, or "unknown" if it was cut off.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from skillrack.api.errors import SkillError
 from skillrack.policy.chain import Effect
+from skillrack.workers.result import Result
 
 _MAX_NAMED_STEPS = 100
 _HEADLINE_CHARS = 500
@@ -22,25 +25,44 @@ class StepCall:
     skill: str
     effects: list[Effect] = field(default_factory=list)
     """The calls that may have changed something: this one, and those that it made in turn."""
-    succeeded: bool = False
+    result: Result | None = None
+    """Set once it has succeeded."""
+    error: SkillError | None = None
+    """Set once it has failed."""
+
+    def to_json(self) -> dict[str, Any]:
+        """For a call that has ended."""
+        data = {"label": self.label, "skill": self.skill, "effects": [asdict(effect) for effect in self.effects]}
+        if self.result:
+            return {**data, "data": self.result.data, "parts": self.result.parts}
+        assert self.error
+        return {**data, "error": self.error.to_json()}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "StepCall":
+        call = cls(data["label"], data["skill"], [Effect(**effect) for effect in data["effects"]])
+        if "error" in data:
+            call.error = SkillError(**data["error"])
+        else:
+            call.result = Result(data["data"], data["parts"])
+        return call
 
 
 class Journal:
     """The step calls of one run, in the order in which they began."""
 
-    def __init__(self, step_depth: int) -> None:
-        """`step_depth` is the depth of the steps' own calls. A deeper effect happened inside a step."""
-        self._step_depth = step_depth
-        self._calls: list[StepCall] = []
+    def __init__(self, step_depth: int, earlier: Mapping[str, Any]) -> None:
+        """`step_depth` is the depth of the steps' own calls. A deeper effect happened inside a step.
 
-    def begin(self, label: str, skill: str) -> StepCall:
-        call = StepCall(label, skill)
-        self._calls.append(call)
-        return call
+        `earlier` has the calls that a durable run had made before it was cut off, as JSON by their keys.
+        """
+        self._step_depth = step_depth
+        self.calls = {key: StepCall.from_json(data) for key, data in earlier.items()}
+        """By a key, which is the label, with more for a fallback."""
 
     def may_have_had_effect(self, label: str) -> bool:
         """Whether a failed step may have changed something that is not safe to change twice."""
-        for call in self._calls:
+        for call in self.calls.values():
             if call.label != label:
                 continue
             for effect in call.effects:
@@ -64,9 +86,9 @@ class Journal:
     def _completed_and_stopped(self) -> tuple[list[str], list[str]]:
         completed = []
         stopped = []
-        for call in self._calls:
+        for call in self.calls.values():
             step_name = f"{call.label} ({call.skill})"
-            if call.succeeded:
+            if call.result:
                 completed.append(step_name)
                 continue
             for effect in call.effects:

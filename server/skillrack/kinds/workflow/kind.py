@@ -1,6 +1,7 @@
 """Reads a workflow: a folder whose manifest has `steps` in place of a handler."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -20,6 +21,7 @@ from skillrack.workers.result import Result
 from skillrack.workers.runner import Runner
 
 _DEFAULT_TIMEOUT_SECONDS = 300
+_NO_ENGINE = "durable needs DBOS, which is not installed. It cannot be on Windows on ARM. Use `background` there."
 
 
 class WorkflowKind(Kind):
@@ -44,8 +46,10 @@ class WorkflowKind(Kind):
         with problems_in(manifest_file, result):
             manifest = read_manifest({"timeout": _DEFAULT_TIMEOUT_SECONDS, **data}, result.name)
             _refuse_handler_keys(manifest, data)
+            if manifest.durable and find_spec("dbos") is None:
+                raise BadValue(("durable",), _NO_ENGINE)
         no_code = Code(location=candidate.path, folder=candidate.path, entry="", function="", sources={})
-        own_keys = ("steps", "output")
+        own_keys = ("steps", "output", "durable")
         skill = build_skill(self, manifest, manifest_file, no_code, result, needs_worker=False, own_keys=own_keys)
         with problems_in(manifest_file, result):
             workflow = _parse(skill)

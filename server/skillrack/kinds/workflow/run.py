@@ -14,7 +14,7 @@ from skillrack.api.errors import SkillError
 from skillrack.expressions.expression import Expression
 from skillrack.expressions.template import Template, expressions, render
 from skillrack.kinds.kind import RunningCall
-from skillrack.kinds.workflow.journal import Journal
+from skillrack.kinds.workflow.journal import Journal, StepCall
 from skillrack.kinds.workflow.steps import Step, Workflow
 from skillrack.problems import show_value
 from skillrack.workers.result import Result
@@ -29,7 +29,7 @@ class WorkflowRun:
     def __init__(self, workflow: Workflow, call: RunningCall) -> None:
         self._workflow = workflow
         self._call = call
-        self._journal = Journal(call.nested_depth)
+        self._journal = Journal(call.nested_depth, call.checkpoints.earlier if call.checkpoints else {})
         self._ended = {step.id: anyio.Event() for step in workflow.steps}
         self._results: dict[str, Any] = {}
         self._media_results: list[Any] = []
@@ -125,10 +125,9 @@ class WorkflowRun:
             if name not in step.choices:
                 message = f"Its skill came to {show_value(name)}, which is not one of {', '.join(step.choices)}."
                 raise SkillError(message, code="permission_denied")
-            return await self._call_skill(label, name, await _evaluate(step.arguments, scope))
+            return await self._call_skill(label, label, name, await _evaluate(step.arguments, scope))
         except SkillError as error:
-            # No other way round is tried once the user has refused a confirmation.
-            if self._failure or self._call.was_refused:
+            if self._failure or self._is_halted_by(error):
                 raise
             if step.continues:
                 return None
@@ -137,21 +136,38 @@ class WorkflowRun:
             if self._journal.may_have_had_effect(label):
                 message = f"{error.message}\nIts fallback was not run, since the step may have had its effect."
                 raise SkillError(message, error.code, error.fields, error.chain) from None
-        return await self._call_skill(label, step.fallback, await _evaluate(step.fallback_arguments, scope))
+        arguments = await _evaluate(step.fallback_arguments, scope)
+        return await self._call_skill(f"{label} fallback", label, step.fallback, arguments)
 
-    async def _call_skill(self, label: str, name: str, arguments: Any) -> Any:
+    async def _call_skill(self, key: str, label: str, name: str, arguments: Any) -> Any:
+        """Make a step's call, unless it ended before the run was cut off. Returns its data."""
         if self._failure:  # Nothing starts after another step has failed.
             raise self._failure
-        step_call = self._journal.begin(label, name)
-        try:
-            result = await self._call.call_skill(name, arguments, step=label, effects=step_call.effects)
-        except SkillError as error:
-            raise SkillError(f"{name}: {error.message}", error.code, error.fields, error.chain) from None
-        step_call.succeeded = True
+        if key not in self._journal.calls:
+            self._journal.calls[key] = StepCall(label, name)
+            await self._make_call(key, self._journal.calls[key], arguments)
+        step_call = self._journal.calls[key]
+        if step_call.error:
+            raise step_call.error
+        result = step_call.result
+        assert result
         if result.parts is None:
             return result.data
         self._media_results.append(result.parts)
         return result.parts
+
+    async def _make_call(self, key: str, step_call: StepCall, arguments: Any) -> None:
+        name = step_call.skill
+        try:
+            step_call.result = await self._call.call_skill(
+                name, arguments, step=step_call.label, key=key, effects=step_call.effects
+            )
+        except SkillError as error:
+            step_call.error = SkillError(f"{name}: {error.message}", error.code, error.fields, error.chain)
+            if error.code == "interrupted":  # It has not ended for good, since the operator can resume it.
+                return
+        if self._call.checkpoints:
+            await self._call.checkpoints.record(key, step_call.to_json())
 
     def _fail(self, step: Step, label: str, error: SkillError) -> None:
         """Keep the first failure, and stop the other steps."""
@@ -159,8 +175,15 @@ class WorkflowRun:
             return
         fields = _workflow_fields(step, list(error.fields))
         self._failure = SkillError(f'Step "{label}" failed.\n{error.message}', error.code, fields, error.chain)
-        if not self._call.was_refused:  # A no to one step must not cut off another that had a yes.
+        if not self._is_halted_by(error):
             self._all_steps.cancel()
+
+    def _is_halted_by(self, error: SkillError) -> bool:
+        """Whether it is now for a person to decide: the user has said no, or a durable run waits to be resumed.
+
+        No way round the step is tried then, and the steps beside it may finish.
+        """
+        return self._call.was_refused or (error.code == "interrupted" and self._call.checkpoints is not None)
 
 
 async def _evaluate(template: Template, scope: Scope) -> Any:

@@ -5,6 +5,7 @@ use_when: The user is unhappy with an order and it is not known yet whether ther
 avoid_when: Only the state is wanted; use order_status. Never guess an order id; ask.
 examples: ["Order A-1001 arrived broken.", "订单 A-1002 不想要了"]
 tags: ["data_domain:shop"]
+durable: true
 parameters:
   type: object
   properties:

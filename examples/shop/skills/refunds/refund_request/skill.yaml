@@ -1,10 +1,11 @@
 version: "1.0.0"
 title: 申请退款
-description: Ask for the full refund of one paid order. Asking twice gives the same refund.
+description: Ask for the full refund of one paid order. An order is refunded only once.
 use_when: The user clearly wants their money back for an order.
 avoid_when: Following a refund that exists; use refund_progress. Never guess an order id; ask.
 examples: ["Refund order A-1001, it arrived broken.", "订单 A-1002 我要退款"]
-tags: [destructive, idempotent, "data_domain:shop"]
+tags: [destructive, "data_domain:shop"]
+once_per: [order_id]
 parameters:
   type: object
   properties:

@@ -1,0 +1,39 @@
+"""Names the effect of a call, if that must not happen twice."""
+
+from typing import Any
+
+from skillrack.calls.state import CallState, digest_of
+from skillrack.skills.skill import Skill
+from skillrack.store.run import EffectKey
+
+
+def key_of(state: CallState, skill: Skill, arguments: dict[str, Any]) -> EffectKey | None:
+    """The key that a call must hold to run: that of its `once_per`, or else that of its step in a durable run."""
+    manifest = skill.manifest
+    if state.origin.purpose:  # A replay or a test neither uses a key up nor is held back by one.
+        return None
+    if manifest.once_per:
+        values = _with_whole_numbers(arguments)
+        named = {name: values.get(name) for name in manifest.once_per}
+        return EffectKey(digest_of("once_per", skill.name, named), digest_of(state.origin.principal.name, values))
+    if state.durable_step is None:
+        return None
+    is_safe_to_repeat = manifest.read_only or "idempotent" in manifest.tags
+    if is_safe_to_repeat and not manifest.durable:  # A durable one goes on by itself, and is joined by its key.
+        return None
+    return EffectKey(state.durable_step, request_hash="", workflow_call_id=state.callers[-1])
+
+
+def step_digest(workflow_call_id: str, step_key: str) -> str:
+    return digest_of("step", workflow_call_id, step_key)
+
+
+def _with_whole_numbers(value: Any) -> Any:
+    """A JSON value with each 7.0 as 7. They are the same number, and a model may send either."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, list):
+        return [_with_whole_numbers(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _with_whole_numbers(item) for key, item in value.items()}
+    return value

@@ -1,0 +1,120 @@
+"""The part that runs have in the call path: holding a key and being stored before a skill runs, and ending."""
+
+from typing import Any
+
+import anyio
+
+from skillrack.calls.call import Call
+from skillrack.calls.execution import Execution
+from skillrack.calls.outcome import Outcome
+from skillrack.calls.runs.durable import Durable
+from skillrack.calls.runs.keeper import RunKeeper
+from skillrack.calls.runs.keys import key_of
+from skillrack.calls.runs.once import answer_repeat
+from skillrack.calls.runs.stored_call import StoredCall
+from skillrack.policy.redact import IssuedSecrets
+from skillrack.skills.skill import Skill
+
+
+class Runs:
+    """Does nothing for a call that needs no run, as most do."""
+
+    def __init__(self, keeper: RunKeeper, issued_secrets: IssuedSecrets) -> None:
+        self.keeper = keeper
+        self.durable = Durable(keeper)
+        self.is_shutting_down = False
+        """Once set, a durable run that is cut off is left for another server."""
+        self._issued_secrets = issued_secrets
+
+    async def earlier_outcome(self, call: Call, skill: Skill, arguments: dict[str, Any]) -> Outcome | None:
+        """The answer to a repeat under `once_per`, for which nobody need be asked and no rate is used up."""
+        if not skill.manifest.once_per or call.state.record.is_resumed:
+            return None
+        key = key_of(call.state, skill, arguments)
+        return await answer_repeat(self.keeper, call, skill, key) if key else None
+
+    async def begin(self, call: Call, execution: Execution) -> Outcome | None:
+        """Store the call's run, if it needs one. If another call holds its key, give that one's outcome instead."""
+        state = call.state
+        skill = execution.skill
+        key = key_of(state, skill, execution.arguments)
+        if state.origin.purpose or not (key or skill.manifest.may_outlast):
+            return None
+        if key and skill.manifest.once_per:
+            state.idempotency_key = key.digest
+        stored_call = None
+        if skill.manifest.durable:
+            await self.durable.engine()
+            stored_call = StoredCall.dump(call, skill, self._issued_secrets.redactor(skill.name))
+
+        while not state.record.is_resumed and not await self.keeper.begin(call, key, stored_call):
+            assert key
+            outcome = await answer_repeat(self.keeper, call, skill, key)
+            if outcome:
+                return outcome
+
+        live = call.run
+        assert live
+        live.holds_key = key is not None
+        if live.is_durable:
+            call_id = state.record.call_id
+            live.steps = await self.durable.open(call_id, is_resumed=state.record.is_resumed)
+            execution.checkpoints = live.steps
+            await self.durable.forget_begun(call_id, live.steps)
+        return None
+
+    async def note_failure(self, call: Call, execution: Execution, code: str | None) -> None:
+        """Free the key of an attempt that surely had no effect. `code` is its error's, or None if it was cancelled."""
+        live = call.run
+        if live is None or call.state.record.is_resumed or self._will_go_on(call, code):
+            return
+        if all(effect.is_void for effect in execution.effects):
+            await self.keeper.free_key(call)
+
+    def is_left_to_others(self, call: Call) -> bool:
+        """Whether a call that has been cut off is a durable run, with which another server will go on."""
+        return bool(call.run and call.run.is_durable and self.is_shutting_down and call.stopped_by != "request")
+
+    async def end(self, call: Call, outcome: Outcome | None) -> bool:
+        """Store how a call's run has ended, with None if it was cancelled. Returns whether its outcome is stored."""
+        live = call.run
+        assert live
+        call_id = call.state.record.call_id
+        is_stored = False
+        try:
+            if live.is_stored:
+                with anyio.CancelScope(shield=True):
+                    is_stored = await self._store_end(call, outcome)
+        finally:
+            if live.steps:
+                live.steps.close()
+            self.keeper.calls.pop(call_id, None)
+            live.begun.set()
+            live.ended.set()
+        return is_stored
+
+    async def _store_end(self, call: Call, outcome: Outcome | None) -> bool:
+        live = call.run
+        assert live
+        call_id = call.state.record.call_id
+        code = outcome.error.code if outcome and outcome.error else None
+        was_cut_off = outcome is None or call.stopped_by is not None
+        if was_cut_off and self.is_left_to_others(call):
+            return False
+        if live.is_only_a_step and outcome and code != "interrupted":
+            return False
+
+        # A resumed run that a guard has refused can go on once that is mended.
+        was_refused = code is not None and call.state.record.is_resumed and live.steps is None
+        can_resume = live.is_durable and not was_cut_off and (code == "interrupted" or was_refused)
+        if can_resume and live.steps:
+            await self.durable.forget_begun(call_id, live.steps)
+        is_stored = await self.keeper.finish(call, outcome, can_resume=can_resume)
+        if is_stored and live.is_durable and not can_resume:
+            await self.durable.delete(call_id)
+        return is_stored
+
+    def _will_go_on(self, call: Call, code: str | None) -> bool:
+        if code is None:
+            return self.is_left_to_others(call)
+        return code == "interrupted" and call.run is not None and call.run.is_durable
