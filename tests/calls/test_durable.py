@@ -60,7 +60,11 @@ async def test_a_run_goes_on_from_where_it_was_on_the_definition_that_it_began_w
     flow(rack, "order", act("edited"))
     async with rack.connect() as session:
         assert (await ending_of(session, call_id))["data"] == {
-            "a": "did a", "never": None, "spare": "did fallback", "failing": None, "last": "did last",
+            "a": "did a",
+            "never": None,
+            "spare": "did fallback",
+            "failing": None,
+            "last": "did last",
             "each": ["did x", "did y", "did z"],
         }
     assert effects(rack) == ["a", "failing", "fallback", "last", "x", "y", "y", "z", "z"]

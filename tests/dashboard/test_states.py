@@ -9,6 +9,7 @@ from playwright.async_api import expect
 from agent_skills import guide, skill_md
 from browsing import dashboard, hurry, in_browser, look_over, open_tab, row
 from harness import eventually, free_port
+from ledger import GRANTS, acting_skill, hold, release
 from logs import add_calls
 from workflows import flow
 
@@ -250,3 +251,21 @@ async def test_the_page_keeps_the_readers_place_and_says_when_it_is_not_live(hom
             await expect(alert).to_contain_text(re.compile("has been restarted.*What is shown is from"))
             await expect(alert).to_be_in_viewport()
             await expect(status).to_contain_text("Out of date")
+
+
+async def test_running_and_interrupted_calls_are_shown_with_what_to_do(home, page):
+    home.config(grants=GRANTS, limits={"wait": 0})
+    acting_skill(home, "refund", once_per="what")
+    acting_skill(home, "export", background=True)
+    hold(home, "a")
+    with dashboard(home, "--no-open") as (_, url, _):
+        async with home.connect() as session:
+            await session.error("refund", what="b", then="raise")
+            await session.call("export", what="a")
+            await page.goto(url)
+            await open_tab(page, "Calls")
+            await expect(row(page, "1 of 2: written")).to_contain_text("running")
+            await expect(row(page, "skillrack resume")).to_contain_text("interrupted")
+            await look_over(page)
+            release(home)
+            await expect(row(page, "running")).to_have_count(0)

@@ -25,6 +25,7 @@ OLDEST_NODE = (22, 19)
 @pytest.fixture
 def rack(home):
     shutil.copytree(FOLDER / "skills", home.skills, dirs_exist_ok=True)
+    home.config(limits={"wait": 0})  # The suite wants a task even for a call that takes no time.
     return home
 
 

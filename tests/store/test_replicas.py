@@ -1,18 +1,22 @@
 import asyncio
 import json
 import signal
+import sqlite3
 from collections import Counter
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 
+import alembic.command
+import alembic.config
 import httpx2
 import pytest
+import sqlalchemy as sa
 from mcp import Client
 from mcp.shared.exceptions import MCPError
 from mcp_types import ElicitResult
 
 import services
 from asking import NOTE, Person, effects
-from harness import Session, Wire, eventually, free_port, params, posix_only
+from harness import PROJECT, Session, Wire, eventually, free_port, params, posix_only
 from workflows import flow
 
 pytestmark = posix_only
@@ -208,3 +212,27 @@ async def test_sigterm_on_stdio_refuses_new_calls_and_waits_within_bounds(home, 
     assert [row["status"] for row in home.cli_json("log", "--skill", "held")] == [
         "ok" if ending == "finishes" else "cancelled"
     ]
+
+
+def test_a_log_of_each_released_format_opens_whole_on_postgresql(home):
+    """The tables are those of that release's migrations, and the rows are those of its dump."""
+    home.skill("a", once_per="n", parameters=params(n="integer"))
+    with services.postgres() as database:
+        home.config(log={"url": database.url, "keep_days": 36_500})
+        engine = sa.create_engine(database.url.replace("://", "+psycopg://"))
+        for dump in sorted((PROJECT / "tests" / "logs").glob("*.sql")):
+            with closing(sqlite3.connect(":memory:")) as old, engine.begin() as connection:
+                old.executescript(dump.read_text(encoding="utf-8"))
+                old.row_factory = sqlite3.Row
+                rows = [dict(row) for row in old.execute("SELECT * FROM calls")]
+                connection.exec_driver_sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+                migrations = alembic.config.Config(attributes={"connection": connection})
+                migrations.set_main_option("script_location", "skillrack.store:migrations")
+                alembic.command.upgrade(migrations, dump.stem)
+                table = sa.Table("calls", sa.MetaData(), autoload_with=connection)
+                connection.execute(table.insert(), [{key: row[key] for key in row.keys() - {"id"}} for row in rows])
+            home.cli("call", "a", "--args", '{"n": 1}')
+            old, refused, new = home.cli_json("log")
+            assert (old["arguments"], old["result"]) == ({"text": "你好"}, "你好")
+            assert (refused["error_code"], new["skill"]) == ("invalid_arguments", "a")
+        engine.dispose()

@@ -66,7 +66,9 @@ class RunStore:
                     return False
             # It is there already if an earlier attempt stopped to ask the user.
             again = {"state": run.state}
-            connection.execute(insert(runs).values(vars(run)).on_conflict_do_update(["call_id"], set_=again))
+            connection.execute(
+                insert(runs).values(vars(run)).on_conflict_do_update(index_elements=["call_id"], set_=again)
+            )
         return True
 
     def add_ended(self, run: Run) -> None:

@@ -30,36 +30,13 @@
     - http-custom-header-server-validation:sep-2243-server-reject-invalid-param-chars
     - http-custom-header-server-validation:sep-2243-server-reject-param-mismatch
 
-- reason: The Tasks extension is not offered, and not declared.
+- reason: No skill requires tasks. A client without them is told that its call is running, and uses get_result.
   checks:
-    - tasks-capability-negotiation:tasks-extension-advertised
-    - tasks-capability-negotiation:sep-2663-tasks-methods-non-declaring
-    - tasks-capability-negotiation:sep-2663-server-rejects-undeclared-client
-    - tasks-capability-negotiation:tasks-per-request-meta-opt-in
-    - tasks-dispatch-and-envelope:tasks-server-directed-creation-no-hint
-    - tasks-dispatch-and-envelope:tasks-immediate-result-shortcut
-    - tasks-dispatch-and-envelope:tasks-result-type-complete-on-non-task-responses
-    - tasks-dispatch-and-envelope:sep-2663-durable-create-strong-consistency
-    - tasks-dispatch-and-envelope:sep-2663-tasks-get-invalid-task-id-32602
-    - tasks-lifecycle:sep-2663-result-type-task-on-create
-    - tasks-lifecycle:sep-2663-tasks-get-status-working
-    - tasks-lifecycle:sep-2663-tasks-get-status-completed
-    - tasks-lifecycle:sep-2663-tool-error-uses-completed-status
-    - tasks-lifecycle:sep-2663-tasks-get-status-failed
-    - tasks-lifecycle:sep-2663-cancel-ack-empty-result
-    - tasks-lifecycle:tasks-cancel-terminal-idempotent-ack
-    - tasks-mrtr-composition:sep-2663-mrtr-synchronous-before-task-creation
-    - tasks-mrtr-input:sep-2663-tasks-get-status-input-required
-    - tasks-mrtr-input:tasks-mrtr-tasks-update-resumes
-    - tasks-mrtr-input:tasks-mrtr-partial-fulfillment
-    - tasks-request-headers:sep-2663-routing-headers-accepted-on-tasks-get
-    - tasks-request-headers:sep-2663-server-rejects-mismatched-mcp-name-on-tasks-get
-    - tasks-request-state-removal:tasks-request-state-removal-setup
     - tasks-required-task-error:sep-2663-server-returns-missing-capability-when-required
+
+- reason: The suite skips this check for every server.
+  checks:
     - tasks-status-notifications:tasks-status-notifications
-    - tasks-wire-fields:tasks-wire-field-renames
-    - tasks-wire-fields:tasks-no-early-ttl-expiry
-    - tasks-wire-fields:tasks-no-related-task-meta-on-inlined-result
 
 - reason: A result's text starts with the skill's name and version. This Tasks check wants the greeting and nothing else.
   checks:

@@ -60,15 +60,12 @@ class Journal:
         self.calls = {key: StepCall.from_json(data) for key, data in earlier.items()}
         """By a key, which is the label, with more for a fallback."""
 
-    def may_have_had_effect(self, label: str) -> bool:
-        """Whether a failed step may have changed something that is not safe to change twice."""
-        for call in self.calls.values():
-            if call.label != label:
-                continue
-            for effect in call.effects:
-                if effect.ending != "refused" and not effect.is_idempotent:
-                    return True
-        return False
+    def may_have_had_effect(self, key: str) -> bool:
+        """Whether a failed call may have changed something that is not safe to change twice."""
+        call = self.calls.get(key)
+        if call is None:
+            return False
+        return any(effect.ending != "refused" and not effect.is_idempotent for effect in call.effects)
 
     def add_to_error(self, error: SkillError) -> SkillError:
         """The error, with what has already happened put after its first line.

@@ -164,7 +164,7 @@ class WorkflowRun:
             )
         except SkillError as error:
             step_call.error = SkillError(f"{name}: {error.message}", error.code, error.fields, error.chain)
-            if error.code == "interrupted":  # It has not ended for good, since the operator can resume it.
+            if self._is_halted_by(error):  # If the run is resumed, it must stop here again or be given leave.
                 return
         if self._call.checkpoints:
             await self._call.checkpoints.record(key, step_call.to_json())

@@ -1,0 +1,2 @@
+description: Pretend to delete a file.
+tags: [destructive]

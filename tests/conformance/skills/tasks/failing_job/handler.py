@@ -1,0 +1,5 @@
+from skillrack import SkillError
+
+
+def run() -> None:
+    raise SkillError("The job failed.")

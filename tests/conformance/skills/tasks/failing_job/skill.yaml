@@ -1,0 +1,2 @@
+description: Report an error.
+background: true

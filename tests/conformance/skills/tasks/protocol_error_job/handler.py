@@ -1,0 +1,5 @@
+import os
+
+
+def run() -> None:
+    os._exit(1)

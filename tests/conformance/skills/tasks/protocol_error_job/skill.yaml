@@ -1,0 +1,2 @@
+description: Lose its worker.
+background: true

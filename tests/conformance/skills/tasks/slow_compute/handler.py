@@ -1,0 +1,6 @@
+import asyncio
+
+
+async def run(seconds: float, label: str) -> str:
+    await asyncio.sleep(seconds)
+    return f"Computed {label}"
