@@ -124,6 +124,77 @@ async def test_a_durable_step_goes_on_by_itself_and_its_caller_joins_it(rack):
     assert effects(rack) == ["a", "b", "b"]
 
 
+@pytest.mark.parametrize("manifest", [{}, {"once_per": "what"}])
+async def test_a_step_that_was_cut_off_gets_no_fallback_when_a_guard_would_refuse_it_now(rack, manifest):
+    acting_skill(rack, "pay", **manifest)
+    flow(rack, "order", act("pay", "pay", on_error={"skill": "act", "with": {"what": "pay_again"}}), durable=True)
+    hold(rack, "pay")
+    async with killed_after(rack, "order") as call_id:
+        await until_written(rack, "pay")
+    rack.skill("pay", "def run(what, then, currency): pass", parameters=params(what="string", currency="string"))
+    async with rack.connect() as session:
+        assert (await ending_of(session, call_id))["error"]["code"] == "interrupted"
+    assert effects(rack) == ["pay"]
+
+
+async def test_a_skipped_step_is_null_for_its_own_run_and_a_conflict_for_any_other(rack):
+    acting_skill(rack, "pay", once_per="what")
+    fallback = {"skill": "act", "with": {"what": "pay_again"}}
+    flow(rack, "order", act("pay", "pay", on_error=fallback), act("mail", after=["pay"]), durable=True)
+    hold(rack, "pay")
+    async with killed_after(rack, "order") as call_id:
+        await until_written(rack, "pay")
+    async with rack.connect() as session:
+        assert (await ending_of(session, call_id))["error"]["code"] == "interrupted"
+    assert rack.cli_json("resume", call_id, "--skip")["data"] == "did mail"
+    assert rack.cli_json("call", "order", status=1)["error"]["code"] == "conflict"
+    assert effects(rack) == ["mail", "pay"]
+
+
+async def test_a_refused_run_names_the_step_that_was_cut_off_and_resume_names_no_other(rack):
+    flow(rack, "order", act("a"), act("b", after=["a"]), durable=True)
+    hold(rack, "b")
+    async with killed_after(rack, "order") as call_id:
+        await until_written(rack, "b")
+    rack.config(limits={"wait": 0})
+    async with rack.connect() as session:
+        error = (await ending_of(session, call_id))["error"]
+    assert error["code"] == "permission_denied"
+    assert "work done: b (act). Once" in error["message"]
+    assert f"skillrack resume {call_id}" in error["message"]
+    rack.config(**SETTINGS)
+    assert rack.cli("resume", call_id, "--skip", "--json").stderr.startswith("b (act) counts as done.\n")
+    assert effects(rack) == ["a", "b"]
+
+
+async def test_a_resumed_durable_step_that_fails_is_handled_by_on_error(rack):
+    steps = [act("a"), act("b", "again", after=["a"]), act("no", then="decline", after=["b"])]
+    flow(rack, "inner", *steps, durable=True)
+    flow(rack, "outer", {"skill": "inner", "on_error": "continue"}, act("last", after=["inner"]), durable=True)
+    hold(rack, "b")
+    async with killed_after(rack, "outer") as call_id:
+        await until_written(rack, "b")
+    async with rack.connect() as session:
+        assert (await ending_of(session, call_id))["data"] == "did last"
+    assert effects(rack) == ["a", "b", "b", "last"]
+
+
+async def test_cancelling_a_resumed_run_stops_its_durable_step(rack):
+    acting_skill(rack, "pay", once_per="what")
+    flow(rack, "inner", act("a", "again"), act("pay", "pay", after=["a"]), durable=True)
+    flow(rack, "outer", {"skill": "inner"}, durable=True)
+    hold(rack, "a")
+    async with killed_after(rack, "outer") as call_id:
+        await until_written(rack, "a")
+    hold(rack, "a")
+    async with rack.connect() as session:
+        await eventually(lambda: effects(rack) == ["a", "a"])
+        assert (await session.data("cancel_call", call_id=call_id))["cancelled"]
+        await eventually(lambda: "cancelled" in [row["status"] for row in rack.cli_json("log", "--skill", "again")])
+        release(rack)
+    assert effects(rack) == ["a", "a"]
+
+
 async def test_a_resumed_run_still_asks_before_a_destructive_step(rack):
     acting_skill(rack, "risky", tags=["destructive"])
     flow(rack, "order", act("a", "again"), act("b", "risky", after=["a"]), durable=True)

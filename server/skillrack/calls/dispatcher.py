@@ -123,10 +123,17 @@ class Dispatcher:
         return await self._end(call, outcome)
 
     async def _run_resumed(self, call: Call, stored: StoredCall) -> Outcome:
-        target = await self._guarded(call, self._pipeline.resolve_resumed(call, stored))
-        if isinstance(target, Outcome):
-            return await self._end(call, target)
-        return await self._run(call, target)
+        outcome = await self._guarded(call, self._go_on(call, stored))
+        return await self._end(call, outcome)
+
+    async def _go_on(self, call: Call, stored: StoredCall) -> Outcome:
+        try:
+            target = await self._pipeline.resolve_resumed(call, stored)
+            return await self._run_until_stopped(call, target)
+        except SkillError as error:
+            if call.state.passed_guards or call.stopped_by:
+                raise
+            raise await self._runs.with_resume_advice(call, error) from None
 
     async def _run_until_stopped(self, call: Call, target: Target) -> Outcome:
         with call.scope:

@@ -81,6 +81,10 @@ class Pipeline:
         """Find the skill and its version. A call to a built-in tool is answered here."""
         state = call.state
         record = state.record
+        if state.may_have_begun:  # Before any guard, whose refusal would say that nothing has been done.
+            earlier = await self.runs.outcome_of_begun_step(call)
+            if earlier:
+                return earlier
         if call.is_top_level:
             await self._unwrap(state)
         catalog = await self.reloader.current(record.skill)
@@ -110,6 +114,7 @@ class Pipeline:
 
     async def resolve_resumed(self, call: Call, stored: StoredCall) -> Target:
         """For a call that another server began: its skill as it was then, if its principal may still use that."""
+        await self.runs.reopen(call)
         catalog = await self.reloader.current()
         state = call.state
         name = state.origin.principal.name

@@ -49,6 +49,8 @@ class CallState:
     """What its handler sees as `ctx.idempotency_key`. None if that is the call's id."""
     durable_step: str | None = None
     """If it is a step of a durable run, a digest that is the same each time that this run comes to this step."""
+    may_have_begun: bool = False
+    """Whether it is a step of a resumed run, which may have made this call before it was cut off."""
     must_be_read_only: bool = False
     """Whether it came through `run_read_only`."""
     is_built_in: bool = False

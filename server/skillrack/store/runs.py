@@ -15,6 +15,7 @@ from skillrack.store.sweep import sweep
 from skillrack.store.tables import effect_keys, runs
 
 IS_RUNNING = runs.c.status == "running"
+_IS_ONCE_KEY = effect_keys.c.workflow_call_id.is_(None)
 _HOLDS_KEY = sa.exists().where(effect_keys.c.call_id == runs.c.call_id)
 NEEDS_DECISION = runs.c.status.in_(["interrupted", "cancelled"]) & (_HOLDS_KEY | runs.c.state.is_not(None))
 """The condition that a run waits for `skillrack resume`."""
@@ -47,22 +48,32 @@ class RunStore:
         with self.store.reading() as connection:
             return list(connection.scalars(sa.select(runs.c.call_id).where(runs.c.call_id.startswith(prefix)).limit(2)))
 
-    def holder_of(self, key: EffectKey) -> tuple[str, str] | None:
+    def holder_of(self, digest: str) -> tuple[str, str] | None:
         """The id and the request hash of the call that holds a key, if one does."""
-        query = sa.select(effect_keys.c.call_id, effect_keys.c.request_hash).where(effect_keys.c.digest == key.digest)
+        query = sa.select(effect_keys.c.call_id, effect_keys.c.request_hash).where(effect_keys.c.digest == digest)
         with self.store.reading() as connection:
             row = connection.execute(query).first()
         return None if row is None else (row.call_id, row.request_hash)
 
-    def begin(self, run: Run, key: EffectKey | None) -> bool:
-        """Store a run and give it a key. If another call holds that, store nothing and return False."""
+    def begun_steps(self, call_id: str) -> list[Run]:
+        """The steps of a durable run that have begun, and are not known to have ended."""
+        holders = sa.select(effect_keys.c.call_id).where(effect_keys.c.workflow_call_id == call_id)
+        return self.select(runs.c.call_id.in_(holders), runs.c.status.not_in(["ended", "skipped"]))
+
+    def begin(self, run: Run, keys: list[EffectKey]) -> bool:
+        """Store a run and give it its keys. If another call holds its `once_per` key, store nothing and return False.
+
+        That key comes first.
+        """
         self.store.hold_presence(self._server_id)
         with self.store.writing(is_synced=True) as connection:
             insert = self.store.database.insert_statement
-            if key:
-                self._check_still_mine(connection, key.workflow_call_id)
-                claim = insert(effect_keys).values(call_id=run.call_id, **asdict(key)).on_conflict_do_nothing()
-                if connection.execute(claim.returning(effect_keys.c.digest)).first() is None:
+            for key in keys:
+                claim = insert(effect_keys).values(call_id=run.call_id, **asdict(key))
+                if key.workflow_call_id:
+                    self._check_still_mine(connection, key.workflow_call_id)
+                    connection.execute(claim.on_conflict_do_nothing())  # An earlier attempt of this call may hold it.
+                elif connection.execute(claim.on_conflict_do_nothing().returning(effect_keys.c.digest)).first() is None:
                     return False
             # It is there already if an earlier attempt stopped to ask the user.
             again = {"state": run.state}
@@ -75,9 +86,9 @@ class RunStore:
         with self.store.writing() as connection:
             connection.execute(runs.insert().values(vars(run)))
 
-    def free_key(self, call_id: str) -> None:
+    def free_once_key(self, call_id: str) -> None:
         with self.store.writing() as connection:
-            connection.execute(effect_keys.delete().where(effect_keys.c.call_id == call_id))
+            connection.execute(effect_keys.delete().where(effect_keys.c.call_id == call_id, _IS_ONCE_KEY))
 
     def finish(self, call_id: str, status: Status, outcome: str | None, *, can_resume: bool) -> bool:
         """Store how a run of this server has ended. Returns False if another server has taken it over."""
@@ -166,17 +177,16 @@ class RunStore:
     def _is_mine(self, call_id: str) -> sa.ColumnElement[bool]:
         return (runs.c.call_id == call_id) & (runs.c.server_id == self._server_id)
 
-    def _check_still_mine(self, connection: sa.Connection, workflow_call_id: str | None) -> None:
+    def _check_still_mine(self, connection: sa.Connection, workflow_call_id: str) -> None:
         """Refuse a step of a run that was taken over, as happens to a server that has been cut off from the log."""
-        if workflow_call_id is None:
-            return
         if connection.scalar(sa.select(runs.c.call_id).where(self._is_mine(workflow_call_id), IS_RUNNING)) is None:
             raise StoreError("another server has taken this run over")
 
 
 def forget_steps(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> None:
-    """Delete the keys that meet a condition, with the runs that hold them."""
-    connection.execute(runs.delete().where(runs.c.call_id.in_(sa.select(effect_keys.c.call_id).where(condition))))
+    """Delete the steps' keys that meet a condition, with the runs that were stored only to hold them."""
+    is_holder = runs.c.call_id.in_(sa.select(effect_keys.c.call_id).where(condition))
+    connection.execute(runs.delete().where(is_holder, runs.c.state.is_(None), ~_HOLDS_KEY.where(_IS_ONCE_KEY)))
     connection.execute(effect_keys.delete().where(condition))
 
 

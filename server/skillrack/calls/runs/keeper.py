@@ -84,22 +84,21 @@ class RunKeeper:
             updated_at=time.time(),
         )
 
-    async def begin(self, call: Call, key: EffectKey | None, state: str | None) -> bool:
-        """Store a call's run, unless another call holds its key. Raises `SkillError` if it cannot be stored.
+    async def begin(self, call: Call, keys: list[EffectKey], state: str | None) -> bool:
+        """Store a call's run, unless another call holds one of its keys. Raises `SkillError` if that fails.
 
         `state` is what another server needs to go on with it.
         """
         run = self.run_of(call)
         run.state = state
         try:
-            if not await self.with_store(lambda store: store.begin(run, key)):
+            if not await self.with_store(lambda store: store.begin(run, keys)):
                 return False
         except SkillError as error:
             raise SkillError(f"{run.skill} was not run. {error.message} Tell the user.", code="unavailable") from None
         live = self.adopt(call)
-        live.holds_key = key is not None
+        live.keys = keys
         live.is_durable = state is not None
-        live.is_only_a_step = key is not None and key.workflow_call_id is not None and state is None
         return True
 
     def adopt(self, call: Call) -> LiveRun:
@@ -111,11 +110,12 @@ class RunKeeper:
         self._has_work.set()
         return call.run
 
-    async def free_key(self, call: Call) -> None:
-        """Let a later call have the key of one that has had no effect."""
-        if call.run and call.run.holds_key:
-            call.run.holds_key = False
-            await self._save(lambda store: store.free_key(call.state.record.call_id))
+    async def free_once_key(self, call: Call) -> None:
+        """Let a later call have the `once_per` key of one that has had no effect."""
+        live = call.run
+        if live and live.holds_once_key:
+            live.keys = [key for key in live.keys if key.workflow_call_id]
+            await self._save(lambda store: store.free_once_key(call.state.record.call_id))
 
     async def finish(self, call: Call, outcome: Outcome | None, *, can_resume: bool) -> bool:
         """Store how a run has ended, with None if it was cancelled. Returns whether that has been stored."""
@@ -124,7 +124,7 @@ class RunKeeper:
         status: Status = "ended"
         if outcome is None or call.stopped_by == "request":
             status = "cancelled"
-        elif outcome.error and (live.holds_key or can_resume or outcome.error.code == "interrupted"):
+        elif outcome.error and (live.holds_once_key or can_resume or outcome.error.code == "interrupted"):
             status = "interrupted"
         stored = outcome.to_stored() if outcome else None
         call_id = call.state.record.call_id
@@ -157,10 +157,11 @@ class RunKeeper:
                 await ended.wait()
 
     async def cancel(self, call_id: str) -> None:
-        """Ask a run to stop, on whichever server it is."""
+        """Ask a run to stop, with those below it, on whichever servers they are."""
         await self.with_store(lambda store: store.request_cancel(call_id))
-        if call_id in self.calls:
-            self.calls[call_id].stop("request")
+        for call in self.calls.values():
+            if call.state.record.call_id == call_id or (call.state.record.is_resumed and call_id in call.state.callers):
+                call.stop("request")
 
     async def answer(self, call_id: str, answers: dict[str, Any]) -> None:
         """Give a run the user's answers to its questions, by their keys."""

@@ -7,19 +7,23 @@ from skillrack.skills.skill import Skill
 from skillrack.store.run import EffectKey
 
 
-def key_of(state: CallState, skill: Skill, arguments: dict[str, Any]) -> EffectKey | None:
-    """The key that a call must hold to run: that of its `once_per`, or else that of its step in a durable run."""
+def once_key_of(state: CallState, skill: Skill, arguments: dict[str, Any]) -> EffectKey | None:
+    """The key that a call must hold to run, if its skill has `once_per`."""
+    once_per = skill.manifest.once_per
+    if not once_per or state.origin.purpose:  # A replay or a test neither uses a key up nor is held back by one.
+        return None
+    values = _with_whole_numbers(arguments)
+    named = {name: values.get(name) for name in once_per}
+    return EffectKey(digest_of("once_per", skill.name, named), digest_of(state.origin.principal.name, values))
+
+
+def step_key_of(state: CallState, skill: Skill) -> EffectKey | None:
+    """The key that shows a step of a durable run to have begun, unless that step can simply be run again."""
     manifest = skill.manifest
-    if state.origin.purpose:  # A replay or a test neither uses a key up nor is held back by one.
-        return None
-    if manifest.once_per:
-        values = _with_whole_numbers(arguments)
-        named = {name: values.get(name) for name in manifest.once_per}
-        return EffectKey(digest_of("once_per", skill.name, named), digest_of(state.origin.principal.name, values))
-    if state.durable_step is None:
-        return None
     is_safe_to_repeat = manifest.read_only or "idempotent" in manifest.tags
-    if is_safe_to_repeat and not manifest.durable:  # A durable one goes on by itself, and is joined by its key.
+    # A durable step goes on by itself. One with `once_per` must be told from another call that has its key.
+    is_found_again = manifest.durable or manifest.once_per
+    if state.durable_step is None or (is_safe_to_repeat and not is_found_again):
         return None
     return EffectKey(state.durable_step, request_hash="", workflow_call_id=state.callers[-1])
 

@@ -9,6 +9,7 @@ import anyio
 
 from skillrack.calls.origin import NO_CALLBACKS, Callbacks
 from skillrack.schema.shape import Node
+from skillrack.store.run import EffectKey
 
 if TYPE_CHECKING:
     from skillrack.calls.runs.durable import StoredSteps
@@ -37,9 +38,8 @@ class LiveRun:
         self.begun = anyio.Event()
         """Set once it is stored, or has ended."""
         self.ended = anyio.Event()
-        self.holds_key = False
-        self.is_only_a_step = False
-        """Whether it is stored only to show that a durable run's step has begun. That run keeps its result."""
+        self.keys: list[EffectKey] = []
+        """Those that it holds."""
         self.steps: StoredSteps | None = None
         self.is_durable = False
         self.progress: dict[str, Any] | None = None
@@ -61,6 +61,15 @@ class LiveRun:
         if can_ask:
             live.callbacks = Callbacks(live._report_progress, live._ask_user)
         return live
+
+    @property
+    def holds_once_key(self) -> bool:
+        return any(key.workflow_call_id is None for key in self.keys)
+
+    @property
+    def is_only_a_step(self) -> bool:
+        """Whether it is stored only to show that a durable run's step has begun. That run keeps its result."""
+        return bool(self.keys) and not self.holds_once_key and not self.is_durable
 
     @property
     def is_asking_client(self) -> bool:

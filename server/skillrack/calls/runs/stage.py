@@ -1,16 +1,18 @@
 """The part that runs have in the call path: holding a key and being stored before a skill runs, and ending."""
 
+from contextlib import suppress
 from typing import Any
 
 import anyio
 
+from skillrack.api.errors import SkillError
 from skillrack.calls.call import Call
 from skillrack.calls.execution import Execution
 from skillrack.calls.outcome import Outcome
 from skillrack.calls.runs.durable import Durable
 from skillrack.calls.runs.keeper import RunKeeper
-from skillrack.calls.runs.keys import key_of
-from skillrack.calls.runs.once import answer_repeat
+from skillrack.calls.runs.keys import once_key_of, step_key_of
+from skillrack.calls.runs.once import answer_begun_step, answer_repeat
 from skillrack.calls.runs.stored_call import StoredCall
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.skills.skill import Skill
@@ -26,41 +28,53 @@ class Runs:
         """Once set, a durable run that is cut off is left for another server."""
         self._issued_secrets = issued_secrets
 
+    async def outcome_of_begun_step(self, call: Call) -> Outcome | None:
+        """For a step of a resumed run: what became of it, if it had begun. Raises `SkillError`."""
+        assert call.state.durable_step
+        return await answer_begun_step(self.keeper, call, call.state.durable_step)
+
     async def earlier_outcome(self, call: Call, skill: Skill, arguments: dict[str, Any]) -> Outcome | None:
         """The answer to a repeat under `once_per`, for which nobody need be asked and no rate is used up."""
-        if not skill.manifest.once_per or call.state.record.is_resumed:
+        key = once_key_of(call.state, skill, arguments)
+        if key is None or call.state.record.is_resumed:
             return None
-        key = key_of(call.state, skill, arguments)
-        return await answer_repeat(self.keeper, call, skill, key) if key else None
+        return await answer_repeat(self.keeper, call, skill, key)
+
+    async def reopen(self, call: Call) -> None:
+        """Fetch the finished steps of a run that this server has taken over. Raises `SkillError`."""
+        live = call.run
+        assert live
+        call_id = call.state.record.call_id
+        live.steps = await self.durable.open(call_id, is_resumed=True)
+        await self.durable.forget_begun(call_id, live.steps)
 
     async def begin(self, call: Call, execution: Execution) -> Outcome | None:
         """Store the call's run, if it needs one. If another call holds its key, give that one's outcome instead."""
         state = call.state
         skill = execution.skill
-        key = key_of(state, skill, execution.arguments)
-        if state.origin.purpose or not (key or skill.manifest.may_outlast):
+        once_key = once_key_of(state, skill, execution.arguments)
+        keys = [key for key in (once_key, step_key_of(state, skill)) if key]
+        if state.origin.purpose or not (keys or skill.manifest.may_outlast):
             return None
-        if key and skill.manifest.once_per:
-            state.idempotency_key = key.digest
+        if once_key:
+            state.idempotency_key = once_key.digest
         stored_call = None
         if skill.manifest.durable:
             await self.durable.engine()
             stored_call = StoredCall.dump(call, skill, self._issued_secrets.redactor(skill.name))
 
-        while not state.record.is_resumed and not await self.keeper.begin(call, key, stored_call):
-            assert key
-            outcome = await answer_repeat(self.keeper, call, skill, key)
+        while not state.record.is_resumed and not await self.keeper.begin(call, keys, stored_call):
+            assert once_key
+            outcome = await answer_repeat(self.keeper, call, skill, once_key)
             if outcome:
                 return outcome
 
         live = call.run
         assert live
-        live.holds_key = key is not None
+        live.keys = keys
         if live.is_durable:
-            call_id = state.record.call_id
-            live.steps = await self.durable.open(call_id, is_resumed=state.record.is_resumed)
+            live.steps = live.steps or await self.durable.open(state.record.call_id, is_resumed=False)
             execution.checkpoints = live.steps
-            await self.durable.forget_begun(call_id, live.steps)
         return None
 
     async def note_failure(self, call: Call, execution: Execution, code: str | None) -> None:
@@ -69,7 +83,22 @@ class Runs:
         if live is None or call.state.record.is_resumed or self._will_go_on(call, code):
             return
         if all(effect.is_void for effect in execution.effects):
-            await self.keeper.free_key(call)
+            await self.keeper.free_once_key(call)
+
+    async def with_resume_advice(self, call: Call, refusal: SkillError) -> SkillError:
+        """A guard's refusal of a resumed run, with where that run stands and how it can go on."""
+        call_id = call.state.record.call_id
+        advice = f"{call.state.record.skill} had begun before its server stopped, so do not call it again."
+        with suppress(SkillError):
+            begun = await self.keeper.with_store(lambda store: store.begun_steps(call_id))
+            if begun:
+                names = ", ".join(f"{run.step} ({run.skill})" for run in begun)
+                advice += f" Stopped midway, perhaps with part of their work done: {names}."
+        advice += (
+            f" Once what follows is mended, the user runs: skillrack resume {call_id} --retry. "
+            "If a step that was stopped midway had its effect, they give --skip."
+        )
+        return SkillError(f"{advice}\n{refusal.message}", refusal.code, refusal.fields, refusal.chain)
 
     def is_left_to_others(self, call: Call) -> bool:
         """Whether a call that has been cut off is a durable run, with which another server will go on."""
@@ -105,13 +134,16 @@ class Runs:
             return False
 
         # A resumed run that a guard has refused can go on once that is mended.
-        was_refused = code is not None and call.state.record.is_resumed and live.steps is None
+        was_refused = code is not None and call.state.record.is_resumed and not call.state.passed_guards
         can_resume = live.is_durable and not was_cut_off and (code == "interrupted" or was_refused)
         if can_resume and live.steps:
             await self.durable.forget_begun(call_id, live.steps)
         is_stored = await self.keeper.finish(call, outcome, can_resume=can_resume)
         if is_stored and live.is_durable and not can_resume:
             await self.durable.delete(call_id)
+            if call.state.record.is_resumed:  # Its durable steps were resumed apart from it, and must end with it.
+                with suppress(SkillError):
+                    await self.keeper.cancel(call_id)
         return is_stored
 
     def _will_go_on(self, call: Call, code: str | None) -> bool:
