@@ -78,7 +78,7 @@ async def test_a_bundle_is_valid_serves_a_skill_and_can_bundle_itself(home):
     settings = json.dumps({"skills": str(home.skills), "workspace": str(home.work)})
     launch = json.loads(output_of("node", TYPESCRIPT / "bundle_command.js", folder, settings))
     async with connect(home, launch["command"], *launch["args"]) as session:
-        assert await session.names() == ["where"]
+        assert await session.names() == ["get_result", "where"]
         assert (await session.data("where")).startswith(str(folder))
 
     # The bundle's own skillrack is an installed wheel, where the tests' is a checkout.
@@ -90,7 +90,7 @@ async def test_a_bundle_is_valid_serves_a_skill_and_can_bundle_itself(home):
     # As an update, it is unpacked over the first.
     output_of("node", MCPB, "unpack", again, folder)
     async with connect(home, launch["command"], *launch["args"]) as session:
-        assert await session.names() == ["where"]
+        assert await session.names() == ["get_result", "where"]
 
     # Even when uv is told to ignore the project's sources, it looks for the wheel and asks no registry for it.
     shutil.rmtree(folder / "wheels")
@@ -103,7 +103,7 @@ async def test_a_bundle_is_valid_serves_a_skill_and_can_bundle_itself(home):
 async def test_with_no_settings_servers_that_start_at_once_set_up_the_starter_skills(home):
     async def count_sales(*flags):
         async with connect(home, *START, *flags) as session:
-            assert await session.names() == STARTER_SKILLS
+            assert await session.names() == sorted(["get_result", *STARTER_SKILLS])
             return (await session.data("csv_query", **COUNT_SALES))["rows"]
 
     empty = count_sales("--skills=", "--workspace=", "--config=")
@@ -124,7 +124,7 @@ async def test_a_chosen_config_gives_its_grants_on_the_chosen_workspace(home):
 async def test_the_first_start_keeps_the_skills_that_are_there(home):
     home.skill(home.user / "skillrack" / "skills" / "mine")
     async with connect(home, *START) as session:
-        assert await session.names() == ["mine"]
+        assert await session.names() == ["get_result", "mine"]
 
 
 def test_a_file_in_the_way_of_the_first_start_is_named(home):

@@ -268,4 +268,4 @@ async def test_running_and_interrupted_calls_are_shown_with_what_to_do(home, pag
             await expect(row(page, "skillrack resume")).to_contain_text("interrupted")
             await look_over(page)
             release(home)
-            await expect(row(page, "running")).to_have_count(0)
+            await expect(row(page, "1 of 2: written")).to_have_count(0)

@@ -26,6 +26,6 @@ async def test_installed_outside_the_checkout_init_then_serve_works(home, way):
     subprocess.run([programs / "skillrack", "init", "mine"], cwd=home.path, env=home.env, check=True)
     flags = ["--config", "mine/skillrack.toml"]
     async with home.connect(command=[str(programs / "skillrack")], flags=flags) as session:
-        assert await session.names() == ["csv_query", "text_search", "time_convert"]
+        assert await session.names() == ["csv_query", "get_result", "text_search", "time_convert"]
         assert (await session.data("csv_query", path="sales.csv", sql="SELECT count(*) FROM data"))["rows"] == [[8]]
     assert [record["skill"] for record in home.cli_json("log", *flags)] == ["csv_query"]

@@ -209,14 +209,15 @@ async def test_sigterm_on_stdio_refuses_new_calls_and_waits_within_bounds(home, 
         elif ending == "second signal":
             server.send_signal(signal.SIGTERM)
         assert await server.wait() == 0
-    assert [row["status"] for row in home.cli_json("log", "--skill", "held")] == [
-        "ok" if ending == "finishes" else "cancelled"
-    ]
+    [row] = home.cli_json("log", "--skill", "held")
+    assert (row["error_code"] or row["status"]) == {"finishes": "ok", "times out": "interrupted"}.get(
+        ending, "cancelled"
+    )
 
 
 def test_a_log_of_each_released_format_opens_whole_on_postgresql(home):
     """The tables are those of that release's migrations, and the rows are those of its dump."""
-    home.skill("a", once_per="n", parameters=params(n="integer"))
+    home.skill("a", "def run(n): return n", once_per="n", parameters=params(n="integer"))
     with services.postgres() as database:
         home.config(log={"url": database.url, "keep_days": 36_500})
         engine = sa.create_engine(database.url.replace("://", "+psycopg://"))
