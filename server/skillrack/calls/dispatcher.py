@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 import anyio
-import anyio.lowlevel
 
 from skillrack import limits
 from skillrack.api.errors import SkillError
@@ -136,9 +135,9 @@ class Dispatcher:
             raise await self._runs.with_resume_advice(call, error) from None
 
     async def _run_until_stopped(self, call: Call, target: Target) -> Outcome:
-        with call.scope:
-            await anyio.lowlevel.checkpoint_if_cancelled()
-            return await self._pipeline.run(call, target, self._dispatch_nested)
+        if call.stopped_by is None:
+            with call.scope:
+                return await self._pipeline.run(call, target, self._dispatch_nested)
         if not call.state.passed_guards and call.stopped_by == "shutdown":
             raise shutting_down(target.skill.name)
         raise call.reworded(stopped_error(target.skill.name, was_cancelled=call.stopped_by == "request"))
