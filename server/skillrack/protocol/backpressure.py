@@ -43,7 +43,7 @@ class ReadStream:
     """
 
     def __init__(self, source: Any, backlog: Backlog, disconnect: Callable[[], None]) -> None:
-        """`source` is the SDK's own stream. `disconnect` is called if the client and the server are deadlocked."""
+        """`source` is a stream of messages. `disconnect` is called if the client and the server are deadlocked."""
         self._source = source
         self._backlog = backlog
         self._disconnect = disconnect

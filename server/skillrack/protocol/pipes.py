@@ -12,8 +12,9 @@ import os
 import queue
 import stat
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass
 
 from skillrack import limits
 from skillrack.platforms.current import conventions
@@ -110,30 +111,44 @@ class _WriterThread:
                 written.set_exception(error)
 
 
-async def read_lines(descriptor: int, on_too_long: Callable[[bytes, bytes], Awaitable[None]]) -> AsyncIterator[str]:
-    """Yield each line that is not blank, until the other end closes.
+@dataclass(frozen=True)
+class LongLine:
+    """The two ends of a line that is over the limit for a request."""
 
-    A line over the limit for a request is never held whole. Its first and last bytes go to `on_too_long` instead.
-    """
-    reader = await _open_reader(descriptor)
-    head = b""  # Not empty while a line is being skipped.
-    tail = b""
-    while True:
-        try:
-            line = await reader.readuntil(b"\n")
-        except asyncio.LimitOverrunError as overrun:
-            skipped = await reader.readexactly(overrun.consumed)
-            if not head:
-                head = skipped[:_END_BYTES]
-            tail = skipped[-_END_BYTES:]
-            continue
-        except (asyncio.IncompleteReadError, ConnectionError):
-            return
-        if head:
-            await on_too_long(head, (tail + line)[-_END_BYTES:])
-            head = b""
-        elif not line.isspace():
-            yield line.removeprefix(codecs.BOM_UTF8).decode("utf-8", "replace")  # .NET starts a pipe with the mark.
+    head: bytes
+    tail: bytes
+
+
+class Input:
+    """Reads lines from a descriptor. A read that is cancelled loses nothing."""
+
+    def __init__(self, reader: asyncio.StreamReader) -> None:
+        self._reader = reader
+        self._head = b""
+        """Not empty while a line is being skipped."""
+        self._tail = b""
+
+    @classmethod
+    async def open(cls, descriptor: int) -> "Input":
+        return cls(await _open_reader(descriptor))
+
+    async def read_line(self) -> str | LongLine | None:
+        """The next line that is not blank, or None once the other end has closed. A long one is never held whole."""
+        while True:
+            try:
+                line = await self._reader.readuntil(b"\n")
+            except asyncio.LimitOverrunError as overrun:
+                skipped = await self._reader.readexactly(overrun.consumed)
+                self._head = self._head or skipped[:_END_BYTES]
+                self._tail = skipped[-_END_BYTES:]
+                continue
+            except (asyncio.IncompleteReadError, ConnectionError):
+                return None
+            if self._head:
+                head, self._head = self._head, b""
+                return LongLine(head, (self._tail + line)[-_END_BYTES:])
+            if not line.isspace():
+                return line.removeprefix(codecs.BOM_UTF8).decode("utf-8", "replace")  # .NET starts a pipe with that.
 
 
 async def _open_reader(descriptor: int) -> asyncio.StreamReader:
