@@ -196,7 +196,7 @@ class Home:
         done = subprocess.run(
             command, input=stdin, cwd=cwd or self.path, env=self.env, capture_output=True, encoding="utf-8"
         )
-        assert done.returncode == status, done.stdout + done.stderr
+        assert status in (None, done.returncode), done.stdout + done.stderr
         return done
 
     def cli_json(self, *arguments, status=0):

@@ -56,3 +56,11 @@ def release(home):
 
 async def until_written(home, *whats):
     await eventually(lambda: set(whats) <= set(effects(home)))
+
+
+async def ending_of(session, call_id):
+    async def has_ended():
+        answer = await session.call("run_skill", name="rack.get_result", arguments={"call_id": call_id})
+        return answer["status"] != "running" and answer
+
+    return await eventually(has_ended)

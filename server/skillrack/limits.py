@@ -98,7 +98,13 @@ WAITING_CALLS = 1024
 SPARE_WAITING_CALLS = 256
 """More waiting calls, kept for skills with none in flight, so that a flood of some does not shut out the rest."""
 BACKGROUND_CALLS = 1024
-"""Background calls in flight on one server (`busy`)."""
+"""Background calls in flight on one server (`busy`). One that can come to wait for approval counts too."""
+BACKGROUND_CALLS_PER_PRINCIPAL = 768
+"""Those of one named principal (`busy`)."""
+DECISION_BYTES = 16 * 1024
+"""A request that approves or denies a call."""
+REASON_CHARS = 1000
+"""The reason for such a decision."""
 UNFETCHED_SECONDS = 3600.0
 """The time for which a result waits to be fetched under `[log] record = "hash"`."""
 

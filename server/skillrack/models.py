@@ -100,12 +100,16 @@ class Model(BaseModel):
         try:
             return cls.model_validate(data)
         except ValidationError as invalid:
-            errors = invalid.errors()
+            raise cls.first_mistake(invalid) from None
+
+    @classmethod
+    def first_mistake(cls, invalid: ValidationError) -> BadValue:
+        errors = invalid.errors()
         # A misspelt key also shows as a missing one, and the misspelling is the better clue.
         unknown_keys = [error for error in errors if error["type"] == "extra_forbidden"]
         first_error = (unknown_keys or errors)[0]
         key_path = _without_type_names(first_error["loc"])
-        raise BadValue(key_path, _explain(first_error, key_path, cls))
+        return BadValue(key_path, _explain(first_error, key_path, cls))
 
 
 def _without_type_names(error_path: KeyPath) -> KeyPath:

@@ -8,6 +8,7 @@ import anyio
 import anyio.to_thread
 
 from skillrack.calls import tracing
+from skillrack.calls.approval import Approvals
 from skillrack.calls.authorize import Authorizer
 from skillrack.calls.builtin import CANCEL_CALL, FIND_SKILLS, GET_RESULT
 from skillrack.calls.dispatcher import Dispatcher
@@ -89,6 +90,7 @@ class Rack:
         """Stores the calls that somebody may come back to."""
         self.results = Results(self.keeper)
         self._runs = Runs(self.keeper, issued_secrets)
+        self._approvals = Approvals(self._runs, issued_secrets)
         pipeline = Pipeline(
             reloader=self.reloader,
             kinds=self._kinds,
@@ -103,6 +105,7 @@ class Rack:
             runner=self.runner,
             issued_secrets=issued_secrets,
             runs=self._runs,
+            approvals=self._approvals,
         )
         self._tracing = tracing.from_environment()
         self.dispatcher = Dispatcher(pipeline, self.results, self.log, self._tracing)
@@ -121,6 +124,7 @@ class Rack:
         try:
             async with self.runner.running(), self.reloader.running(), self.dispatcher.running(), side_tasks() as tasks:
                 tasks.start_soon(self.keeper.exchange_while_needed)
+                tasks.start_soon(self._approvals.watch_while_needed)
                 tasks.start_soon(self._rollbacks.read_when_wanted)
                 tasks.start_soon(watch_config, self.reloader)
                 if serving:

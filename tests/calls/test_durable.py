@@ -11,7 +11,7 @@ import services
 from asking import Person
 from harness import Session, Wire, eventually, interpreter_of, params, posix_only
 from killing import run_with_kills
-from ledger import GRANTS, act, acting_skill, effects, entries, hold, release, until_written
+from ledger import GRANTS, act, acting_skill, effects, ending_of, entries, hold, release, until_written
 from workflows import echo, flow, write_echo_and_fail
 
 SETTINGS = {"grants": GRANTS, "limits": {"wait": 0}}
@@ -33,14 +33,6 @@ async def killed_after(home, name, arguments="{}"):
         yield answer["result"]["structuredContent"]["call_id"]
         interpreter_of(server).kill()
     release(home)
-
-
-async def ending_of(session, call_id):
-    async def has_ended():
-        answer = await session.call("run_skill", name="rack.get_result", arguments={"call_id": call_id})
-        return answer["status"] != "running" and answer
-
-    return await eventually(has_ended)
 
 
 async def test_a_run_goes_on_from_where_it_was_on_the_definition_that_it_began_with(rack):

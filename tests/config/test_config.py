@@ -24,6 +24,18 @@ KEYRING = """
 """
 
 
+def test_the_keyring_keeps_a_value_for_one_principal_alone(home):
+    home.config(grants={"a": {"secrets": ["TOKEN"]}}, auth={"tokens": {"ada": {"source": "env:ADA"}}})
+    home.skill("a", "def run(ctx): return len(ctx.secret('TOKEN'))", permissions={"secrets": ["TOKEN"]})
+    home.write("ring.py", KEYRING)
+    home.env["PYTHON_KEYRING_BACKEND"] = "ring.Ring"
+    home.cli("secret", "set", "TOKEN", "--principal", "ada", stdin="dummy")
+    assert "TOKEN/ada" in (home.path / "ring.json").read_text()
+    assert home.cli_json("call", "a", status=1)["error"]["code"] == "unavailable"
+    home.cli("secret", "set", "TOKEN", stdin="my-own")
+    assert home.cli_json("call", "a")["data"] == 6
+
+
 def test_secret_set_uses_the_keyring_or_a_private_file(home):
     home.config(grants={"a": {"secrets": ["TOKEN"]}})
     home.skill("a", "def run(ctx): return len(ctx.secret('TOKEN'))", permissions={"secrets": ["TOKEN"]})

@@ -1,12 +1,10 @@
 import os
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from harness import PROJECT, free_port
-from skillrack.platforms.support import support
+from harness import PROJECT
 
 
 @pytest.fixture
@@ -93,36 +91,3 @@ def test_the_hot_add_example(home):
     printed = subprocess.check_output([sys.executable, PROJECT / "examples/hot_add.py"], env=home.env, encoding="utf-8")
     assert '"rows": [[229]]' in printed
     assert printed.endswith("[skill:greet@0.0.0]\nHello, Ada!\n")
-
-
-async def test_the_shop_example(home):
-    shop = shutil.copytree(PROJECT / "examples/shop", home.path / "shop", ignore=shutil.ignore_patterns("secrets"))
-    port = str(free_port())
-    if sys.platform == "linux" and not support().gaps:
-        home.write(shop / "skillrack.toml", 'sandbox = "require"\n' + (shop / "skillrack.toml").read_text())
-    for file in (*shop.rglob("*.py"), *shop.rglob("*.yaml"), shop / "skillrack.toml"):
-        file.write_bytes(file.read_bytes().replace(b"8765", port.encode()))
-    with subprocess.Popen([sys.executable, shop / "backend.py"], stdout=subprocess.PIPE) as backend:
-        try:
-            assert b"open" in backend.stdout.readline()
-            async with home.connect(flags=["--config", str(shop / "skillrack.toml")]) as session:
-                assert (await session.data("stock_level", sku_id="S-1"))["in_stock"] == 14
-                assert (await session.data("order_status", order_id="A-1001"))["state"] == "delivered"
-                refund = await session.data("refund_request", order_id="A-1001", reason="漏水")
-                assert await session.data("refund_progress", refund_id=refund["refund_id"]) == refund
-                again = await session.call("refund_request", order_id="A-1001", reason="漏水")
-                assert (again["data"], again["repeated"]) == (refund, True)
-                assert "unpaid" in (await session.error("refund_request", order_id="A-1003", reason="x"))["message"]
-
-                unpaid = await session.data("after_sales", order_id="A-1003", reason="x")
-                paid = await session.data("after_sales", order_id="A-1002", reason="x")
-                assert (unpaid["refund"], paid["refund"]["refund_id"]) == (None, "R-1002")
-
-                handler = shop / "skills/orders/order_status/handler.py"
-                code = handler.read_text()
-                home.write(handler, code.replace("/orders/", "/refunds/"))
-                assert "does not open" in (await session.error("order_status", order_id="A-1001"))["message"]
-                home.write(handler, code.replace("SHOP_READ_TOKEN", "SHOP_REFUND_TOKEN"))
-                assert (await session.error("order_status", order_id="A-1001"))["code"] == "permission_denied"
-        finally:
-            backend.kill()

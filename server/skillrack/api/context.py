@@ -20,7 +20,10 @@ class CallDetails(TypedDict):
     call_id: str
     workspace: str
     data_dir: str
+    user_dir: str
     secrets: dict[str, str]
+    principal: NotRequired[str]
+    """Left out for the local user."""
     idempotency_key: NotRequired[str]
     """Left out if it is the call's id."""
     envelope: NotRequired[bool]
@@ -91,6 +94,17 @@ class Context:
         """This skill's own folder for data. It outlasts edits, versions and restarts."""
         make_private_folder(self._details["data_dir"])
         return Path(self._details["data_dir"])
+
+    @property
+    def principal(self) -> str | None:
+        """Who made the top-level call, as the log names them. None on stdio, on the command line and with no auth."""
+        return self._details.get("principal")
+
+    @property
+    def user_dir(self) -> Path:
+        """A folder like `data_dir`, for this skill and this principal alone."""
+        make_private_folder(self._details["user_dir"])
+        return Path(self._details["user_dir"])
 
     def secret(self, name: str) -> str:
         """The current value of a secret that the manifest asks for and the operator granted."""

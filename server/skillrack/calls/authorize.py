@@ -18,12 +18,12 @@ class Authorizer:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
 
-    def authorize(self, skill: Skill, chain: Chain | None, catalog: Catalog) -> Plan:
+    def authorize(self, skill: Skill, chain: Chain | None, catalog: Catalog, principal: str | None = None) -> Plan:
         """The skill's `Plan`: its granted access and its worker's program. Raises `SkillError` if it may not run.
 
         `chain` holds the skills that are calling it, and is None for a client's own call.
         """
-        plan = self._runner.plan(skill, catalog)
+        plan = self._runner.plan(skill, catalog, principal)
         if chain:
             self.check_call_grant(chain.caller, skill, catalog)
         self._check_grants(plan, catalog, checked=set())
@@ -51,6 +51,9 @@ class Authorizer:
             raise SkillError(f"{skill.name} is refused: {plan.access.refused}.", code="permission_denied")
         if plan.access.has_missing:
             raise denial(skill, plan.access, plan.access.missing, catalog)
+        fault = catalog.approval_rules.fault_of(skill)
+        if fault:
+            raise SkillError(f"{skill.name} cannot be called until this is mended: {fault}", code="unavailable")
         if not skill.planned_calls or skill.name in checked:
             return
 

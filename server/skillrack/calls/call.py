@@ -34,6 +34,8 @@ class Call:
     """The ways back to the client. A nested call has none."""
     chain: Chain | None = None
     """The callers of a nested call."""
+    outermost: "Call | None" = None
+    """For a nested call, the one at the top of those that run on this server."""
     span: "Span | None" = None
     """Its OpenTelemetry span, if tracing is on."""
     run: "LiveRun | None" = None
@@ -41,6 +43,8 @@ class Call:
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     """It runs inside this, so that `stop` can end it."""
     began: float = field(default_factory=time.perf_counter)
+    is_parked: bool = False
+    """Whether it waits for an approval, for which another server could wait just as well."""
     stopped_by: Literal["request", "shutdown"] | None = None
     failure_rewriter: Callable[[SkillError], SkillError] | None = None
     """If its kind has set one, any failure of its latest attempt goes through that."""
@@ -84,7 +88,8 @@ class Call:
         record.step = step
         state = CallState(record, origin, _or_empty(arguments), chain.budget, self.state.questions, self.state.notices)
         state.callers = (*self.state.callers, self.state.record.call_id)
-        return Call(state, self.dialogue, chain=chain)
+        state.top_request = self.state.top_request
+        return Call(state, self.dialogue, chain=chain, outermost=self.outermost or self)
 
 
 def _new_record(name: str, origin: Origin) -> CallRecord:

@@ -62,7 +62,7 @@ class Dialogue:
         message = confirmation_message(skill, arguments_json, chain, redactor)
         answer = await self._ask(skill, message, CONFIRM_FORM, chain, settings)
         if answer is not None:
-            if answer.get("confirm", True) is True:  # Accepting the form without touching its box is a yes.
+            if answer.get("confirm", True) is True:  # A plain accept, which says nothing of the box, is a yes.
                 return
             self._questions.was_declined = True
 
@@ -74,7 +74,7 @@ class Dialogue:
         else:
             why = (
                 'the config has confirm = "require", and this client cannot ask the user. Tell them. '
-                "In a terminal, --yes confirms it"
+                "In a terminal, --yes confirms it. With [approvals] for the skill, they can confirm it in the dashboard"
             )
         raise SkillError(f"{skill.name} was not run: {why}.", code="permission_denied")
 

@@ -51,6 +51,14 @@ class Dispatcher:
         """By id, the calls that have not ended, nested ones too."""
         return {call_id: call.state for call_id, call in self._calls.items()}
 
+    @property
+    def has_background_work(self) -> bool:
+        """Whether a background call does more than wait for an approval that would outlast this server."""
+        if not self.background.count:
+            return False
+        caller_ids = {call.state.record.parent_id for call in self._calls.values()}
+        return not all(call.is_parked or call_id in caller_ids for call_id, call in self._calls.items())
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Host the calls that outlast their requests. Leaving cuts them off, and waits until they are logged."""
@@ -72,12 +80,13 @@ class Dispatcher:
         """Go on with a call that another server began, and whose run is now this server's."""
         state = stored.state
         state.record.is_resumed = True
-        live = LiveRun.for_resumed_call(can_ask=stored.can_ask)
+        state.is_midway = stored.awaited_fingerprint is None
+        live = LiveRun.for_resumed_call(can_ask=stored.can_ask, is_midway=state.is_midway)
         call = Call(state, Dialogue(state.origin, state.questions, live.callbacks), live.callbacks, run=live)
         self._runs.keeper.adopt(call)
         self._begin(call, caller=None)
         call.began -= time.time() - state.record.started_at
-        self.background.start(partial(self._run_resumed, call, stored))
+        self.background.start(call, partial(self._run_resumed, call, stored))
 
     def refuse_new_calls(self) -> None:
         """Refuse top-level calls from now on. Those in flight go on, and so do the calls that they make."""
@@ -108,13 +117,15 @@ class Dispatcher:
             return await self._end(call, target)
         if _outlasts_request(call, target):
             seconds = target.catalog.config.settings.limits.wait
-            return await self.background.start_and_wait(call, partial(self._run, call, target), seconds)
+            work = partial(self._run, call, target)
+            is_background = target.skill.manifest.may_outlast
+            return await self.background.start_and_wait(call, work, seconds, is_background=is_background)
         return await self._run(call, target)
 
     async def _resolve(self, call: Call) -> Target | Outcome:
         target = await self._pipeline.resolve(call)
         if isinstance(target, Target) and _outlasts_request(call, target):
-            self.background.check_room(target.skill.name)
+            self.background.check_room(target.skill.name, call.state.record.principal)
         return target
 
     async def _run(self, call: Call, target: Target) -> Outcome:
@@ -130,7 +141,7 @@ class Dispatcher:
             target = await self._pipeline.resolve_resumed(call, stored)
             return await self._run_until_stopped(call, target)
         except SkillError as error:
-            if call.state.passed_guards or call.stopped_by:
+            if call.state.passed_guards or call.stopped_by or not call.state.is_midway:
                 raise
             raise await self._runs.with_resume_advice(call, error) from None
 
@@ -182,7 +193,8 @@ class Dispatcher:
         if await self._store_and_log(call, outcome):
             return replace(outcome, run_id=record.call_id)
         if call.stopped_by and self._runs.is_left_to_others(call):
-            return still_running(record.skill, record.version, record.call_id, progress=None)
+            is_waiting = call.run is not None and call.run.is_waiting
+            return still_running(record.skill, record.version, record.call_id, None, awaits_approval=is_waiting)
         return outcome
 
     async def _store_and_log(self, call: Call, outcome: Outcome | None) -> bool:
@@ -220,8 +232,8 @@ class Dispatcher:
 
 
 def _outlasts_request(call: Call, target: Target) -> bool:
-    """Whether a call goes on after its client has been answered. Callers inside the rack wait for the end."""
-    return target.skill.manifest.may_outlast and call.is_top_level and call.state.origin.is_model
+    """Whether a call may go on after its client has been answered. Callers inside the rack wait for the end."""
+    return call.is_top_level and call.state.origin.is_model and target.catalog.may_outlast(target.skill)
 
 
 def _whose_failure(state: CallState, error: SkillError) -> str | None:

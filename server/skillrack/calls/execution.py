@@ -63,6 +63,7 @@ class Execution:
     ) -> None:
         self.skill = plan.skill
         self.arguments = arguments.values
+        self.principal = call.state.origin.principal.name
         self.catalog = catalog
         self.plan = plan
         self.refused_hosts: Sequence[str] = ()
@@ -145,7 +146,7 @@ class Execution:
         nested.state.idempotency_key = self._call.state.digest_for(key)
         if self.checkpoints:
             nested.state.durable_step = step_digest(self._call.state.record.call_id, key)
-            nested.state.may_have_begun = self._call.state.record.is_resumed
+            nested.state.may_have_begun = self._call.state.is_midway
         outcome = await self._dispatch_nested(nested, self._call)
         if outcome.error:
             raise outcome.error

@@ -3,6 +3,8 @@
 A form is a JSON Schema of an object with plain values, as MCP's elicitation takes. A control is one of its fields.
 """
 
+from typing import Any
+
 from skillrack import jsontext
 from skillrack.policy.chain import Chain
 from skillrack.policy.redact import Redactor
@@ -10,7 +12,7 @@ from skillrack.schema.faults import describe
 from skillrack.schema.shape import Node, allows, declared_types
 from skillrack.skills.skill import Skill
 
-CONFIRM_FORM = {"type": "object", "properties": {"confirm": {"type": "boolean", "title": "Go ahead", "default": True}}}
+CONFIRM_FORM = {"type": "object", "properties": {"confirm": {"type": "boolean", "title": "Go ahead", "default": False}}}
 
 _DESCRIPTION_CHARS = 300
 _ARGUMENT_CHARS = 4000
@@ -25,7 +27,7 @@ def confirmation_message(skill: Skill, arguments_json: str, chain: Chain | None,
     if "destructive" in skill.manifest.tags:
         risk = "do what cannot be undone"
     description = skill.manifest.description.partition("\n")[0][:_DESCRIPTION_CHARS]
-    arguments = _arguments_to_show(arguments_json, redactor)
+    arguments = arguments_to_show(*redactor.json(jsontext.decode(arguments_json), arguments_json))
     question = f"Run {skill.name} {skill.version}{_for_callers(chain)}? It may {risk}."
     return f"{question}\n{description}\nArguments: {arguments}"
 
@@ -57,9 +59,8 @@ def _for_callers(chain: Chain | None) -> str:
     return f", for {' -> '.join(skill.name for skill in chain.skills)}"
 
 
-def _arguments_to_show(arguments_json: str, redactor: Redactor) -> str:
-    """The redacted arguments. If they are too long, each is cut by itself, so that one cannot hide the next."""
-    arguments, text = redactor.json(jsontext.decode(arguments_json), arguments_json)
+def arguments_to_show(arguments: dict[str, Any], text: str) -> str:
+    """The arguments' JSON `text`. If that is too long, each is cut by itself, so that one cannot hide the next."""
     if len(text) <= _ARGUMENT_CHARS:
         return text
     room = _ARGUMENT_CHARS // len(arguments)

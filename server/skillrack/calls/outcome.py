@@ -8,7 +8,10 @@ from typing import Any, Literal
 
 from skillrack import jsontext, limits
 from skillrack.api.errors import SkillError
+from skillrack.config.source import Config
+from skillrack.policy.principal import Principal
 from skillrack.policy.redact import Redactor
+from skillrack.policy.remote import for_remote
 from skillrack.problems import printable
 from skillrack.store.run import Run
 from skillrack.workers.result import Result
@@ -114,6 +117,15 @@ class Outcome:
         if self.notice:
             remarks.append(self.notice)
         return remarks
+
+    def as_seen_by(self, principal: Principal, config: Config) -> "Outcome":
+        """For a named principal, with nothing of the server's machine in its error or its notice."""
+        if principal.name is None or not (self.error or self.notice):
+            return self
+        error = self.error and SkillError(
+            for_remote(self.error.message, config), self.error.code, self.error.fields, self.error.chain
+        )
+        return replace(self, error=error, notice=self.notice and for_remote(self.notice, config))
 
     def to_stored(self) -> str:
         """As JSON, for `from_stored`."""

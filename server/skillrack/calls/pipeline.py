@@ -1,4 +1,4 @@
-"""The stages of one call, in order: resolve, validate, authorize, run, check the result, redact.
+"""The stages of one call, in order: resolve, validate, authorize, get consent, run, check the result, redact.
 
 Every call takes this path, whatever the kind of skill and whoever makes it, so no guard can be walked round.
 `dispatcher.py` is the way in, and logs how each call ended.
@@ -14,6 +14,7 @@ import anyio
 from skillrack import jsontext, limits
 from skillrack.api.errors import SkillError
 from skillrack.calls import missing_input, resolve
+from skillrack.calls.approval import Approvals
 from skillrack.calls.authorize import Authorizer
 from skillrack.calls.builtin import (
     CANCEL_CALL,
@@ -45,6 +46,9 @@ from skillrack.workers.runner import Runner
 ChooseVersion = Callable[[Call, Skill, Catalog], Awaitable[Skill]]
 """Gives the version that takes a call: the stable one that it is given, or its canary."""
 
+_ASKING_USER = "the user was being asked"
+_FOR_APPROVAL = "it waited for approval"
+
 
 @dataclass(frozen=True, slots=True)
 class Target:
@@ -73,6 +77,7 @@ class Pipeline:
     """The secrets that skills have been given, which are taken out of whatever leaves them."""
     runs: Runs
     """Stores the calls that somebody may come back to, and keeps an effect from happening twice."""
+    approvals: Approvals
     rate_limiter: RateLimiter = field(default_factory=RateLimiter)
     is_closing: bool = False
     """Once set, new top-level calls to skills are refused."""
@@ -102,6 +107,9 @@ class Pipeline:
         stable = resolve.check_reachable(call, found, catalog)
         if self.is_closing and call.is_top_level:
             raise shutting_down(record.skill)
+        principal = state.origin.principal
+        if principal.rate_limit and principal.name and call.is_top_level and not state.origin.purpose:
+            await self.rate_limiter.admit_principal(principal.name, principal.rate_limit, catalog.config)
         skill = await self.choose_version(call, stable, catalog)
         record.version = skill.version
         resolve.check_read_only(state, skill)
@@ -114,16 +122,18 @@ class Pipeline:
 
     async def resolve_resumed(self, call: Call, stored: StoredCall) -> Target:
         """For a call that another server began: its skill as it was then, if its principal may still use that."""
-        await self.runs.reopen(call)
+        if call.state.is_midway:
+            await self.runs.reopen(call)
         catalog = await self.reloader.current()
-        state = call.state
-        name = state.origin.principal.name
-        principal = principal_named(name, catalog.config.settings.auth)
-        if principal is None or not principal.may_use(stored.skill):
-            raise SkillError(f"{name} may no longer use {stored.skill.name}.", code="permission_denied")
-        state.origin = replace(state.origin, principal=principal)
+        _check_principal_again(call, stored.skill, catalog)
         call.chain = stored.chain(catalog)
-        return Target(stored.skill, stored.skill, catalog)
+        if call.state.is_midway:
+            return Target(stored.skill, stored.skill, catalog)
+        versions = catalog.versions(stored.skill.name)
+        for version in versions:
+            if version.fingerprint == stored.awaited_fingerprint:
+                return Target(version, versions[0], catalog)
+        raise _changed(stored.skill, _FOR_APPROVAL)
 
     async def run(self, call: Call, target: Target, dispatch_nested: DispatchNested) -> Outcome:
         """Make the call. If it lacks arguments, ask the user and try again."""
@@ -134,7 +144,7 @@ class Pipeline:
                 return await self._attempt(call, skill, target.stable, catalog, dispatch_nested)
             except SkillError as error:
                 await self._ask_user_or_raise(error, call, skill, catalog)
-            catalog = await self._catalog_after_asking(skill)
+            catalog = await self._catalog_after(_ASKING_USER, skill)
 
     async def _unwrap(self, state: CallState) -> None:
         """Follow `run_skill` and `run_read_only` to the call that they name."""
@@ -168,7 +178,7 @@ class Pipeline:
     async def _attempt(
         self, call: Call, skill: Skill, stable: Skill, catalog: Catalog, dispatch_nested: DispatchNested
     ) -> Outcome:
-        """Validate, authorize, confirm, run, and check the result. `skill` is `stable` or its canary."""
+        """Validate, authorize, get consent, run, and check the result. `skill` is `stable` or its canary."""
         state = call.state
         state.passed_guards = False
         state.is_repeatable = False
@@ -178,19 +188,34 @@ class Pipeline:
         if call.chain:  # Before validation too, since its messages describe the callee.
             self.authorizer.check_call_grant(call.chain.caller, skill, catalog)
         arguments = await self.validator.check_arguments(skill.name, skill.parameters, state.arguments)
-        plan = self.authorizer.authorize(skill, call.chain, catalog)
+        principal = state.origin.principal.name
+        plan = self.authorizer.authorize(skill, call.chain, catalog, principal)
         if state.origin.is_dry_run:
             return Outcome(skill.name, skill.version)
         earlier = await self.runs.earlier_outcome(call, skill, arguments.values)
+        if not earlier and call.is_top_level and skill.name in catalog.approval_rules.may_wait:
+            earlier = await self.approvals.join_same_request(call, skill, arguments, catalog)
         if earlier:
             return earlier
 
+        request = await self.approvals.request_for(call, skill, arguments, catalog)
+        is_confirmed = state.record.is_resumed
+        if request:  # It comes after the user's yes, and stands in for that if they cannot be asked.
+            is_confirmed |= await self.approvals.was_asked(call, request) or not call.dialogue.has_user
         settings = catalog.config.settings
-        if call.dialogue.must_confirm(skill, call.chain, settings) and not state.record.is_resumed:
+        if call.dialogue.must_confirm(skill, call.chain, settings) and not is_confirmed:
             redactor = self.issued_secrets.redactor(skill.name)
             await call.dialogue.confirm(skill, arguments.json, call.chain, settings, redactor)
-            catalog = await self._catalog_after_asking(skill)
-            plan = self.authorizer.authorize(skill, call.chain, catalog)  # A grant may have been revoked meanwhile.
+            catalog = await self._catalog_after(_ASKING_USER, skill)
+            plan = self.authorizer.authorize(skill, call.chain, catalog, principal)  # A grant may have been revoked.
+            request = await self.approvals.request_for(call, skill, arguments, catalog)
+        if request:
+            earlier = await self.approvals.wait(call, skill, request)
+            if earlier:
+                return earlier
+            catalog = await self._catalog_after(_FOR_APPROVAL, skill)
+            _check_principal_again(call, skill, catalog)
+            plan = self.authorizer.authorize(skill, call.chain, catalog, principal)
 
         if skill.manifest.rate_limit and not state.is_rate_counted:
             is_live = state.origin.purpose is None  # It is neither a replay nor a test.
@@ -261,14 +286,13 @@ class Pipeline:
                 return
         raise missing_input.unanswered(error, question, call.state, skill) from None
 
-    async def _catalog_after_asking(self, skill: Skill) -> Catalog:
-        """The current catalog, if it still has this version. An answer holds only for what the user was asked about."""
+    async def _catalog_after(self, wait: str, skill: Skill) -> Catalog:
+        """The current catalog, if it still has this version. An answer holds only for what was asked about."""
         catalog = await self.reloader.current(skill.name)
         for version in catalog.versions(skill.name):
             if version.content == skill.content and version.code.identity == skill.code.identity:
                 return catalog
-        message = f"{skill.name} was changed while the user was being asked, so it was not run. Call it again."
-        raise SkillError(message, code="unavailable")
+        raise _changed(skill, wait)
 
     async def _answer_built_in(self, tool: BuiltIn, call: Call, catalog: Catalog) -> Outcome:
         name = tool.name
@@ -285,3 +309,17 @@ class Pipeline:
 
 def shutting_down(name: str) -> SkillError:
     return SkillError(f"The server is shutting down, and {name} was not run. Try again.", code="unavailable")
+
+
+def _changed(skill: Skill, wait: str) -> SkillError:
+    return SkillError(f"{skill.name} was changed while {wait}, so it was not run. Call it again.", code="unavailable")
+
+
+def _check_principal_again(call: Call, skill: Skill, catalog: Catalog) -> None:
+    """Refuse a call whose principal has lost the skill, or their token, since it arrived."""
+    state = call.state
+    name = state.origin.principal.name
+    principal = principal_named(name, catalog.config.settings.auth)
+    if principal is None or not principal.may_use(skill):
+        raise SkillError(f"{name} may no longer use {skill.name}.", code="permission_denied")
+    state.origin = replace(state.origin, principal=principal)

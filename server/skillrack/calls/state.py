@@ -45,10 +45,14 @@ class CallState:
     """What the client should know beside the result. This too is shared by everything below one top-level call."""
     callers: tuple[str, ...] = ()
     """The ids of the calls above it, outermost first."""
+    top_request: str | None = None
+    """A hash of the top-level call's principal, skill and arguments, if that call can come to wait for approval."""
     idempotency_key: str | None = None
     """What its handler sees as `ctx.idempotency_key`. None if that is the call's id."""
     durable_step: str | None = None
     """If it is a step of a durable run, a digest that is the same each time that this run comes to this step."""
+    is_midway: bool = False
+    """Whether it is a durable run that had passed its guards on an earlier server."""
     may_have_begun: bool = False
     """Whether it is a step of a resumed run, which may have made this call before it was cut off."""
     must_be_read_only: bool = False

@@ -5,6 +5,7 @@ It is built from a snapshot of the disk. A location is where one skill is writte
 
 from functools import cached_property
 
+from skillrack.catalog.approval_rules import ApprovalRules
 from skillrack.catalog.canaries import canary_of
 from skillrack.catalog.entry import CatalogEntry, Claims
 from skillrack.catalog.fit import hold_back_unfit
@@ -46,6 +47,8 @@ class Catalog:
     """The locations of the skills that would yield their name, but keep it since its other claimants would too."""
     stepped_aside: set[str]
     """The locations of the skills that yielded their name, and are served under a qualified one: NAME-HASH."""
+    approval_rules: ApprovalRules
+    """Says which calls need a second person's yes."""
     problems: list[Problem]
     warnings: list[Problem]
 
@@ -67,6 +70,9 @@ class Catalog:
         self.unfit = held_back_tools | hold_back_unfit(self.skills, earlier_versions, self._fit_problem)
         self.problems += self.unfit.values()
         self._admit_canaries()
+        self.approval_rules = ApprovalRules(self)
+        self.problems += self.approval_rules.problems()
+        self.warnings += self.approval_rules.warnings()
 
     @classmethod
     def first(cls, snapshot: Snapshot) -> "Catalog":
@@ -143,7 +149,11 @@ class Catalog:
     @cached_property
     def has_background(self) -> bool:
         """Whether some call may go on after its client has been answered."""
-        return any(skill.manifest.may_outlast for skill in (*self.skills.values(), *self.canaries.values()))
+        return any(self.may_outlast(skill) for skill in (*self.skills.values(), *self.canaries.values()))
+
+    def may_outlast(self, skill: Skill) -> bool:
+        """Whether a call to this skill may: it is a background call, or can come to wait for approval."""
+        return skill.manifest.may_outlast or skill.name in self.approval_rules.may_wait
 
     @cached_property
     def has_durable(self) -> bool:
@@ -169,6 +179,8 @@ class Catalog:
         if (ours.catalog, ours.tiered, ours.auth) != (theirs.catalog, theirs.tiered, theirs.auth):
             return False
         if bool(ours.limits.inline_result) != bool(theirs.limits.inline_result):
+            return False
+        if self.approval_rules.may_wait != other.approval_rules.may_wait:
             return False
         if self.has_background != other.has_background or self.skills.keys() != other.skills.keys():
             return False

@@ -239,6 +239,8 @@ def _after_removal(defaults: Config, last: Config) -> Config:
     kept = {
         "sandbox": "require" if last.settings.sandbox == "require" else "auto",
         "confirm": "require" if last.settings.confirm == "require" else "ask",
+        "approvals": last.settings.approvals,
+        "isolate_principals": last.settings.isolate_principals,
         "state": last.state,
         "log": last.settings.log,
         "replicas": last.settings.replicas,

@@ -1,4 +1,4 @@
-"""`skillrack dashboard`: serves the read-only web page on this machine, and opens it in a browser."""
+"""`skillrack dashboard`: serves the web page on this machine, and opens it in a browser."""
 
 import secrets
 import threading
@@ -14,9 +14,10 @@ _HOST = "127.0.0.1"
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
 @click.option("--no-open", is_flag=True, help="Print the address, and open no browser.")
+@click.option("--approve", is_flag=True, help="Let the page approve and deny calls. Otherwise it is read-only.")
 @config_options()
-def dashboard(source: ConfigSource, port: int, no_open: bool) -> None:
-    """Open a local, read-only page of skills, calls and canaries. No skill code runs."""
+def dashboard(source: ConfigSource, port: int, no_open: bool, approve: bool) -> None:
+    """Open a local page of skills, calls, canaries and approvals. No skill code runs."""
     import webbrowser
 
     from skillrack.config.settings import Auth
@@ -36,9 +37,10 @@ def dashboard(source: ConfigSource, port: int, no_open: bool) -> None:
 
     def announce() -> None:
         click.echo(url)
-        click.echo("Anyone on this machine with that address can read the call log. Ctrl-C stops.", err=True)
+        power = "read the call log and approve calls" if approve else "read the call log"
+        click.echo(f"Anyone on this machine with that address can {power}. Ctrl-C stops.", err=True)
         if not no_open:
             # In a thread, since some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
-    serve(folders, listener, token, announce)
+    serve(folders, listener, token, announce, can_decide=approve)

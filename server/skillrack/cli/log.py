@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from skillrack.cli.lookup import read_log
-from skillrack.cli.options import config_options, json_option, time_range_options
+from skillrack.cli.options import config_options, json_option, principal_option, time_range_options
 from skillrack.cli.output import print_json, print_table, print_text
 from skillrack.cli.titles import SkillLabels, logged_name
 from skillrack.config.source import Config, ConfigSource
@@ -26,6 +26,7 @@ _HEADINGS = ["time", "call", "parent", "skill", "version", "outcome", "ms", "ses
 @click.option("--skill", metavar="NAME", help="Only calls to this skill.")
 @click.option("--version", metavar="VERSION")
 @click.option("--session", metavar="ID")
+@principal_option
 @click.option("--status", type=click.Choice(["ok", "error", "cancelled", "interrupted"], case_sensitive=False))
 @time_range_options
 @click.option(
@@ -40,6 +41,7 @@ def log(
     skill: str | None,
     version: str | None,
     session: str | None,
+    principal: str | None,
     status: str | None,
     since: float | None,
     until: float | None,
@@ -53,7 +55,9 @@ def log(
 
     config = source.load()
     skill = logged_name(skill, source)
-    where = CallFilter(skill=skill, version=version, session_id=session, status=status, since=since, until=until)
+    where = CallFilter(
+        skill=skill, version=version, session_id=session, principal=principal, status=status, since=since, until=until
+    )
     labels = SkillLabels(source)
     if tree is not None:
         if follow or limit or where.conditions():
@@ -74,7 +78,8 @@ def _show_latest(config: Config, where: "CallFilter", limit: int | None, labels:
     if as_json:
         print_json(calls)
     elif calls:
-        print_table(_HEADINGS, [_cells(call, labels) for call in calls])
+        headings = [*_HEADINGS, "principal"] if any(call["principal"] for call in calls) else _HEADINGS
+        print_table(headings, [[*_cells(call, labels), call["principal"]][: len(headings)] for call in calls])
     elif where.conditions():
         print_text("No such calls are recorded.")
     else:

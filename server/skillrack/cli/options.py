@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -10,6 +9,7 @@ from typing import Any
 
 import click
 
+from skillrack.config.periods import seconds_in
 from skillrack.config.source import ConfigSource
 from skillrack.paths import absolute_path
 from skillrack.platforms.current import conventions
@@ -17,9 +17,10 @@ from skillrack.store.earlier_state import copy_earlier_state
 
 Command = Callable[..., None]
 
-_AGE = r"(?P<number>[0-9]{1,6}(?:\.[0-9]+)?) ?(?P<unit>[smhdw])"
-_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
+principal_option = click.option(
+    "--principal", metavar="P", help="Only their calls: a token's name, oauth:SUBJECT or @local."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -75,9 +76,9 @@ def _parse_time(context: click.Context, option: click.Parameter, text: str | Non
     """Turn an age such as 2h, or an ISO 8601 time, into a Unix time."""
     if text is None:
         return None
-    age = re.fullmatch(_AGE, text.strip().lower())
-    if age:
-        return time.time() - float(age["number"]) * _UNIT_SECONDS[age["unit"]]
+    age = seconds_in(text)
+    if age is not None:
+        return time.time() - age
     try:
         timestamp = datetime.fromisoformat(text.strip()).timestamp()
     except (ValueError, OverflowError, OSError):

@@ -14,11 +14,12 @@ from skillrack.cli.options import config_options, json_option
 from skillrack.cli.output import print_json, print_table, print_text
 from skillrack.cli.rollout_edit import change_rollout, write_rollout
 from skillrack.cli.stats import FIGURE_HEADINGS, figure_cells
-from skillrack.config.settings import Rollout
+from skillrack.config.settings import Rollout, Split
 from skillrack.config.source import ConfigSource
 from skillrack.problems import did_you_mean
 
 _FIRST_PERCENT = 10
+_SHARED_OUT = {"principal": "callers", "session": "sessions", "call": "calls"}
 
 _force_option = click.option("--force", is_flag=True, help="Though the canary was rolled back for failing.")
 
@@ -93,11 +94,22 @@ def _print_status(report: dict[str, Any]) -> None:
 @click.option(
     "--percent", type=click.FloatRange(0, 100), help=f"Default: as it is, or {_FIRST_PERCENT} for a new canary."
 )
+@click.option(
+    "--split",
+    type=click.Choice(["principal", "session", "call"], case_sensitive=False),
+    help="What stays with one version. Default: as it is, or principal.",
+)
 @click.option("--stable", metavar="VERSION", help="Default: the version that serves now.")
 @_force_option
 @config_options(creates_config=True)
 def set_rollout(
-    source: ConfigSource, name: str, canary: str | None, percent: float | None, stable: str | None, force: bool
+    source: ConfigSource,
+    name: str,
+    canary: str | None,
+    percent: float | None,
+    split: Split | None,
+    stable: str | None,
+    force: bool,
 ) -> None:
     """Start a canary, or change its share. With --stable alone, choose the version that serves."""
     catalog = load_catalog(source)
@@ -118,11 +130,12 @@ def set_rollout(
     favored_version = canary
     if only_pins_stable or percent == 0:
         favored_version = None
-    settings = Rollout(stable=stable, canary=canary, percent=percent)
+    split = split or (present.split if present else "principal")
+    settings = Rollout(stable=stable, canary=canary, percent=percent, split=split)
     change_rollout(name, settings, catalog, favored_version=favored_version, force=force)
 
     if canary:
-        print_text(f"{name} {stable} is stable, and {canary} takes {percent:g}% of its callers.")
+        print_text(f"{name} {stable} is stable, and {canary} takes {percent:g}% of its {_SHARED_OUT[split]}.")
     else:
         print_text(f"{name} {stable} is stable.")
 
@@ -169,7 +182,7 @@ def promote(source: ConfigSource, name: str, force: bool) -> None:
     old = _rollout_named(name, catalog)
     if not old.canary:
         raise click.ClickException(f"{name} has no canary to promote. Start one with: skillrack rollout set {name}")
-    change_rollout(name, Rollout(stable=old.canary), catalog, favored_version=old.canary, force=force)
+    change_rollout(name, Rollout(stable=old.canary, split=old.split), catalog, favored_version=old.canary, force=force)
     print_text(f"{name} {old.canary} is stable. To go back: skillrack rollout set {name} --stable {old.stable}")
 
 
@@ -185,7 +198,7 @@ def rollback(source: ConfigSource, name: str) -> None:
         advice = f"To serve another version: skillrack rollout set {name} --stable VERSION"
         raise click.ClickException(f"{name} has no canary. {advice}")
     # Without the checks of `change_rollout`: this must work whatever is broken.
-    write_rollout(name, Rollout(stable=old.stable), catalog)
+    write_rollout(name, Rollout(stable=old.stable, split=old.split), catalog)
     print_text(f"{name} {old.stable} takes every call. {old.canary} is no longer a canary.")
 
 

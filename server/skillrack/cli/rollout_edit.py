@@ -88,6 +88,7 @@ def write_rollout(name: str, rollout: Rollout, catalog: Catalog) -> None:
     if rollout.canary:
         percent = _without_zero_fraction(rollout.percent)
     keys = {"stable": rollout.stable, "canary": rollout.canary, "percent": percent}
+    keys["split"] = None if rollout.split == "principal" else rollout.split
     set_keys(catalog.config.file, ["rollout", name], keys)
 
 

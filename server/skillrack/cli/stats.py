@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from skillrack.cli.lookup import read_log
-from skillrack.cli.options import config_options, json_option, time_range_options
+from skillrack.cli.options import config_options, json_option, principal_option, time_range_options
 from skillrack.cli.output import print_json, print_table, print_text
 from skillrack.cli.titles import SkillLabels, logged_name
 from skillrack.config.source import ConfigSource
@@ -21,23 +21,37 @@ FIGURE_HEADINGS = ["calls", "arguments pass", "success", "fallbacks", "trigger",
 @click.command()
 @click.argument("name", required=False)
 @click.option("--skill", metavar="NAME", help="The same as NAME.")
+@principal_option
+@click.option("--by-principal", is_flag=True, help="A row for each principal, and not for each skill.")
 @time_range_options
 @json_option
 @config_options()
 def stats(
-    source: ConfigSource, name: str | None, skill: str | None, since: float | None, until: float | None, as_json: bool
+    source: ConfigSource,
+    name: str | None,
+    skill: str | None,
+    principal: str | None,
+    by_principal: bool,
+    since: float | None,
+    until: float | None,
+    as_json: bool,
 ) -> None:
     """Show calls, pass rates, fallbacks and latency, by skill and version."""
-    from skillrack.reports.stats import statistics
+    from skillrack.reports.stats import by_principals, statistics
     from skillrack.store.reader import CallFilter
 
     config = source.load()
-    where = CallFilter(skill=logged_name(name or skill, source), since=since, until=until)
+    where = CallFilter(skill=logged_name(name or skill, source), principal=principal, since=since, until=until)
     with read_log(config) as log:
         report = statistics(log, where, config)
+        if by_principal:
+            report["principals"] = by_principals(log, where)
 
     if as_json:
         print_json(report)
+    elif report.get("principals"):
+        rows = [[figures["principal"], *figure_cells(figures)] for figures in report["principals"]]
+        print_table(["principal", *FIGURE_HEADINGS], rows)
     elif report["total"]["calls"]:
         _print_report(report, SkillLabels(source))
     else:

@@ -3,14 +3,18 @@
 The config never holds a secret. It holds the secret's source: "env:NAME", "file:PATH" or "keyring:NAME".
 """
 
+import glob
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 
 import anyio.to_thread
 
 from skillrack import limits
 from skillrack.config.binding import Binding
 from skillrack.config.keyring_store import KeyringError, get_value, set_value
+from skillrack.config.principal_names import PLACEHOLDER, shared_part, source_for
 from skillrack.config.source import Config
 from skillrack.files import write_private
 from skillrack.models import SECRET_NAME
@@ -22,6 +26,7 @@ UNFIT_FOR_HEADER = "has a line break, a control character or space at an end, so
 _MIN_TOKEN_CHARS = 16
 _KEYRING = "the OS keyring"
 _NOT_IN_KEYRING = "it is not in the OS keyring"
+_MAX_PRINCIPALS = 256  # Well below what redaction remembers, so that these push out no other secret.
 
 
 class SecretError(Exception):
@@ -33,7 +38,10 @@ class KeyringRefused(SecretError):
 
 
 def source_of(config: Config, name: str) -> str:
-    """Where a secret is read from. One that is not under `[secrets]` is in the environment, or else in the keyring."""
+    """Where a secret is read from. One that is not under `[secrets]` is in the environment, or else in the keyring.
+
+    It may have `{principal}` in it.
+    """
     if name in config.settings.secrets:
         return config.settings.secrets[name]
     if os.environ.get(name):
@@ -41,9 +49,21 @@ def source_of(config: Config, name: str) -> str:
     return f"keyring:{name}"
 
 
-async def read_secret(config: Config, name: str) -> str:
-    """Read a secret that a skill asks for by name."""
-    source = source_of(config, name)
+def values_of_all_principals(config: Config, name: str) -> list[str]:
+    """Every principal's value of a secret that is kept in files. The keyring cannot be listed. This blocks."""
+    file = file_of_source(config, config.settings.secrets.get(name, ""))
+    if file is None:
+        return []
+    values = []
+    for path in islice(glob.iglob(glob.escape(file).replace(PLACEHOLDER, "*")), _MAX_PRINCIPALS):
+        with suppress(SecretError):
+            values.append(read_source_blocking(config, f"file:{path}"))
+    return values
+
+
+async def read_secret(config: Config, name: str, principal: str | None = None) -> str:
+    """Read a secret that a skill asks for by name, for a call that this principal makes."""
+    source = source_for(source_of(config, name), principal)
     if source.startswith("keyring:") and name not in config.settings.secrets:
         return await _read_keyring_in_thread(name, if_missing=f"{_NOT_IN_KEYRING} or the environment")
     value = await read_source(config, source)
@@ -91,7 +111,11 @@ def read_source_blocking(config: Config, source: str) -> str:
 
 def store_secret(config: Config, name: str, value: str) -> str:
     """Put a value where `read_secret` will look, and return where that is, in words for the user."""
-    source = config.settings.secrets.get(name, f"keyring:{name}")
+    return store_at(config, name, config.settings.secrets.get(name, f"keyring:{name}"), value)
+
+
+def store_at(config: Config, name: str, source: str, value: str) -> str:
+    """The same, at a given source."""
     kind, _, target = source.partition(":")
     if kind == "env":
         raise SecretError(f"{config.file} takes {name} from the environment variable {target}. Set that instead.")
@@ -131,6 +155,13 @@ def keep_secret(
     return _KEYRING
 
 
+def personal_source(config: Config, name: str, *, in_file: bool) -> str:
+    """A source with a value for each principal: in the keyring, or in private files in the state folder."""
+    if in_file:
+        return "file:" + os.path.join(config.state, "secrets", f"{name}-{os.urandom(4).hex()}", PLACEHOLDER)
+    return f"keyring:{name}/{PLACEHOLDER}"
+
+
 def store_in_file(config: Config, name: str, value: str, binding: Binding | None = None) -> str:
     """Write a value to a private file in the state folder, name that file in the config, and return its path.
 
@@ -161,7 +192,10 @@ def make_binding(hosts: Sequence[str], headers: Sequence[str] = ()) -> Binding |
 
 
 def secret_files(config: Config) -> list[str]:
-    """Every file that the config names as a secret's source, so that skills can be kept from reading it."""
+    """Every file that the config names as a secret's source, so that skills can be kept from reading it.
+
+    For a source with `{principal}`, it is the folder that holds all the principals' files.
+    """
     settings = config.settings
     sources: list[str | None] = list(settings.secrets.values())
     sources += [token.source for token in settings.auth.tokens.values()]
@@ -171,9 +205,8 @@ def secret_files(config: Config) -> list[str]:
 
     files = []
     for source in sources:
-        file = file_of_source(config, source or "")
-        if file:
-            files.append(file)
+        if source and source.startswith("file:"):
+            files.append(absolute_path(shared_part(source).removeprefix("file:"), config.base))
     return files
 
 

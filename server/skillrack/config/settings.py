@@ -10,10 +10,20 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    ValidationError,
+    model_validator,
+)
 
 from skillrack.config.binding import Binding
 from skillrack.config.grant import OWN_KEYS, Grant
+from skillrack.config.periods import RateLimit, seconds_in
+from skillrack.config.principal_names import PLACEHOLDER, shared_part
 from skillrack.models import Listed, Model, PathText, SkillName, Tag
 
 _SECRET_STORES = ("env", "file", "keyring")
@@ -35,7 +45,17 @@ def _secret_source(text: str) -> str:
     if store not in _SECRET_STORES or not name:
         # The message does not repeat the text, because that may be the secret itself.
         raise ValueError('must say where the secret is, not hold it: "env:NAME", "file:PATH" or "keyring:NAME"')
-    return f"{store}:{name}"
+    source = f"{store}:{name}"
+    if store == "file" and shared_part(source) in ("file:", "file:./", "file:~/", "file:/") and PLACEHOLDER in name:
+        # Skills are kept out of that folder, so it must hold nothing else.
+        raise ValueError('must keep {principal} below a folder of its own, as in "file:secrets/{principal}/crm"')
+    return source
+
+
+def _duration(text: str) -> str:
+    if not seconds_in(text):
+        raise ValueError('must be a time such as "30m", "24h" or "7d"')
+    return text
 
 
 def _web_url(text: str) -> str:
@@ -127,6 +147,9 @@ class Limits(Model):
     """HTTP sessions at once. The longest idle is dropped to make room for a new one."""
 
 
+Split = Literal["principal", "session", "call"]
+
+
 class Rollout(Model):
     """Which versions of a skill serve, when several folders have its name."""
 
@@ -136,6 +159,8 @@ class Rollout(Model):
     """A version that takes a share of the calls."""
     percent: float = Field(0, ge=0, le=100)
     """The canary's share."""
+    split: Annotated[Split, _AnyCase] = "principal"
+    """What stays with one version. With no principal it is the session, and with no session the call."""
     min_calls: int = Field(20, ge=1, le=100_000)
     """Calls that a canary runs before it can be rolled back automatically."""
 
@@ -215,7 +240,14 @@ class SkillFilter(Model):
     """Tags of the skills that it may use."""
 
 
-class Token(SkillFilter):
+class Caller(SkillFilter):
+    """What one token's holder, or one OAuth subject, may do."""
+
+    rate_limit: RateLimit | None = None
+    """Its top-level calls to skills, such as `"600/minute"`. Each principal is counted apart."""
+
+
+class Token(Caller):
     """A named bearer token, and the skills that its holder may use."""
 
     source: SecretSource
@@ -233,7 +265,7 @@ class OAuth(Model):
     """The audience that a JWT must name. By default, `auth.url`."""
     scopes: Texts = ()
     """Scopes that a JWT must all have."""
-    subjects: dict[str, SkillFilter] = Field(default_factory=dict)  # By a JWT's subject.
+    subjects: dict[str, Caller] = Field(default_factory=dict)  # By a JWT's subject.
 
 
 class Auth(Model):
@@ -258,6 +290,38 @@ class Auth(Model):
     def is_on(self) -> bool:
         """Whether requests need a bearer token."""
         return bool(self.tokens or self.oauth)
+
+
+class Approval(Model):
+    """When a call to a skill needs a second person's yes, and whose."""
+
+    when: Any = True
+    """An expression on `input`. Only a plain false skips the approval."""
+    by: Texts = ()
+    """The principals who may approve, though never their own call. The operator always may."""
+    expires: Annotated[str, AfterValidator(_duration)] = "24h"
+    """How long a call waits."""
+
+    _fault: str | None = PrivateAttr(default=None)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_if_at_fault(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Load any table. A broken config would leave the last good one in use, and that may have no approval."""
+        try:
+            return validate(data)
+        except ValidationError as invalid:
+            table = validate({})
+            table._fault = cls.first_mistake(invalid).reason if isinstance(data, dict) else "it must be a table."
+            return table
+
+    @property
+    def fault(self) -> str | None:
+        return self._fault
+
+    @property
+    def seconds(self) -> float:
+        return seconds_in(self.expires) or 0
 
 
 class SecretTable(Binding):
@@ -286,6 +350,8 @@ class Settings(Model):
     """Which skills are listed as tools."""
     confirm: Annotated[Literal["ask", "require", "off"], _AnyCase] = "ask"
     """Whether the user confirms a destructive skill."""
+    isolate_principals: bool = False
+    """Whether no two principals share a worker."""
     limits: Limits = Limits()
     log: Log = Log()
     replicas: Replicas = Replicas()
@@ -300,6 +366,7 @@ class Settings(Model):
     """The source of a secret. Or a table with that as `source`, and the `hosts` and `headers` that it is bound to."""
     grants: _Grants = Field(default_factory=dict)  # By skill name.
     rollout: dict[str, Rollout] = Field(default_factory=dict)  # By skill name.
+    approvals: dict[str, Approval] = Field(default_factory=dict)  # By skill name.
     _bindings: dict[str, Binding] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="wrap")
@@ -322,6 +389,10 @@ class Settings(Model):
     def bindings(self) -> dict[str, Binding]:
         """The host-bound secrets, by name."""
         return self._bindings
+
+    def is_personal(self, secret_name: str) -> bool:
+        """Whether each principal has a value of their own for a secret."""
+        return PLACEHOLDER in self.secrets.get(secret_name, "")
 
     def bindings_of(self, names: Iterable[str]) -> dict[str, Binding]:
         """Those of these secrets that are host-bound."""

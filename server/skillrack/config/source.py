@@ -118,6 +118,11 @@ class Config:
         """Like `locate`, but with symbolic links followed."""
         return os.path.realpath(self.locate(path, base))
 
+    @property
+    def has_log(self) -> bool:
+        """Whether there is a call log to read. Opening one would create it."""
+        return bool(self.settings.log.url) or os.path.exists(self.log_file)
+
     def flags(self) -> list[str]:
         """The flags that give another command this same config, from any folder."""
         flags = ["--config", self.file]

@@ -9,25 +9,33 @@ from importlib.resources import files
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from skillrack.dashboard.approvals_view import take_decision, waiting_calls
 from skillrack.dashboard.folders import Folders
 from skillrack.dashboard.guard import Guard
 from skillrack.dashboard.query import BadQuery, Query
 from skillrack.dashboard.views import VIEWS, View
 from skillrack.problems import ProblemError
+from skillrack.reports.approvals import DecisionError
 from skillrack.store.database import StoreError
 
 # Not from `mimetypes`: on Windows the registry can call a script plain text.
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-def serve(folders: Folders, listener: socket.socket, token: str, on_ready: Callable[[], None]) -> None:
-    """Serve the dashboard at /TOKEN/ until Ctrl-C or SIGTERM. `folders` gives the config and the skills on disk."""
-    routes = _api_routes(folders) + _static_routes()
-    app = Guard(Starlette(routes=routes), token)  # It checks the token, and takes it off the path.
+def serve(
+    folders: Folders, listener: socket.socket, token: str, on_ready: Callable[[], None], *, can_decide: bool = False
+) -> None:
+    """Serve the dashboard at /TOKEN/ until Ctrl-C or SIGTERM. `folders` gives the config and the skills on disk.
+
+    With `can_decide`, the page can approve and deny calls. It can change nothing else.
+    """
+    routes = _api_routes(folders, can_decide=can_decide) + _static_routes()
+    app = Guard(Starlette(routes=routes), token, takes_posts=can_decide)  # It takes the token off the path.
     server = uvicorn.Server(
         uvicorn.Config(app, log_config=None, access_log=False, ws="none", lifespan="off", proxy_headers=False)
     )
@@ -38,8 +46,13 @@ def serve(folders: Folders, listener: socket.socket, token: str, on_ready: Calla
     server.run([listener])
 
 
-def _api_routes(folders: Folders) -> list[Route]:
-    return [Route(f"/api/{name}", partial(_answer_view, view, folders)) for name, view in VIEWS.items()]
+def _api_routes(folders: Folders, *, can_decide: bool) -> list[Route]:
+    views: dict[str, View] = {**VIEWS, "approvals": partial(waiting_calls, can_decide=can_decide)}
+    routes = [Route(f"/api/{name}", partial(_answer_view, view, folders)) for name, view in views.items()]
+    if can_decide:
+        answer = partial(_answer_decision, folders)
+        routes.append(Route("/api/approvals/{call_id}", answer, methods=["POST"]))
+    return routes
 
 
 def _static_routes() -> list[Route]:
@@ -71,6 +84,19 @@ def _answer_view(view: View, folders: Folders, request: Request) -> Response:
         status = 503
     problem = folders.config_problem()
     body["config_problem"] = str(problem) if problem else None
+    return Response(json.dumps(body), status_code=status, media_type="application/json")
+
+
+async def _answer_decision(folders: Folders, request: Request) -> Response:
+    try:
+        body = await run_in_threadpool(take_decision, folders, request.path_params["call_id"], await request.body())
+        status = 200
+    except DecisionError as error:
+        body = {"error": str(error)}
+        status = error.status
+    except StoreError as error:
+        body = {"error": str(error)}
+        status = 503
     return Response(json.dumps(body), status_code=status, media_type="application/json")
 
 

@@ -69,6 +69,7 @@ def _conditions(query: Query) -> list[sa.ColumnElement[bool]]:
     conditions = CallFilter(
         version=query.get("version"),
         session_id=query.get("session"),
+        principal=query.get("principal"),
         since=widened_start(seconds) if seconds else None,
     ).conditions()
     status = choice(query, "status", _CALL_STATUSES)

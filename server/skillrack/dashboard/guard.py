@@ -22,14 +22,15 @@ _SECURITY_HEADERS = {
 
 
 class Guard:
-    """Middleware that lets in only a GET with the right host and token, and adds security headers to every response.
+    """Middleware that lets in only a request with the right host and token, and adds security headers to responses.
 
     The token is the first part of the path. A cookie would be sent to every other port of this host too.
     """
 
-    def __init__(self, app: ASGIApp, token: str) -> None:
+    def __init__(self, app: ASGIApp, token: str, *, takes_posts: bool = False) -> None:
         self._app = app
         self._token = token
+        self._takes_posts = takes_posts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -46,13 +47,23 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> Response | None:
         """The response that turns a request away, or None if it may pass."""
-        host = Headers(scope=scope).get("host", "")
+        headers = Headers(scope=scope)
+        host = headers.get("host", "")
         if not _OWN_HOST.fullmatch(host):
             return PlainTextResponse("The dashboard answers only as 127.0.0.1 or localhost.", status_code=421)
         given_token = scope["path"].removeprefix("/").partition("/")[0]
         if not hmac.compare_digest(given_token.encode(errors="replace"), self._token.encode()):
             message = "Open the whole address that `skillrack dashboard` printed at its start."
             return PlainTextResponse(message, status_code=403)
+        if scope["method"] == "POST" and self._takes_posts:
+            if _is_from_own_page(headers):
+                return None
+            return PlainTextResponse("Only the dashboard's own page may send that.", status_code=403)
         if scope["method"] != "GET":
             return PlainTextResponse("The dashboard is read-only.", status_code=405, headers={"Allow": "GET"})
         return None
+
+
+def _is_from_own_page(headers: Headers) -> bool:
+    """Whether a POST is no other site's. A form cannot send JSON, and a browser names the origin of a script."""
+    return headers.get("content-type") == "application/json" and headers.get("origin") == f"http://{headers['host']}"

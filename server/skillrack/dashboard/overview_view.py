@@ -34,7 +34,7 @@ def overview(folders: Folders, query: Query) -> dict[str, Any]:
     catalog = check.catalog
     with reading(catalog.config) as log:
         wanted = skill_filter(query.get("skill"), catalog, log)
-        where = CallFilter(extra=wanted.conditions)
+        where = CallFilter(principal=query.get("principal"), extra=wanted.conditions)
         report = timeline(log, where, period_seconds(query, default="24h"), catalog.config)
         is_empty = not log.last_id()
 

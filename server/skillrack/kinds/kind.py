@@ -36,6 +36,8 @@ class RunningCall(Protocol):
     skill: Skill
     arguments: dict[str, Any]
     """They fit the skill's schema, and have its defaults filled in."""
+    principal: str | None
+    """The name of whoever made the top-level call. None for the local user."""
     catalog: Catalog
     plan: Plan
     """What it holds, and what its worker is started with."""

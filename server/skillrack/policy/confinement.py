@@ -30,7 +30,7 @@ _MAX_WATCHED_OWN_PATHS = 64
 def confinement_for(
     code: Code,
     held: Permissions,
-    data_dir: str | None,
+    data_dirs: tuple[str, ...],
     protected: ProtectedPaths,
     *,
     programs: tuple[InstalledProgram, ...] = (),
@@ -46,9 +46,7 @@ def confinement_for(
     shared: list[str] = []
     for path in public:
         shared += without_private(path, protected)
-    data = []
-    if data_dir:
-        data.append(os.path.realpath(data_dir))
+    data = [os.path.realpath(folder) for folder in data_dirs]
     watched = (*own[:_MAX_WATCHED_OWN_PATHS], *data, *held.read, *held.write, *(each.path for each in programs))
     return Confinement(
         mechanisms=support().mechanisms,
@@ -93,13 +91,14 @@ def without_private(path: str, protected: ProtectedPaths) -> Iterator[str]:
             yield from without_private(child, protected)
 
 
-def create_writable_paths(held: Permissions, data_dir: str) -> None:
-    """Create the data folder and the granted write paths, since a rule can only hold for something that exists.
+def create_writable_paths(held: Permissions, data_dirs: tuple[str, ...]) -> None:
+    """Create the data folders and the granted write paths, since a rule can only hold for something that exists.
 
     A failure is passed over: a skill that needs the path will say so.
     """
-    with contextlib.suppress(OSError):
-        make_private_folder(os.path.realpath(data_dir))
+    for folder in data_dirs:
+        with contextlib.suppress(OSError):
+            make_private_folder(os.path.realpath(folder))
     for path in held.write:
         with contextlib.suppress(OSError):
             _create(path)

@@ -51,6 +51,11 @@ def main_data_dir(name: str, root: str) -> str:
     return os.path.join(root, _folder_name(name))
 
 
+def user_dirs_of(data_dir: str) -> str:
+    """The folder that holds each principal's own. It lies beside the data folder, so that it can be opened in part."""
+    return f"{data_dir}.users"
+
+
 def follow_moves(old: Catalog, new: Catalog, root: str) -> None:
     """Record the new place of each owner that has been moved, so that no other folder can claim its data first."""
     gone = {}

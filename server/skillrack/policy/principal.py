@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from skillrack.catalog.catalog import Catalog
-from skillrack.config.settings import Auth, OAuth, SkillFilter
+from skillrack.config.periods import Rate
+from skillrack.config.settings import Auth, Caller, OAuth, SkillFilter
 from skillrack.skills.skill import Skill
 
 _OAUTH_PREFIX = "oauth:"
@@ -16,6 +17,11 @@ class Principal:
 
     name: str | None
     skill_filter: SkillFilter
+    rate_limit: Rate | None = None
+
+    @classmethod
+    def of(cls, name: str, caller: Caller) -> "Principal":
+        return cls(name, caller, caller.rate_limit)
 
     @property
     def is_limited(self) -> bool:
@@ -62,8 +68,8 @@ def principal_of_subject(subject: str, oauth: OAuth) -> Principal:
     if not oauth.subjects:
         return Principal(name, SkillFilter())
     if subject in oauth.subjects:
-        return Principal(name, oauth.subjects[subject])
-    return Principal(name, oauth.subjects.get("*", SkillFilter(skills=())))
+        return Principal.of(name, oauth.subjects[subject])
+    return Principal.of(name, oauth.subjects.get("*", Caller(skills=())))
 
 
 def principal_named(name: str | None, auth: Auth) -> Principal | None:
@@ -71,7 +77,7 @@ def principal_named(name: str | None, auth: Auth) -> Principal | None:
     if name is None:
         return LOCAL
     if name in auth.tokens:
-        return Principal(name, auth.tokens[name])
+        return Principal.of(name, auth.tokens[name])
     if auth.oauth and name.startswith(_OAUTH_PREFIX):
         return principal_of_subject(name.removeprefix(_OAUTH_PREFIX), auth.oauth)
     return None

@@ -1,4 +1,4 @@
-"""Enforces a manifest's `rate_limit` with a sliding window for each skill name.
+"""Enforces the `rate_limit` of a manifest or of a principal, with a sliding window for each.
 
 The windows are kept in this process, or in Redis if several servers (replicas) must share them.
 """
@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 import anyio.to_thread
 
 from skillrack.api.errors import SkillError
+from skillrack.config.periods import Rate
 from skillrack.config.secrets import SecretError, read_url
 from skillrack.config.source import Config
 from skillrack.problems import how_to_install
-from skillrack.skills.manifest import Rate
 
 if TYPE_CHECKING:
     from limits.strategies import MovingWindowRateLimiter
@@ -39,18 +39,26 @@ class RateLimiter:
 
         Replays and tests are not live. They are counted in this process, so that they leave the count in Redis alone.
         """
+        await self._admit(name, rate, config, is_shared=is_live, lead=f"{name} takes")
+
+    async def admit_principal(self, name: str, rate: Rate, config: Config) -> None:
+        """The same for a principal's top-level call."""
+        window = f"principal {name}"  # No skill's name has a space.
+        await self._admit(window, rate, config, is_shared=True, lead="You may make")
+
+    async def _admit(self, window: str, rate: Rate, config: Config, *, is_shared: bool, lead: str) -> None:
         redis = config.settings.replicas.redis
-        if is_live and redis:
+        if is_shared and redis:
             wait_seconds = await anyio.to_thread.run_sync(
-                self._redis.count_call, name, rate, config, redis, limiter=self._redis_threads
+                self._redis.count_call, window, rate, config, redis, limiter=self._redis_threads
             )
         else:
-            wait_seconds = self._local.count_call(name, rate)
+            wait_seconds = self._local.count_call(window, rate)
         if wait_seconds is None:
             return
         article = "an" if rate.period == "hour" else "a"
         whole_seconds = max(math.ceil(wait_seconds), 1)
-        message = f"{name} takes {rate.calls} calls {article} {rate.period}. Try again in {whole_seconds} s."
+        message = f"{lead} {rate.calls} calls {article} {rate.period}. Try again in {whole_seconds} s."
         raise SkillError(message, code="rate_limited")
 
 
@@ -97,9 +105,9 @@ class _RedisWindows:
             self._last_failure = None
             return wait_seconds
         if failure != self._last_failure:
-            logger.error("Redis cannot be used (%s), so skills with a rate_limit are refused.", failure)
+            logger.error("Redis cannot be used (%s), so calls under a rate_limit are refused.", failure)
         self._last_failure = failure
-        message = f"{name} was not run: its rate limit cannot be checked in Redis. Try again soon."
+        message = "The call was not run: its rate limit cannot be checked in Redis. Try again soon."
         raise SkillError(message, code="unavailable")
 
     def _ask_redis(self, name: str, rate: Rate, config: Config, redis: str) -> float | None:

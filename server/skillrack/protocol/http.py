@@ -24,6 +24,7 @@ from starlette.types import ASGIApp
 from skillrack import limits
 from skillrack.config.settings import Auth
 from skillrack.protocol.advice import AdviceMiddleware
+from skillrack.protocol.approvals import ApprovalRoutes
 from skillrack.protocol.auth import AuthMiddleware
 from skillrack.protocol.buffering import BufferingMiddleware
 from skillrack.protocol.connections import close_stalled_connections
@@ -179,6 +180,7 @@ def _build_routes(
             Route(SSE_PATH, sse, methods=["GET"]),
             Route(MESSAGES_PATH, sse, methods=["POST"]),
             Route(METRICS_PATH, metrics_page),
+            *ApprovalRoutes(rack, host_check).routes(),
         ],
     )
 

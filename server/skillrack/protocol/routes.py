@@ -14,11 +14,12 @@ MCP_PATH = "/mcp"
 SSE_PATH = "/sse"
 MESSAGES_PATH = "/messages/"
 METRICS_PATH = "/metrics"
+APPROVALS_PATH = "/approvals"
 HEALTH_PATH = "/healthz"
 READY_PATH = "/readyz"
 METADATA_PATH = "/.well-known/oauth-protected-resource"
 
-_ROUTES = frozenset((MCP_PATH, SSE_PATH, MESSAGES_PATH, METRICS_PATH, HEALTH_PATH, READY_PATH))
+_ROUTES = frozenset((MCP_PATH, SSE_PATH, MESSAGES_PATH, METRICS_PATH, APPROVALS_PATH, HEALTH_PATH, READY_PATH))
 _PLAIN_PATH = re.compile(r"[\w/.~-]+")
 
 

@@ -133,6 +133,7 @@ class RackServer(Server[Any]):
             self.in_flight -= 1
         if not isinstance(outcome, Outcome):
             return outcome  # It is a question for the user.
+        outcome = outcome.as_seen_by(origin.principal, self._rack.reloader.catalog.config)
         # An unknown tool is a protocol error, unless its name was only an argument of run_skill. It shows by having no
         # version. The error's code would not do, since a skill can pass on its callee's unknown_skill.
         if outcome.error and outcome.version is None and params.name not in BUILT_INS:
@@ -143,8 +144,8 @@ class RackServer(Server[Any]):
 
     @property
     def is_busy(self) -> bool:
-        """Whether a client waits for an answer, or a background call has not ended."""
-        return bool(self.in_flight or self._rack.dispatcher.background.count)
+        """Whether a client waits for an answer, or a background call is at work."""
+        return bool(self.in_flight) or self._rack.dispatcher.has_background_work
 
     async def cut_off(self) -> None:
         """End the calls that have outlasted the drain, and give their clients a moment to be told what they did."""

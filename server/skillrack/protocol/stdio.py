@@ -62,7 +62,7 @@ async def _finish_background_calls(rack: Rack) -> None:
     """Wait for the calls that have outlasted the client, until they have ended or the time is up."""
     rack.draining.set()
     with anyio.move_on_after(rack.reloader.catalog.config.settings.limits.drain_timeout):
-        while rack.dispatcher.background.count:
+        while rack.dispatcher.has_background_work:
             await anyio.sleep(_POLL_SECONDS)
 
 

@@ -15,6 +15,8 @@ from pydantic import ConfigDict, Field
 
 from skillrack.api.errors import SkillError
 from skillrack.calls.runs.answers import describe_progress, outcome_of
+from skillrack.policy.principal import Principal
+from skillrack.policy.remote import for_remote
 from skillrack.protocol.asking import answer_in, form_request
 from skillrack.protocol.auth import principal_of
 from skillrack.protocol.messages import Context, JsonObject, invalid_params
@@ -70,7 +72,7 @@ class Tasks:
         if run.status == "cancelled":
             task["status"] = "cancelled"
         elif run.status != "running":
-            task |= await self._ending(run)
+            task |= await self._ending(run, principal_of(ctx.request))
         elif run.open_questions:
             questions = run.open_questions.items()
             requests = {key: form_request(question["message"], question["form"]) for key, question in questions}
@@ -97,7 +99,7 @@ class Tasks:
         except SkillError as error:
             if error.code == "invalid_arguments":
                 raise invalid_params(error.message) from None
-            raise MCPError(types.INTERNAL_ERROR, error.message) from None
+            raise MCPError(types.INTERNAL_ERROR, for_remote(error.message, self._rack.keeper.config)) from None
 
     def _working(self, run: Run) -> JsonObject:
         task: JsonObject = {
@@ -114,8 +116,9 @@ class Tasks:
             task["statusMessage"] = describe_progress(run.progress)
         return task
 
-    async def _ending(self, run: Run) -> JsonObject:
+    async def _ending(self, run: Run, principal: Principal) -> JsonObject:
         outcome = await self._rack.results.hand_over(outcome_of(run), offset=0, in_parts=True)
+        outcome = outcome.as_seen_by(principal, self._rack.keeper.config)
         error = outcome.error
         if error and error.code in _FAILED_CODES:
             failure = {"code": types.INTERNAL_ERROR, "message": error.message, "data": error.to_json()}

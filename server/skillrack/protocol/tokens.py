@@ -21,6 +21,7 @@ from skillrack.config.secrets import SecretError, read_token
 from skillrack.config.settings import OAuth
 from skillrack.config.source import Config
 from skillrack.policy.principal import Principal, principal_of_subject
+from skillrack.problems import printable
 
 logger = logging.getLogger(__name__)
 
@@ -102,7 +103,7 @@ class TokenVerifier:
             return None
         if owners:
             [name] = owners
-            principal = Principal(name, self._auth.tokens[name])
+            principal = Principal.of(name, self._auth.tokens[name])
             return VerifiedToken(token=token, client_id=name, scopes=list(self._required_scopes), principal=principal)
         if self._auth.oauth:
             return await self._verify_access_token(token, self._auth.oauth)
@@ -130,6 +131,9 @@ class TokenVerifier:
             self._warn_once(f"An access token was refused: {type(error).__name__}.")
             return None
         subject = claims["sub"]
+        if "\0" in subject or printable(subject) != subject:  # The log would store it as it does some other subject.
+            self._warn_once("An access token was refused: its subject is not valid text.")
+            return None
         client_id = claims.get("client_id", claims.get("azp", ""))
         return VerifiedToken(
             token=token,

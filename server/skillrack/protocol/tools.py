@@ -68,7 +68,7 @@ def tool_definition(skill: Skill, catalog: Catalog) -> JsonObject:
 def _statuses(skill: Skill, catalog: Catalog) -> list[str]:
     """The statuses that a call to a skill can answer."""
     statuses = ["ok", "error"]
-    if any(version.manifest.may_outlast for version in catalog.versions(skill.name)):
+    if any(catalog.may_outlast(version) for version in catalog.versions(skill.name)):
         statuses.append("running")
     if catalog.config.settings.limits.inline_result:
         statuses.append("partial")

@@ -25,7 +25,7 @@ from skillrack.api.errors import SkillError
 from skillrack.calls.origin import Origin
 from skillrack.calls.outcome import Outcome
 from skillrack.catalog.catalog import Catalog
-from skillrack.policy.data_folders import data_dir_of
+from skillrack.policy.data_folders import data_dir_of, user_dirs_of
 from skillrack.policy.redact import MARK
 from skillrack.rack import Rack
 from skillrack.replay.diff import Ignored, differences
@@ -85,8 +85,10 @@ def copy_data(skill: Skill, real: Catalog, trial: Catalog, scratch: str) -> None
             continue
         names += [callee for callee in tried.manifest.permissions.calls if callee not in names]
         real_folder = data_dir_of(real.find(name) or tried, real, real_data_root)
-        if os.path.isdir(real_folder):
-            shutil.copytree(real_folder, data_dir_of(tried, trial, scratch), symlinks=True, dirs_exist_ok=True)
+        copy = data_dir_of(tried, trial, scratch)
+        for original, target in [(real_folder, copy), (user_dirs_of(real_folder), user_dirs_of(copy))]:
+            if os.path.isdir(original):
+                shutil.copytree(original, target, symlinks=True, dirs_exist_ok=True)
 
 
 async def replay(rack: Rack, rows: list[Row], ignored: Ignored, *, executes: bool) -> list[dict[str, Any]]:

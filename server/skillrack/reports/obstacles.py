@@ -69,6 +69,9 @@ def own_obstacles(skill: Skill, catalog: Catalog, secrets: SecretChecks) -> Iter
         yield Obstacle("refused", Severity.STOP, f"It asks for too much: {access.refused}.", is_listed=True)
         return
     yield from _missing_grants(skill, access, catalog)
+    broken_rule = catalog.approval_rules.fault_of(skill)
+    if broken_rule:
+        yield Obstacle("blocked", Severity.STOP, str(broken_rule), is_listed=True)
     if not skill.needs_worker:
         return
 
@@ -78,6 +81,8 @@ def own_obstacles(skill: Skill, catalog: Catalog, secrets: SecretChecks) -> Iter
     yield from _missing_packages(skill, access, catalog)
     yield from _missing_programs(skill, access, catalog)
     for name in access.held.secrets:
+        if catalog.config.settings.is_personal(name) and catalog.config.settings.auth.is_on:
+            continue  # That depends on who calls. `doctor` names those who lack a value.
         fault = secrets.fault(catalog.config, name)
         if fault:
             reason = f"The secret {name} has no value: {fault}."

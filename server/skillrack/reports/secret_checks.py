@@ -8,6 +8,7 @@ import time
 
 import anyio
 
+from skillrack.config.principal_names import source_for
 from skillrack.config.secrets import KeyringRefused, SecretError, read_secret, source_of
 from skillrack.config.source import Config
 
@@ -27,21 +28,21 @@ class SecretChecks:
         """By source."""
         self._latest: _KeyringLookup | None = None
 
-    def fault(self, config: Config, name: str) -> str | None:
-        """Why a call would find no value for this secret, or None if it would find one. It blocks."""
-        source = source_of(config, name)
+    def fault(self, config: Config, name: str, principal: str | None = None) -> str | None:
+        """Why a principal's call would find no value for this secret, or None if it would. It blocks."""
+        source = source_for(source_of(config, name), principal)
         if source.startswith("keyring:"):
             with self._lock:
-                return self._keyring_fault(config, name, source)
-        error = _try_reading(config, name)
+                return self._keyring_fault(config, name, principal, source)
+        error = _try_reading(config, name, principal)
         return str(error) if error else None
 
-    def _keyring_fault(self, config: Config, name: str, source: str) -> str | None:
+    def _keyring_fault(self, config: Config, name: str, principal: str | None, source: str) -> str | None:
         lookup = self._lookups.get(source)
         if lookup is None or lookup.is_outdated(config):
             if self._latest and self._latest.is_alive():  # Its dialog is still open, and one is enough.
                 return _NO_ANSWER
-            lookup = _KeyringLookup(config, name)
+            lookup = _KeyringLookup(config, name, principal)
             self._lookups[source] = lookup
             self._latest = lookup
             lookup.start()
@@ -54,15 +55,16 @@ class SecretChecks:
 class _KeyringLookup(threading.Thread):
     """One reading of the keyring. It is a daemon thread, since a dialog can stay open for ever."""
 
-    def __init__(self, config: Config, name: str) -> None:
+    def __init__(self, config: Config, name: str, principal: str | None) -> None:
         super().__init__(daemon=True)
         self._config = config
         self._secret_name = name
+        self._principal = principal
         self._ended_at = 0.0
         self.error: SecretError | None = None
 
     def run(self) -> None:
-        self.error = _try_reading(self._config, self._secret_name)
+        self.error = _try_reading(self._config, self._secret_name, self._principal)
         self._ended_at = time.monotonic()
 
     def is_outdated(self, config: Config) -> bool:
@@ -74,9 +76,9 @@ class _KeyringLookup(threading.Thread):
         return time.monotonic() - self._ended_at > _RECHECK_MISSING_SECONDS
 
 
-def _try_reading(config: Config, name: str) -> SecretError | None:
+def _try_reading(config: Config, name: str, principal: str | None) -> SecretError | None:
     try:
-        anyio.run(read_secret, config, name)
+        anyio.run(read_secret, config, name, principal)
     except SecretError as error:
         return error
     return None

@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from skillrack.config.principal_names import LOCAL_NAME
 from skillrack.config.source import Config
 from skillrack.search.feedback import accepted, searches
 from skillrack.search.labels import query_key
@@ -53,8 +54,8 @@ class CallGroup:
     A call that was cancelled after a long wait has "execution" too, although it has no error.
     """
     fallback: str | None
-    bucket: int = 0
-    """The stretch of time that the calls lie in, if they were grouped by time too."""
+    bucket: Any = 0
+    """What else they were grouped by, such as the number of their stretch of time."""
 
     @property
     def ending(self) -> str:
@@ -130,8 +131,17 @@ def statistics(log: LogReader, where: CallFilter, config: Config | None) -> dict
     return summarize(group_calls(log, where), log, where, config)
 
 
-def group_calls(log: LogReader, where: CallFilter, *, bucket: sa.ColumnElement[int] | None = None) -> list[CallGroup]:
-    """Read the calls that pass a filter, and group them. `bucket` is SQL that numbers a call's stretch of time."""
+def by_principals(log: LogReader, where: CallFilter) -> list[dict[str, Any]]:
+    """Return each principal's figures, the busiest first. Their nested calls count too."""
+    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    for group in group_calls(log, where, bucket=sa.func.coalesce(calls.c.principal, LOCAL_NAME)):
+        tallies[group.bucket].add(group)
+    rows = [{"principal": name, **tally.to_json()} for name, tally in tallies.items()]
+    return sorted(rows, key=lambda row: (-row["calls"], row["principal"]))
+
+
+def group_calls(log: LogReader, where: CallFilter, *, bucket: sa.ColumnElement[Any] | None = None) -> list[CallGroup]:
+    """Read the calls that pass a filter, and group them. `bucket` is SQL for one more thing to group by."""
     # In the order of `CallGroup`'s fields.
     key_columns: list[sa.ColumnElement[Any]] = [
         calls.c.skill,

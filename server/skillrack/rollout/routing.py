@@ -44,8 +44,8 @@ class CanaryRouter:
         """Whether the chain has chosen the canary already or, with no choice made, the user is in its share."""
         if call.chain and canary.name in call.chain.budget.versions:
             return call.chain.budget.versions[canary.name] == canary.version
-        percent = catalog.config.settings.rollout[canary.name].percent
-        if _position_in_split(call.state, canary) >= percent / 100:
+        rollout = catalog.config.settings.rollout[canary.name]
+        if _position_in_split(call.state, canary, rollout.split) >= rollout.percent / 100:
             return False
         return await self._rollbacks.allows(canary.name, canary.version, catalog.config)
 
@@ -64,15 +64,15 @@ class CanaryRouter:
         return True
 
 
-def _position_in_split(state: CallState, canary: Skill) -> float:
-    """A number from 0 up to 1 that is fixed for one user and one canary.
+def _position_in_split(state: CallState, canary: Skill, split: str) -> float:
+    """A number from 0 up to 1 that is fixed for one user and one canary. `split` says what counts as a user.
 
     So raising the percentage moves nobody back to stable, and each new canary falls to other users.
     """
     origin = state.origin
-    if origin.principal.name:
+    if split == "principal" and origin.principal.name:
         user = origin.principal.name
-    elif origin.has_session:
+    elif split != "call" and origin.has_session:
         user = origin.session_id
     else:
         user = state.record.call_id

@@ -10,6 +10,7 @@ from typing import Any
 
 from skillrack.catalog.catalog import Catalog
 from skillrack.policy.principal import Principal
+from skillrack.policy.remote import for_remote
 from skillrack.problems import Problem, closest_names, did_you_mean, show_value
 from skillrack.search.index import Index
 from skillrack.search.ranking import Ranking
@@ -56,7 +57,7 @@ async def find_skills(
     if not query.strip():
         wanted = [skill for skill in catalog.skills.values() if is_wanted(skill)]
         data = _browse(wanted, usable=principal.usable(catalog), category=category, limit=limit)
-        data["problems"] = _problems_json(problems)
+        data["problems"] = _problems_json(problems, principal, catalog)
         return Found(data)
 
     limit = limit or DEFAULT_LIMIT
@@ -74,7 +75,7 @@ async def find_skills(
             data["ask"] = f"{_no_such_category(category, usable)} Search again with another category, or with none."
     related = _related_problems(problems, query, skills)
     if related:
-        data["problems"] = _problems_json(related)
+        data["problems"] = _problems_json(related, principal, catalog)
     return Found(data, ranking)
 
 
@@ -183,5 +184,9 @@ def _count_by_category(skills: list[Skill]) -> dict[str, int]:
     return dict(sorted(counts.items()))
 
 
-def _problems_json(problems: list[Problem]) -> list[dict[str, Any]]:
-    return [problem.to_json() for problem in problems[:_MAX_PROBLEMS]]
+def _problems_json(problems: list[Problem], principal: Principal, catalog: Catalog) -> list[dict[str, Any]]:
+    described = [problem.to_json() for problem in problems[:_MAX_PROBLEMS]]
+    if principal.name:
+        for problem in described:
+            problem |= {key: for_remote(problem[key], catalog.config) for key in ("file", "reason")}
+    return described

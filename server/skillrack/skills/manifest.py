@@ -6,11 +6,12 @@ A field check's `ValueError` continues a sentence that starts with the key, as i
 import posixpath
 import re
 from functools import cached_property
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from skillrack import limits
+from skillrack.config.periods import RateLimit
 from skillrack.models import Listed, Model, Permissions, SkillName, Tag
 from skillrack.problems import BadValue, show_value
 from skillrack.skills.names import with_name_as_title
@@ -43,37 +44,11 @@ TEXT_KEYS = frozenset(
 )
 """The keys whose values are text even when they look like numbers, as in `version: 1.10`."""
 
-_SECONDS_BY_PERIOD = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
-_RATE = re.compile(r"(?P<calls>[1-9][0-9]{0,6})\s*(?:/|per)\s*(?P<period>[a-z]+?)s?")
 _DECIMAL = re.compile(r"[0-9]*\.?[0-9]+")
 MAX_TIMEOUT_SECONDS = 86_400
 _PUBLISHED_EXAMPLES = 2
 # What the manifest's model takes for false, as text.
 _WORDS_FOR_OFF = ("false", "no", "off", "0", "0.0", "n", "f")
-
-
-class Rate(NamedTuple):
-    """A `rate_limit`: so many calls in each second, minute, hour or day."""
-
-    calls: int
-    period: str
-
-    @property
-    def seconds(self) -> int:
-        """The length of the period."""
-        return _SECONDS_BY_PERIOD[self.period]
-
-
-def _parse_rate(value: object) -> Rate:
-    """Parse a rate such as "60/minute", "60 per min" or "60/m"."""
-    match = _RATE.fullmatch(str(value).strip().lower())
-    if match:
-        for period in _SECONDS_BY_PERIOD:
-            if match["period"] in (period, period[:3], period[0]):
-                return Rate(int(match["calls"]), period)
-    raise ValueError(
-        f'must be calls per second, minute, hour or day, got {show_value(value)}. Try "rate_limit: 60/minute"'
-    )
 
 
 def _parse_timeout(value: Any) -> float:
@@ -154,7 +129,7 @@ class Manifest(Model):
     durable: bool = False
     once_per: Annotated[tuple[str, ...], Listed] = ()
     workers: int | None = Field(None, ge=1, le=limits.CALLS_PER_SKILL)
-    rate_limit: Annotated[Rate, BeforeValidator(_parse_rate)] | None = None
+    rate_limit: RateLimit | None = None
     permissions: Permissions = Permissions()
     lint_ignore: Annotated[tuple[str, ...], Listed] = ()
 

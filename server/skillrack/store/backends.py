@@ -57,6 +57,9 @@ class Sqlite:
         """Keep other servers from migrating until this transaction ends."""
         self.begin_write(connection)
 
+    def take_turn(self, connection: sa.Connection, digest: str) -> None:
+        """Wait for other transactions on the same digest to end. SQLite has only one writer at a time anyway."""
+
     def insert_statement(self, table: sa.Table) -> Any:
         """Return an INSERT that can take an ON CONFLICT clause."""
         from sqlalchemy.dialects.sqlite import insert
@@ -141,6 +144,10 @@ class Postgres:
     def begin_migration(self, connection: sa.Connection) -> None:
         """Keep other servers from migrating until this transaction ends."""
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRES_MIGRATION_LOCK)))
+
+    def take_turn(self, connection: sa.Connection, digest: str) -> None:
+        """Wait for other transactions on the same digest to end."""
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.cast(int(digest[:15], 16), sa.BigInteger))))
 
     def insert_statement(self, table: sa.Table) -> Any:
         """Return an INSERT that can take an ON CONFLICT clause."""

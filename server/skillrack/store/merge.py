@@ -8,7 +8,7 @@ from contextlib import closing
 from skillrack.config.settings import Settings
 from skillrack.config.source import FILE_NAME, Config, ConfigSource
 from skillrack.store.database import Store, StoreError
-from skillrack.store.tables import calls, effect_keys, open_calls, rollbacks, runs
+from skillrack.store.tables import approvals, calls, effect_keys, open_calls, rollbacks, runs
 
 
 def merge_log(file: str, state: str) -> None:
@@ -46,7 +46,7 @@ def _create_or_migrate(config: Config) -> None:
 def _add_missing_rows(source_file: str, target_file: str) -> None:
     with closing(sqlite3.connect(target_file)) as target:
         target.execute("ATTACH ? AS other", (source_file,))
-        for table in (calls, rollbacks, open_calls, runs, effect_keys):
+        for table in (calls, rollbacks, open_calls, runs, effect_keys, approvals):
             # The target numbers the new rows itself.
             columns = ", ".join(column.name for column in table.columns if column.name != "id")
             target.execute(f"INSERT OR IGNORE INTO {table.name} ({columns}) SELECT {columns} FROM other.{table.name}")

@@ -5,7 +5,6 @@ The table `calls` has a row for each call. One that a skill made is nested, and 
 """
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -15,6 +14,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from skillrack.config.principal_names import LOCAL_NAME
 from skillrack.config.source import Config
 from skillrack.problems import printable
 from skillrack.store.database import Store, StoreError
@@ -51,6 +51,8 @@ class CallFilter:
     skill: str | None = None
     version: str | None = None
     session_id: str | None = None
+    principal: str | None = None
+    """A name, or "@local" for the calls that have none."""
     status: str | None = None
     """Or "interrupted", for the errors that have that code."""
     since: float | None = None
@@ -66,6 +68,10 @@ class CallFilter:
         for column, value in exact.items():
             if value is not None:
                 conditions.append(calls.c[column] == printable(value))
+        if self.principal == LOCAL_NAME:
+            conditions.append(calls.c.principal.is_(None))
+        elif self.principal is not None:
+            conditions.append(calls.c.principal == printable(self.principal))
         if self.since is not None:
             conditions.append(calls.c.started_at >= self.since)
         if self.until is not None:
@@ -211,7 +217,7 @@ class LogReader:
 @contextmanager
 def reading(config: Config) -> Iterator[LogReader]:
     """Open the call log that a config names. One that is not there yet reads as empty. Raises `StoreError`."""
-    if not config.settings.log.url and not os.path.exists(config.log_file):
+    if not config.has_log:
         yield LogReader(connection=None)
         return
     with closing(Store(config)) as store:

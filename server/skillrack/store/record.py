@@ -46,6 +46,7 @@ class CallRecord:
     step: str | None = None
     """The step of a workflow that made this call."""
     trace_id: str | None = None
+    approved_by: str | None = None
     is_resumed: bool = False
     """Whether it began on an earlier server. Its row then replaces the one that calls it interrupted."""
 
@@ -84,6 +85,7 @@ def row_of(record: CallRecord, redactor: Redactor, *, with_payload: bool) -> dic
         "failure": record.failure,
         "step": _storable(record.step),
         "trace_id": record.trace_id,
+        "approved_by": _storable(record.approved_by),
         "payload": "none",
         **dict.fromkeys(texts, None),
     }

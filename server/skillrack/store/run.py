@@ -1,6 +1,7 @@
 """A run, which is a call that somebody may come back to, and the key of an effect that must not happen twice.
 
-A call has a run if it is a background call, if it holds a key, or if its result is being fetched in parts.
+A call has a run if it is a background call, if it holds a key or waits for approval, or if its result is being
+fetched in parts.
 """
 
 import json
@@ -47,6 +48,11 @@ class Run:
     is_cancel_wanted: bool = False
     is_joined: bool = False
     """Whether a repeat of it has waited for its result."""
+    awaits_approval: bool = False
+    """Whether it, or a call below it, does. This is no column, but comes from the table `approvals`."""
+
+    def to_row(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "awaits_approval"}
 
     @property
     def progress(self) -> dict[str, Any] | None:

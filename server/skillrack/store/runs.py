@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from skillrack.store.database import Store, StoreError
 from skillrack.store.run import EffectKey, Run, Status
 from skillrack.store.sweep import sweep
-from skillrack.store.tables import effect_keys, runs
+from skillrack.store.tables import approvals, effect_keys, runs
 
 IS_RUNNING = runs.c.status == "running"
 _IS_ONCE_KEY = effect_keys.c.workflow_call_id.is_(None)
@@ -29,9 +29,14 @@ class RunStore:
         self._server_id = server_id
 
     def select(self, *conditions: sa.ColumnElement[bool]) -> list[Run]:
+        awaits_approval = sa.exists().where(approvals.c.call_id == runs.c.call_id, is_undecided())
+        query = sa.select(runs, awaits_approval.label("awaits_approval"))
         with self.store.reading() as connection:
-            rows = connection.execute(runs.select().where(*conditions).order_by(runs.c.started_at))
+            rows = connection.execute(query.where(*conditions).order_by(runs.c.started_at))
             return [Run(**row._asdict()) for row in rows]
+
+    def hold_presence(self) -> None:
+        self.store.hold_presence(self._server_id)
 
     def get(self, call_id: str) -> Run | None:
         """A run, which is no longer "running" if its server has died and no other can go on with it."""
@@ -65,7 +70,7 @@ class RunStore:
 
         That key comes first.
         """
-        self.store.hold_presence(self._server_id)
+        self.hold_presence()
         with self.store.writing(is_synced=True) as connection:
             insert = self.store.database.insert_statement
             for key in keys:
@@ -75,16 +80,20 @@ class RunStore:
                     connection.execute(claim.on_conflict_do_nothing())  # An earlier attempt of this call may hold it.
                 elif connection.execute(claim.on_conflict_do_nothing().returning(effect_keys.c.digest)).first() is None:
                     return False
-            # It is there already if an earlier attempt stopped to ask the user.
-            again = {"state": run.state}
-            connection.execute(
-                insert(runs).values(vars(run)).on_conflict_do_update(index_elements=["call_id"], set_=again)
-            )
+            self.put(connection, run)
         return True
+
+    def put(self, connection: sa.Connection, run: Run) -> None:
+        """Add a run. One that has waited for an answer is there already, and gets its new state if it is still ours."""
+        insert = self.store.database.insert_statement(runs).values(run.to_row())
+        is_ours = self._is_mine(run.call_id) & IS_RUNNING
+        upsert = insert.on_conflict_do_update(index_elements=["call_id"], set_={"state": run.state}, where=is_ours)
+        if connection.execute(upsert.returning(runs.c.call_id)).first() is None:
+            raise StoreError("another server has taken this run over")
 
     def add_ended(self, run: Run) -> None:
         with self.store.writing() as connection:
-            connection.execute(runs.insert().values(vars(run)))
+            connection.execute(runs.insert().values(run.to_row()))
 
     def free_once_key(self, call_id: str) -> None:
         with self.store.writing() as connection:
@@ -114,7 +123,7 @@ class RunStore:
 
     def exchange(self, news_by_id: dict[str, str]) -> list[Run]:
         """Store the news of this server's runs. Return those of its runs that have answers or are to be cancelled."""
-        self.store.hold_presence(self._server_id)
+        self.hold_presence()
         if news_by_id:
             with self.store.writing() as connection:
                 for call_id, news in news_by_id.items():
@@ -161,7 +170,7 @@ class RunStore:
 
     def take_over(self, call_id: str) -> bool:
         """Make an ownerless run this server's. Returns False if another was quicker."""
-        self.store.hold_presence(self._server_id)
+        self.hold_presence()
         update = runs.update().where(runs.c.call_id == call_id, IS_RUNNING, runs.c.server_id.is_(None))
         with self.store.writing() as connection:
             taken = connection.execute(update.values(server_id=self._server_id, news=None, answers=None))
@@ -181,6 +190,11 @@ class RunStore:
         """Refuse a step of a run that was taken over, as happens to a server that has been cut off from the log."""
         if connection.scalar(sa.select(runs.c.call_id).where(self._is_mine(workflow_call_id), IS_RUNNING)) is None:
             raise StoreError("another server has taken this run over")
+
+
+def is_undecided() -> sa.ColumnElement[bool]:
+    """The condition that an approval is pending, and has not expired."""
+    return (approvals.c.status == "pending") & (approvals.c.expires_at > time.time())
 
 
 def forget_steps(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> None:

@@ -1,7 +1,7 @@
 """Settles what dead servers have left open. Any server or command that reads the log does this.
 
 Their open calls are logged as interrupted. Each of their runs is left for another server to take over if it has a
-state to go on from, and is otherwise interrupted too.
+state to go on from, and is otherwise interrupted too. An approval that only they could wait for is void.
 """
 
 import json
@@ -10,7 +10,7 @@ import time
 import sqlalchemy as sa
 
 from skillrack.store.database import Store
-from skillrack.store.tables import calls, open_calls, runs
+from skillrack.store.tables import approvals, calls, open_calls, runs
 
 _MAX_NAMED_STEPS = 100
 
@@ -18,7 +18,12 @@ _MAX_NAMED_STEPS = 100
 def sweep(store: Store) -> bool:
     """Returns whether there was a dead server. Raises `StoreError`."""
     is_running = runs.c.status == "running"
-    owners = sa.union(sa.select(open_calls.c.server_id), sa.select(runs.c.server_id).where(is_running))
+    is_pending = approvals.c.status == "pending"
+    owners = sa.union(
+        sa.select(open_calls.c.server_id),
+        sa.select(runs.c.server_id).where(is_running),
+        sa.select(approvals.c.server_id).where(is_pending),
+    )
     with store.reading() as connection:
         server_ids = [server_id for server_id in connection.scalars(owners) if server_id]
         dead = [server_id for server_id in server_ids if not store.database.is_present(connection, server_id)]
@@ -33,6 +38,9 @@ def sweep(store: Store) -> bool:
             if row["payload"] != "none":
                 row["error_message"] = _cut_off_message(connection, row["call_id"], row["skill"])
             store.database.add_rows(connection, calls, [row])
+
+        is_orphaned = is_pending & approvals.c.server_id.in_(dead)
+        connection.execute(approvals.update().where(is_orphaned).values(status="void", arguments=None))
 
         is_left = is_running & runs.c.server_id.in_(dead)
         connection.execute(runs.update().where(is_left, runs.c.state.is_not(None)).values(server_id=None))

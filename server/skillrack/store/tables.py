@@ -5,7 +5,7 @@ To change one, add a migration to migrations/versions and raise `REVISION`. Time
 
 import sqlalchemy as sa
 
-REVISION = "0003"
+REVISION = "0004"
 """The latest migration."""
 PAYLOAD = ("arguments", "result", "error_message", "traceback")
 """The columns that hold what a call was given and what it answered. Pruning erases them."""
@@ -44,6 +44,8 @@ calls = sa.Table(
     # The workflow step that made this call.
     sa.Column("step", sa.Text),
     sa.Column("trace_id", sa.Text),
+    # The principal who approved it, or "@operator".
+    sa.Column("approved_by", sa.Text),
     sa.Index("ix_calls_skill", "skill", "version", "started_at"),
     sa.Index("ix_calls_parent_id", "parent_id", sqlite_where=_HAS_PARENT, postgresql_where=_HAS_PARENT),
 )
@@ -103,4 +105,30 @@ effect_keys = sa.Table(
     sa.Column("workflow_call_id", sa.Text, index=True),
     # The call that holds it.
     sa.Column("call_id", sa.Text, nullable=False, index=True),
+)
+
+# One row for each request for a second person's yes. `Approval`, in approval.py, says more about each column.
+approvals = sa.Table(
+    "approvals",
+    _metadata,
+    sa.Column("approval_id", sa.Text, primary_key=True),
+    sa.Column("call_id", sa.Text, nullable=False, index=True),
+    sa.Column("top_request", sa.Text, nullable=False, index=True),
+    sa.Column("waiter", sa.Text, nullable=False, index=True),
+    sa.Column("request", sa.Text, nullable=False),
+    sa.Column("run_id", sa.Text),
+    sa.Column("server_id", sa.Text),
+    sa.Column("rack", sa.Text, nullable=False),
+    sa.Column("rules", sa.Text, nullable=False),
+    sa.Column("principal", sa.Text),
+    sa.Column("skill", sa.Text, nullable=False),
+    sa.Column("version", sa.Text, nullable=False),
+    sa.Column("callers", sa.Text, nullable=False),
+    sa.Column("arguments", sa.Text),
+    sa.Column("requested_at", sa.Double, nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Column("status", sa.Text, nullable=False, index=True),
+    sa.Column("decided_by", sa.Text),
+    sa.Column("decided_at", sa.Double),
+    sa.Column("reason", sa.Text),
 )

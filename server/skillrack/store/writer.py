@@ -211,6 +211,7 @@ class CallLog:
             listener(store, records, config)
 
     def _prune_if_due(self, config: Config) -> None:
+        from skillrack.store.approvals import prune_approvals
         from skillrack.store.runs import prune_runs
         from skillrack.store.sweep import sweep
 
@@ -220,6 +221,7 @@ class CallLog:
             sweep(store)
             store.prune(before=now - log_seconds(config))
             prune_runs(store, outcomes_before=now - result_seconds(config), states_before=now - log_seconds(config))
+            prune_approvals(store, before=now - log_seconds(config))
             self._next_prune[store] = time.monotonic() + _PRUNE_SECONDS
 
     def store(self, config: Config) -> "Store":

@@ -6,13 +6,15 @@ is one `Job`, which the `Pool` gives to such a worker.
 
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import anyio
+import anyio.to_thread
 
 from skillrack.api.context import CallDetails
 from skillrack.api.errors import SkillError
-from skillrack.config.secrets import SecretError, read_secret
+from skillrack.config.secrets import SecretError, read_secret, values_of_all_principals
+from skillrack.platforms.current import conventions
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import Problem
 from skillrack.skills.skill import Skill
@@ -74,12 +76,16 @@ class Attempts:
     issued_secrets: IssuedSecrets
     revocation_since: Callable[[Plan], SkillError | None]
     """Gives the error for a plan that has lost a grant since it was authorized."""
+    _remembered: set[tuple[str, str]] = field(default_factory=set)
+    """Each skill's name and `{principal}` source whose values have all been read."""
 
     async def run(self, plan: Plan, request: Request) -> Result:
         """What the skill returned. Every other ending raises `SkillError`."""
         job = None
         with request.timer:
-            secrets = await _read_secrets(plan, self.issued_secrets)
+            if plan.access.held.secrets:
+                await self._remember_others_secrets(plan)
+            secrets = await _read_secrets(plan, request.principal, self.issued_secrets)
             for attempt in range(plan.skill.manifest.retries + 1):
                 request.attempt = attempt
                 plan = self._prepare(plan, request)
@@ -97,12 +103,22 @@ class Attempts:
             request.traceback = job.stderr_tail() or request.traceback
         raise _out_of_time(plan.skill, job)
 
+    async def _remember_others_secrets(self, plan: Plan) -> None:
+        """Have every principal's values redacted, since a skill may have stored one under an earlier server."""
+        settings = plan.config.settings
+        for name in filter(settings.is_personal, plan.access.held.secrets):
+            skill_and_source = (plan.skill.name, settings.secrets[name])
+            if skill_and_source not in self._remembered:
+                values = await anyio.to_thread.run_sync(values_of_all_principals, plan.config, name)
+                self.issued_secrets.remember(plan.skill.name, values)
+                self._remembered.add(skill_and_source)
+
     def _prepare(self, plan: Plan, request: Request) -> Plan:
         """The plan for the next attempt. Its grants are checked again, since a call may have waited for long."""
         revocation = self.revocation_since(plan)
         if revocation:
             raise revocation
-        if self.pool.has_worker(plan.program, request.principal):
+        if self.pool.has_worker(plan.program):
             return plan
         return self.planner.claim_folders(plan)
 
@@ -112,25 +128,43 @@ def cannot_start(problem: Problem, code: str) -> SkillError:
     return SkillError(f"{problem.skill} cannot start until this is mended: {problem}", code=code)
 
 
-async def _read_secrets(plan: Plan, issued_secrets: IssuedSecrets) -> dict[str, str]:
+async def _read_secrets(plan: Plan, principal: str | None, issued_secrets: IssuedSecrets) -> dict[str, str]:
     """The present values of the secrets that the skill holds. From now on they are redacted from what it says."""
     secrets = {}
     for name in plan.access.held.secrets:
         try:
-            secrets[name] = await read_secret(plan.config, name)
+            secrets[name] = await read_secret(plan.config, name, principal)
         except SecretError as error:
-            message = f"The secret {name} has no value: {error}. Ask the user to run: skillrack secret set {name}"
-            raise SkillError(message, code="unavailable") from None
+            raise _no_value(name, principal, error, plan) from None
     if secrets:
         for name in {plan.skill.name, plan.skill.holder.name}:
             issued_secrets.remember(name, secrets.values())
     return secrets
 
 
+def _no_value(name: str, principal: str | None, error: SecretError, plan: Plan) -> SkillError:
+    words = ["skillrack", "secret", "set", name]
+    whose = ""
+    if principal and plan.config.settings.is_personal(name):
+        words += ["--principal", principal]
+        whose = f" for {principal}"
+    who = "this server's operator" if principal else "the user"
+    message = f"The secret {name} has no value{whose}: {error}. Ask {who} to run: {conventions().join_command(words)}"
+    return SkillError(message, code="unavailable")
+
+
 def _make_job(plan: Plan, request: Request, secrets: dict[str, str]) -> Job:
     data_dir = plan.program.data_dir
     assert data_dir, "the skill needs no worker"
-    details = CallDetails(call_id=request.call_id, workspace=plan.config.workspace, data_dir=data_dir, secrets=secrets)
+    details = CallDetails(
+        call_id=request.call_id,
+        workspace=plan.config.workspace,
+        data_dir=data_dir,
+        user_dir=plan.program.user_dir(request.principal),
+        secrets=secrets,
+    )
+    if request.principal:
+        details["principal"] = request.principal
     if request.idempotency_key:
         details["idempotency_key"] = request.idempotency_key
     if plan.skill.manifest.envelope:
@@ -138,7 +172,6 @@ def _make_job(plan: Plan, request: Request, secrets: dict[str, str]) -> Job:
     return Job(
         request.arguments_json,
         details,
-        principal=request.principal,
         on_progress=request.on_progress,
         on_nested_call=request.on_nested_call,
         deadline=request.timer.deadline,

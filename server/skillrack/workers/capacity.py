@@ -4,6 +4,7 @@ Two things bound their number: `limits.max_workers`, and the server's own limit 
 """
 
 import time
+from collections import Counter
 from collections.abc import Collection
 
 from skillrack.platforms.current import conventions
@@ -28,7 +29,22 @@ class Capacity:
 
     def make_room_for_one(self) -> bool:
         """Evict idle workers so that one more fits. Returns whether it fits now."""
-        return self._evict_down_to(self.max_workers - 1) and self._make_room_for_pipes()
+        return _evict_down_to(self.max_workers - 1, self._counted()) and self._make_room_for_pipes()
+
+    def make_room_in_share(self, principal: str | None) -> bool:
+        """Evict a principal's idle workers so that one more fits in their share. Returns whether it does.
+
+        No named principal gets more than three quarters of the workers, so that another never waits for its long calls.
+        """
+        if principal is None:
+            return True
+        share = max(1, self.max_workers * 3 // 4)
+        return _evict_down_to(
+            share - 1, [worker for worker in self._counted() if worker.program.principal == principal]
+        )
+
+    def busy_by_principal(self) -> Counter[str | None]:
+        return Counter(worker.program.principal for worker in self._living if worker.jobs)
 
     def make_room_for_extra(self) -> bool:
         """As `make_room_for_one`, for a skill that has a worker. It evicts none while any worker is starting."""
@@ -39,17 +55,20 @@ class Capacity:
 
     def enforce(self) -> None:
         """Evict idle workers while there are too many, as there are when the limit has been lowered."""
-        self._evict_down_to(self.max_workers)
+        _evict_down_to(self.max_workers, self._counted())
 
     def drain_one(self) -> None:
         """Have one busy worker take no calls for now, for the sake of a job that cannot get any worker.
 
-        A skill that is called without a pause would never go idle by itself. The worker with the youngest calls is
-        chosen, since those are the likeliest to end soon.
+        A skill that is called without a pause would never go idle by itself. Of the workers of the principals that
+        have the most, that with the youngest calls is chosen, since those are the likeliest to end soon.
         """
         busy = [worker for worker in self._counted() if worker.jobs and not worker.is_retired]
         if not busy:
             return
+        counts = Counter(worker.program.principal for worker in busy)
+        most = max(counts.values())
+        busy = [worker for worker in busy if counts[worker.program.principal] == most]
         best = min(busy, key=_age_of_oldest_job)
         # Two workers that took turns would both go on getting calls, so the choice needs a clear lead to change.
         tolerated_age = 2 * _age_of_oldest_job(best) + _OLDEST_JOB_MARGIN_SECONDS
@@ -72,16 +91,6 @@ class Capacity:
         """
         return [worker for worker in self._living if not worker.waits_on_callee]
 
-    def _evict_down_to(self, count: int) -> bool:
-        """Kill the longest idle workers until no more than `count` are left. Returns whether that was enough."""
-        counted = self._counted()
-        excess = max(0, len(counted) - count)
-        idle = [worker for worker in counted if not worker.jobs]
-        idle.sort(key=lambda worker: worker.last_used)
-        for worker in idle[:excess]:
-            worker.kill()
-        return len(idle) >= excess
-
     def _has_descriptors(self) -> bool:
         free = conventions().free_descriptors()
         if free is None:
@@ -99,8 +108,18 @@ class Capacity:
         counted = self._counted()
         if not counted:
             return True  # There is nothing to wait for, and the start may yet succeed.
-        self._evict_down_to(len(counted) - 1)
+        _evict_down_to(len(counted) - 1, counted)
         return False
+
+
+def _evict_down_to(count: int, workers: list[Worker]) -> bool:
+    """Kill the longest idle of some workers until no more than `count` are left. Returns whether that was enough."""
+    excess = max(0, len(workers) - count)
+    idle = [worker for worker in workers if not worker.jobs]
+    idle.sort(key=lambda worker: worker.last_used)
+    for worker in idle[:excess]:
+        worker.kill()
+    return len(idle) >= excess
 
 
 def _age_of_oldest_job(worker: Worker) -> float:

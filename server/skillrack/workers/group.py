@@ -1,15 +1,13 @@
 """The workers that can stand in for each other, and when there should be more or fewer of them.
 
-A program is the code and the sandbox that a worker is started with. A principal is a caller, such as the holder of one
-HTTP token. A retired worker takes no more jobs. A job is one attempt at a call.
+A program is the code and the sandbox that a worker is started with, for one caller or for all.
+A retired worker takes no more jobs. A job is one attempt at a call.
 """
 
 import time
 from collections import deque
-from typing import NamedTuple
 
 from skillrack.workers.job import Job
-from skillrack.workers.program import Program
 from skillrack.workers.worker import Worker
 
 # How long a group's second and later workers may be idle.
@@ -20,24 +18,12 @@ _REMEMBERED_RUN_TIMES = 8
 _RUN_TIME_MARGIN = 1.25
 
 
-class GroupKey(NamedTuple):
-    """What calls must have in common to share a worker."""
-
-    program: str
-    principal: str | None
-    """None for a group that serves every principal."""
-
-
-def group_key(program: Program, principal: str | None) -> GroupKey:
-    """The group that serves a principal's calls to a program. `principal` is ignored, since all share one group."""
-    return GroupKey(program.key, principal=None)
-
-
 class WorkerGroup:
-    """The workers of one program and principal. It starts with one, and grows only while all of them compute."""
+    """The workers of one program. It starts with one, and grows only while all of them compute."""
 
-    def __init__(self, key: GroupKey) -> None:
+    def __init__(self, key: str) -> None:
         self.key = key
+        """The program's."""
         self.workers: list[Worker] = []
         """Oldest first. Retired ones stay until they have finished their jobs."""
         self._run_times: deque[float] = deque(maxlen=_REMEMBERED_RUN_TIMES)

@@ -31,7 +31,7 @@ def no_worker_in_time(skill_name: str) -> SkillError:
 
 
 def _no_details() -> CallDetails:
-    return CallDetails(call_id="", workspace="", data_dir="", secrets={})
+    return CallDetails(call_id="", workspace="", data_dir="", user_dir="", secrets={})
 
 
 @dataclass(slots=True, eq=False)
@@ -40,8 +40,6 @@ class Job:
 
     arguments_json: str | None = None
     details: CallDetails = field(default_factory=_no_details)
-    principal: str | None = None
-    """The name of the caller, such as the holder of an HTTP token."""
     on_progress: Progress | None = None
     on_nested_call: NestedCall | None = None
     deadline: float = math.inf

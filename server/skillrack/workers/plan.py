@@ -17,13 +17,15 @@ from skillrack.platforms.confinement import Confinement
 from skillrack.platforms.current import conventions, launcher
 from skillrack.platforms.support import support
 from skillrack.policy.confinement import confinement_for, create_writable_paths, without_smuggled
-from skillrack.policy.data_folders import claim_data_dir, data_dir_of, follow_moves
+from skillrack.policy.data_folders import claim_data_dir, data_dir_of, follow_moves, user_dirs_of
 from skillrack.policy.grants import Access, access_of
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import Problem
 from skillrack.skills.code import Code
 from skillrack.skills.skill import Skill
 from skillrack.workers.program import Program
+
+_MAX_PERSONAL_PLANS = 10_000
 
 NoteImport = Callable[[Code, Problem | None], None]
 """Told, for some code, why it does not import, or None when it does."""
@@ -79,16 +81,31 @@ class Planner:
         self._data_root = data_root
         self._catalog: Catalog | None = None
         self._plans: dict[Skill, Plan] = {}
+        self._personal_plans: dict[tuple[Skill, str], Plan] = {}
 
-    def plan(self, skill: Skill, catalog: Catalog) -> Plan:
+    def plan(self, skill: Skill, catalog: Catalog, principal: str | None = None) -> Plan:
+        """The plan for a principal's calls. Unless the skill is isolated, all have the same."""
         if catalog is not self._catalog:
             self._catalog = catalog
             self._plans = {}
+            self._personal_plans = {}
         plan = self._plans.get(skill)
         if plan is None or not plan.is_current():
             plan = self._make_plan(skill, catalog)
             self._plans[skill] = plan
-        return plan
+        if principal is None or not plan.program.is_isolated:
+            return plan
+
+        personal = self._personal_plans.get((skill, principal))
+        if personal is None or personal.access is not plan.access or not personal.is_current():
+            if len(self._personal_plans) >= _MAX_PERSONAL_PLANS:
+                self._personal_plans.clear()
+            assert plan.program.data_dir
+            personal = _with_folders(
+                replace(plan, program=replace(plan.program, principal=principal)), plan.program.data_dir
+            )
+            self._personal_plans[skill, principal] = personal
+        return personal
 
     def claim_folders(self, plan: Plan) -> Plan:
         """Claim the skill's data folder and create its writable paths. Returns the plan as it is with those.
@@ -100,16 +117,14 @@ class Planner:
         if not skill.needs_worker:
             return plan
         data_dir = claim_data_dir(skill.holder, plan.catalog, self._data_root_for(plan.config))
-        confinement = plan.program.confinement
-        if confinement:
-            create_writable_paths(plan.access.held, data_dir)
-        if data_dir == plan.program.data_dir and plan.is_current():
+        claimed = _with_data_dir(plan.program, data_dir)
+        if claimed.confinement:
+            create_writable_paths(plan.access.held, claimed.own_folders)
+        if claimed.own_folders == plan.program.own_folders and plan.is_current():
             return plan
-        if confinement:
-            confinement = _confinement(replace(plan.program, data_dir=data_dir), plan.catalog)
         for planned in (skill, skill.holder):  # The next call's access is checked against the disk as it is now.
             self._plans.pop(planned, None)
-        return replace(plan, program=replace(plan.program, confinement=confinement, data_dir=data_dir))
+        return _with_folders(plan, data_dir)
 
     def follow_moves(self, old: Catalog, new: Catalog) -> None:
         """Keep the data folders with the skills that have been moved."""
@@ -137,12 +152,13 @@ class Planner:
             held=access.held.model_copy(update={"calls": ()}),  # The server checks each nested call, so none is given.
             secret_sources=tuple((secret, config.settings.secrets.get(secret)) for secret in access.held.secrets),
             bindings=config.settings.bindings_of(access.held.secrets),
-            data_dir=data_dir_of(skill, catalog, self._data_root_for(config)),
+            is_isolated=_is_isolated(skill, access, config),
             packages=packages,
             programs=access.programs,
             runs_programs=runs_own_programs or bool(access.programs) or any(each.is_npm for each in packages),
             max_workers=_max_workers(skill, config),
         )
+        program = _with_data_dir(program, data_dir_of(skill, catalog, self._data_root_for(config)))
         return Plan(skill, catalog, access, self._complete(program, catalog))
 
     def _complete(self, program: Program, catalog: Catalog) -> Program:
@@ -181,6 +197,34 @@ def unmet_sandbox(config: Config) -> SkillError | None:
     return SkillError(message, code="unavailable")
 
 
+def _is_isolated(skill: Skill, access: Access, config: Config) -> bool:
+    """Whether each principal gets workers of their own.
+
+    That is always so where a worker would hold one caller's secret, commands or session with an MCP server.
+    """
+    settings = config.settings
+    if settings.isolate_principals or skill.has_shell or skill.tools is not None:
+        return True
+    return any(settings.is_personal(name) for name in access.held.secrets)
+
+
+def _with_data_dir(program: Program, data_dir: str) -> Program:
+    """The program with the skill's data folder, and the principals' own folders beside that."""
+    program = replace(program, data_dir=data_dir, user_dirs=user_dirs_of(data_dir))
+    if program.principal and program.skill and program.skill.traits.serves_files:
+        # A SKILL.md skill works in its data folder, where one caller's files must not lie open to the next.
+        return replace(program, data_dir=program.user_dir(program.principal))
+    return program
+
+
+def _with_folders(plan: Plan, data_dir: str) -> Plan:
+    """The plan with these folders, and with a sandbox that opens them as they are on the disk now."""
+    program = _with_data_dir(plan.program, data_dir)
+    if program.confinement:
+        program = replace(program, confinement=_confinement(program, plan.catalog))
+    return replace(plan, program=program)
+
+
 def _max_workers(skill: Skill, config: Config) -> int:
     """The default is one, since a lock in the skill's module may be all that guards its files."""
     if skill.manifest.workers:
@@ -194,7 +238,7 @@ def _confinement(program: Program, catalog: Catalog) -> Confinement:
     return confinement_for(
         program.code,
         program.held,
-        program.data_dir,
+        program.own_folders,
         catalog.protected_paths,
         programs=program.programs,
         runs_programs=program.runs_programs,

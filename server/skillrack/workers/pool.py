@@ -18,7 +18,7 @@ from skillrack.platforms.reaper import Reaper
 from skillrack.runtime.messages import Done, Failed
 from skillrack.workers.background import Background
 from skillrack.workers.capacity import Capacity
-from skillrack.workers.group import GroupKey, WorkerGroup, group_key
+from skillrack.workers.group import WorkerGroup
 from skillrack.workers.homes import Homes
 from skillrack.workers.job import Job, no_worker_in_time
 from skillrack.workers.program import Program
@@ -28,6 +28,7 @@ from skillrack.workers.worker import Worker
 _FAIRNESS_SECONDS = 1.0
 _TICK_SECONDS = 0.25
 _CLOSE_SECONDS = 5
+_FEW_JOBS = 16
 
 
 @dataclass(slots=True)
@@ -35,10 +36,14 @@ class _Ticket:
     """A job's place in the queue and, once it is admitted, in a worker."""
 
     program: Program
-    key: GroupKey
     arrived: float
     worker: Worker | None = None
     job_id: int = 0
+
+    @property
+    def flow(self) -> tuple[str, str | None]:
+        """What the limit on calls in flight is for: one skill or, if that is isolated, one principal's calls to it."""
+        return self.program.name, self.program.principal
 
 
 class Pool:
@@ -51,7 +56,7 @@ class Pool:
         self._reaper = reaper
         self._homes = homes
         self._background = background
-        self._groups: dict[GroupKey, WorkerGroup] = {}
+        self._groups: dict[str, WorkerGroup] = {}
         self._workers: dict[Worker, WorkerGroup] = {}
         """Each living worker, with its group."""
         self._dying: set[Worker] = set()
@@ -60,8 +65,8 @@ class Pool:
         self._tickets: dict[Job, _Ticket] = {}
         """The jobs that are queued or running, in the order of their arrival."""
         self._queue: dict[Job, _Ticket] = {}
-        self._in_flight: Counter[str] = Counter()
-        """The number of tickets, by their program's name."""
+        self._in_flight: Counter[tuple[str, str | None]] = Counter()
+        """The number of tickets in each flow."""
         self._is_balancing = False
         self._is_tick_due = False
 
@@ -73,20 +78,20 @@ class Pool:
     def queued(self) -> list[tuple[Job, Program]]:
         return [(job, ticket.program) for job, ticket in self._queue.items()]
 
-    def has_worker(self, program: Program, principal: str | None) -> bool:
+    def has_worker(self, program: Program) -> bool:
         """Whether a job that is run now goes to a group that is there already."""
-        return self._has_active(group_key(program, principal))
+        return self._has_active(program.key)
 
     async def run(self, program: Program, job: Job) -> Done | Failed:
         """Run a job in a worker of its program. Cancelling this stops the work.
 
         Raises `ImportFault` if the code does not import, and `SkillError` if the pool is busy or the worker is lost.
         """
-        if self._in_flight[program.name] >= limits.CALLS_PER_SKILL and not _is_for_reload(program, job):
+        ticket = _Ticket(program, arrived=time.monotonic())
+        if self._in_flight[ticket.flow] >= limits.CALLS_PER_SKILL and not _is_for_reload(program, job):
             message = f"{program.name} has {limits.CALLS_PER_SKILL} calls in flight. Try again when some have ended."
             raise SkillError(message, code="busy")
-        self._in_flight[program.name] += 1
-        ticket = _Ticket(program, group_key(program, job.principal), arrived=time.monotonic())
+        self._in_flight[ticket.flow] += 1
         self._tickets[job] = ticket
         try:
             self._admit_or_enqueue(job, ticket)
@@ -95,7 +100,9 @@ class Pool:
                 self._workers[ticket.worker].note_run_time(time.monotonic() - job.began)
             return ending
         finally:
-            self._in_flight[program.name] -= 1
+            self._in_flight[ticket.flow] -= 1
+            if not self._in_flight[ticket.flow]:
+                del self._in_flight[ticket.flow]
             del self._tickets[job]
             if ticket.worker:
                 ticket.worker.remove(ticket.job_id)
@@ -135,7 +142,7 @@ class Pool:
     # Queueing
 
     def _admit_or_enqueue(self, job: Job, ticket: _Ticket) -> None:
-        group = self._groups.get(ticket.key)
+        group = self._groups.get(ticket.program.key)
         if group:
             if job.details["secrets"]:
                 group.retire_holders_of_other_secrets(job)
@@ -145,13 +152,20 @@ class Pool:
                 return
 
         room = limits.WAITING_CALLS
-        if self._in_flight[ticket.program.name] == 1:  # Some places are kept for skills with no other call.
+        if len(self._queue) >= room and self._may_use_spare_room(ticket):
             room += limits.SPARE_WAITING_CALLS
         if len(self._queue) >= room and not _is_for_reload(ticket.program, job):
             message = f"{len(self._queue)} calls are waiting for a worker (limits.max_workers). Try again later."
             raise SkillError(message, code="busy")
         self._queue[job] = ticket
         self._balance()
+
+    def _may_use_spare_room(self, ticket: _Ticket) -> bool:
+        """Some places in the queue are kept for a skill with no other call, and for a principal with few."""
+        principal = ticket.program.principal
+        if principal is None:
+            return self._in_flight[ticket.flow] == 1
+        return sum(other.program.principal == principal for other in self._queue.values()) < _FEW_JOBS
 
     def _requeue(self, worker: Worker) -> None:
         """Put the jobs that a worker has handed back into the queue, each in the place of its arrival."""
@@ -179,15 +193,24 @@ class Pool:
             self._background.call_later(_TICK_SECONDS, self._tick)
 
     def _admit_queued(self) -> bool:
-        """Give the queued jobs to workers in order. Returns whether each skill that needed a first worker got one."""
+        """Give the queued jobs to workers in order. Returns whether each skill that needed a first worker got one.
+
+        The principals with the fewest busy workers go first, so that one's flood does not hold up another.
+        """
         has_room = True
-        for job, ticket in list(self._queue.items()):
-            if not self._has_active(ticket.key):
+        busy_workers = self.capacity.busy_by_principal()
+        over_share = set()
+        for job, ticket in sorted(self._queue.items(), key=lambda item: busy_workers[item[1].program.principal]):
+            principal = ticket.program.principal
+            if not self._has_active(ticket.program.key):
+                if has_room and (principal in over_share or not self.capacity.make_room_in_share(principal)):
+                    over_share.add(principal)
+                    continue
                 has_room = has_room and self.capacity.make_room_for_one()
                 if not has_room:
                     continue
                 self._start_worker(ticket)
-            group = self._groups[ticket.key]
+            group = self._groups[ticket.program.key]
             worker = group.pick(job)
             if worker is None:
                 continue
@@ -200,22 +223,24 @@ class Pool:
 
     def _grow_busy_groups(self) -> None:
         """Start more workers for the skills whose queued jobs are held up by computing."""
-        waiting_jobs: Counter[GroupKey] = Counter()
+        waiting_jobs: Counter[str] = Counter()
         for ticket in list(self._queue.values()):
-            waiting_jobs[ticket.key] += 1
-            group = self._groups.get(ticket.key)
-            if group and group.should_grow(ticket.program.max_workers, waiting_jobs[ticket.key]):
+            waiting_jobs[ticket.program.key] += 1
+            group = self._groups.get(ticket.program.key)
+            if group and group.should_grow(ticket.program.max_workers, waiting_jobs[ticket.program.key]):
+                if not self.capacity.make_room_in_share(ticket.program.principal):
+                    continue
                 if not self.capacity.make_room_for_extra():
                     return
                 self._start_worker(ticket)
 
     # Keeping the workers
 
-    def _has_active(self, key: GroupKey) -> bool:
+    def _has_active(self, key: str) -> bool:
         return key in self._groups and bool(self._groups[key].active)
 
     def _start_worker(self, ticket: _Ticket) -> None:
-        group = self._groups.setdefault(ticket.key, WorkerGroup(ticket.key))
+        group = self._groups.setdefault(ticket.program.key, WorkerGroup(ticket.program.key))
         worker = Worker(ticket.program, self._reaper, self._homes, self._background, self._on_worker_change)
         group.workers.append(worker)
         self._workers[worker] = group
@@ -253,7 +278,7 @@ class Pool:
         self._balance()
 
     def _is_starving(self, ticket: _Ticket, now: float) -> bool:
-        return now - ticket.arrived >= _FAIRNESS_SECONDS and not self._has_active(ticket.key)
+        return now - ticket.arrived >= _FAIRNESS_SECONDS and not self._has_active(ticket.program.key)
 
 
 def _admit(job: Job, ticket: _Ticket, worker: Worker) -> None:

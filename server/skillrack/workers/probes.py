@@ -56,7 +56,7 @@ class Prober:
         plan = plan.with_installed_packages()
         seconds = max(skill.manifest.timeout, _MIN_IMPORT_SECONDS)
         async with self.turns.take(skill.location):
-            if not self._pool.has_worker(plan.program, principal=None):
+            if not self._pool.has_worker(plan.program):
                 plan = self._planner.claim_folders(plan)
             ending = await self._run(plan.program, Job(), seconds)
         if isinstance(ending, Problem):

@@ -1,10 +1,12 @@
 """What a worker is started to run."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from skillrack.config.binding import Binding
+from skillrack.config.principal_names import file_name_of
 from skillrack.models import Permissions
 from skillrack.package_specs import package_name
 from skillrack.packages.sets import PackageSet
@@ -38,6 +40,12 @@ class Program:
     confinement: Confinement | None = None
     """The paths and hosts that it may reach. None if it runs with no sandbox."""
     data_dir: str | None = None
+    is_isolated: bool = False
+    """Whether each principal has workers of their own."""
+    principal: str | None = None
+    """If so, the one that it serves. None is the local user."""
+    user_dirs: str | None = None
+    """The folder that holds each principal's `user_dir`."""
     packages: tuple[PackageSet, ...] = ()
     """Its dependencies, and the packages in its grant."""
     programs: tuple[InstalledProgram, ...] = ()
@@ -64,7 +72,18 @@ class Program:
         # A worker must not outlive a change of these, since revocation goes by the skill that it was started for.
         terms = self.skill and (self.skill.has_shell, self.skill.is_direct)
         bounds = (self.max_memory, self.max_temp, self.max_processes)
-        return repr((self.name, self.code.identity, given, tools, terms, bounds))
+        return repr((self.name, self.code.identity, given, tools, terms, bounds, self.is_isolated, self.principal))
+
+    def user_dir(self, principal: str | None) -> str:
+        assert self.user_dirs
+        return os.path.join(self.user_dirs, file_name_of(principal))
+
+    @property
+    def own_folders(self) -> tuple[str, ...]:
+        """Where it keeps data between calls. An isolated one cannot reach another principal's `user_dir`."""
+        if self.data_dir is None or self.user_dirs is None:
+            return ()
+        return self.data_dir, self.user_dir(self.principal) if self.is_isolated else self.user_dirs
 
     @property
     def is_server(self) -> bool:

@@ -73,9 +73,9 @@ class Runner:
     def worker_count(self) -> int:
         return len(self._pool.workers)
 
-    def plan(self, skill: Skill, catalog: Catalog) -> Plan:
+    def plan(self, skill: Skill, catalog: Catalog, principal: str | None = None) -> Plan:
         """The permissions that the skill holds, and how it would be run. Nothing on the disk is changed."""
-        return self._planner.plan(skill, catalog)
+        return self._planner.plan(skill, catalog, principal)
 
     async def wait_until_ready(self, plan: Plan, deadline: float, progress: Progress | None) -> Plan:
         """Wait for the skill's packages, and return the plan to run. Raises `SkillError` if it cannot start in time."""
@@ -167,4 +167,4 @@ class Runner:
         on_disk = catalog.snapshot.results.get(program.code.location)
         if on_disk and on_disk.skill:
             skills.append(on_disk.skill)
-        return any(self.plan(skill, catalog).program.key == program.key for skill in skills)
+        return any(self.plan(skill, catalog, program.principal).program.key == program.key for skill in skills)

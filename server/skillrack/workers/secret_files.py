@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import anyio
 
+from skillrack.config.principal_names import source_for
 from skillrack.config.secrets import SecretError, file_of_source, read_source_blocking
 from skillrack.config.source import Config
 from skillrack.policy.redact import IssuedSecrets
@@ -35,10 +36,11 @@ def _check_job(job: Job, program: Program, pool: Pool, issued_secrets: IssuedSec
     """Refuse a job if a secret of its is gone, and otherwise give it the present values."""
     secrets = job.details["secrets"]
     for name in secrets:
-        if _is_deleted(name, config):
+        source = _source_of(name, program, config)
+        if _is_deleted(source, config):
             pool.refuse(job, revoked(program, f"the secret {name}"))
             return
-        value = _value_in_file(name, config)
+        value = _value_in_file(source, config)
         if value:
             issued_secrets.remember(program.name, [value])
             secrets[name] = value
@@ -47,20 +49,24 @@ def _check_job(job: Job, program: Program, pool: Pool, issued_secrets: IssuedSec
 def _check_worker(worker: Worker, config: Config) -> None:
     """Revoke a worker if a secret of its is gone. A new value is routine, so then its calls may finish."""
     for name, value in list(worker.secrets):
-        if _is_deleted(name, config):
+        source = _source_of(name, worker.program, config)
+        if _is_deleted(source, config):
             worker.revoke(revoked(worker.program, f"the secret {name}"))
-        elif _value_in_file(name, config) not in (None, value):
+        elif _value_in_file(source, config) not in (None, value):
             worker.retire()
 
 
-def _is_deleted(name: str, config: Config) -> bool:
-    file = file_of_source(config, config.settings.secrets.get(name, ""))
+def _source_of(name: str, program: Program, config: Config) -> str:
+    return source_for(config.settings.secrets.get(name, ""), program.principal)
+
+
+def _is_deleted(source: str, config: Config) -> bool:
+    file = file_of_source(config, source)
     return file is not None and not os.path.exists(file)
 
 
-def _value_in_file(name: str, config: Config) -> str | None:
+def _value_in_file(source: str, config: Config) -> str | None:
     """A secret's value. It is None if that is not kept in a file, and "" if the file is empty or unreadable."""
-    source = config.settings.secrets.get(name, "")
     if file_of_source(config, source) is None:
         return None
     try:

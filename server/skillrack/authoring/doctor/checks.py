@@ -40,6 +40,7 @@ async def examine(source: ConfigSource) -> list[Finding]:
         findings += await anyio.to_thread.run_sync(check_skills, catalog.snapshot)
         findings += _check_uv(catalog)
         findings += await _check_tokens(catalog.config)
+        findings += _check_isolation(catalog.config)
     findings += _check_sandbox(sandbox)
     findings += check_certificates()
     findings += check_clients()
@@ -51,6 +52,16 @@ def _check_config(catalog: Catalog) -> Finding:
     if os.path.exists(catalog.config.file):
         return Finding("config", "ok", catalog.config.file)
     return Finding("config", "ok", "there is none, so defaults apply")
+
+
+def _check_isolation(config: Config) -> Iterator[Finding]:
+    if not config.settings.auth.is_on:
+        return
+    if config.settings.isolate_principals:
+        yield Finding("principals", "ok", "each has workers of its own")
+    else:
+        advice = f"Put isolate_principals = true at the top of {config.file}."
+        yield Finding("principals", "warn", f"they share workers, and so memory and temporary files. {advice}")
 
 
 def _check_uv(catalog: Catalog) -> Iterator[Finding]:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from skillrack.authoring.doctor.finding import Finding
 from skillrack.catalog.snapshot import Snapshot
 from skillrack.policy.idle_grants import idle_grants
+from skillrack.policy.principal import principal_named
+from skillrack.reports.commands import command_for
 from skillrack.reports.obstacles import Obstacle, Severity, secret_command
 from skillrack.reports.readiness import ReadinessCheck, served_catalog
 from skillrack.reports.secret_checks import SecretChecks
@@ -64,6 +66,9 @@ def _check_secrets(check: ReadinessCheck) -> Iterator[Finding]:
     for skill in check.catalog.skills.values():
         names.update(skill.manifest.permissions.secrets)
     for name in sorted(names):
+        if config.settings.is_personal(name) and config.settings.auth.is_on:
+            yield _check_personal_secret(name, check)
+            continue
         fault = check.secrets.fault(config, name)
         if fault is None:
             binding = config.settings.bindings.get(name)
@@ -72,3 +77,22 @@ def _check_secrets(check: ReadinessCheck) -> Iterator[Finding]:
         command = secret_command(name, config)
         advice = f" Run: {command}" if command else ""
         yield Finding(f"secret {name}", "fail", f"{fault}.{advice}")
+
+
+def _check_personal_secret(name: str, check: ReadinessCheck) -> Finding:
+    """Name the principals who may use a skill with this secret, and have no value of their own for it."""
+    config = check.catalog.config
+    auth = config.settings.auth
+    names = list(auth.tokens)
+    if auth.oauth:
+        names += [f"oauth:{subject}" for subject in auth.oauth.subjects if subject != "*"]
+    users = [skill for skill in check.catalog.skills.values() if name in skill.manifest.permissions.secrets]
+    lacking = []
+    for principal_name in names:
+        principal = principal_named(principal_name, auth)
+        if principal and any(map(principal.may_use, users)) and check.secrets.fault(config, name, principal_name):
+            lacking.append(principal_name)
+    if not lacking:
+        return Finding(f"secret {name}", "ok", "has a value for each principal that the config names")
+    command = command_for(config, "secret", "set", name, "--principal", lacking[0])
+    return Finding(f"secret {name}", "warn", f"has no value for {', '.join(lacking)}. Run: {command}")

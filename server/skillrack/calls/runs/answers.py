@@ -8,11 +8,16 @@ from skillrack.api.errors import SkillError
 from skillrack.calls.outcome import Interim, Outcome
 from skillrack.store.run import Run
 
+_AWAITS_APPROVAL = (
+    "It waits for a person's approval, which you cannot give. Tell the user. "
+    "An approver decides, or the server's operator does, with `skillrack approvals` or `skillrack dashboard --approve`."
+)
+
 
 def outcome_of(run: Run) -> Outcome:
     """What the call answered, or why that cannot be given."""
     if run.status == "running":
-        return still_running(run.skill, run.version, run.call_id, run.progress)
+        return still_running(run.skill, run.version, run.call_id, run.progress, awaits_approval=run.awaits_approval)
     if run.outcome:
         return Outcome.from_stored(run)
     if run.status == "ended":
@@ -27,12 +32,17 @@ def stopped_error(skill: str, *, was_cancelled: bool) -> SkillError:
     return SkillError(f"{skill} {how}, and may have done part of its work.", code="interrupted")
 
 
-def still_running(skill: str, version: str | None, call_id: str, progress: dict[str, Any] | None) -> Outcome:
+def still_running(
+    skill: str, version: str | None, call_id: str, progress: dict[str, Any] | None, *, awaits_approval: bool
+) -> Outcome:
     advice = (
         f"Do not call it again. Wait for its result with {_how_to_call('get_result', call_id=call_id)}. "
         "To stop it, call rack.cancel_call in the same way."
     )
     members: dict[str, Any] = {"call_id": call_id}
+    if awaits_approval:
+        members["waiting_for"] = "approval"
+        advice = f"{_AWAITS_APPROVAL} {advice}"
     message = f"{skill} is still running. {advice}"
     if progress:
         members["progress"] = progress

@@ -1,5 +1,6 @@
 """Runs a call in a task of its own, so that it goes on when its client stops waiting."""
 
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
@@ -26,8 +27,12 @@ class Background:
     _tasks: TaskGroup
 
     def __init__(self) -> None:
-        self.count = 0
-        """How many have not ended."""
+        self._counts: Counter[str | None] = Counter()
+        """By principal, how many have not ended."""
+
+    @property
+    def count(self) -> int:
+        return self._counts.total()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -35,41 +40,51 @@ class Background:
         async with side_tasks() as self._tasks:
             yield
 
-    def check_room(self, skill_name: str) -> None:
+    def check_room(self, skill_name: str, principal: str | None) -> None:
+        if principal and self._counts[principal] >= limits.BACKGROUND_CALLS_PER_PRINCIPAL:
+            count = limits.BACKGROUND_CALLS_PER_PRINCIPAL
+            raise SkillError(f"You have {count} background calls running, so {skill_name} was not run.", code="busy")
         if self.count >= limits.BACKGROUND_CALLS:
             message = f"{limits.BACKGROUND_CALLS} background calls are running, so {skill_name} was not run. Try later."
             raise SkillError(message, code="busy")
 
-    def start(self, work: Work) -> anyio.TaskHandle[Outcome]:
-        self.count += 1
-        return self._tasks.create_task(self._run(work))
+    def start(self, call: Call, work: Work) -> anyio.TaskHandle[Outcome]:
+        principal = call.state.record.principal
+        self._counts[principal] += 1
+        return self._tasks.create_task(self._run(work, principal))
 
-    async def start_and_wait(self, call: Call, work: Work, seconds: float) -> Outcome:
+    async def start_and_wait(self, call: Call, work: Work, seconds: float, *, is_background: bool) -> Outcome:
         """The call's outcome or, after so many seconds, that it is still running.
 
         That is said only once the run is stored, so that its id can be used, and never while the user is being asked.
+        A call that is not a background call becomes one by waiting for approval. Until then it ends with its request.
         """
         live = call.run = LiveRun(call.callbacks)
         call.connect(live.callbacks)
         deadline = anyio.current_time() + seconds
-        outcomes = self.start(work)
+        outcomes = self.start(call, work)
         try:
-            await live.begun.wait()
+            await live.can_be_left.wait()
             with anyio.CancelScope(deadline=deadline):
                 await live.ended.wait()
             while live.is_asking_client:
                 await anyio.sleep(_POLL_SECONDS)
         finally:
             live.detach_client()
+            if not is_background and not live.can_be_left.is_set():
+                call.stop("request")
         if live.ended.is_set():
             return await outcomes
         record = call.state.record
-        return still_running(record.skill, record.version, record.call_id, live.progress)
+        awaits_approval = live.open_approvals > 0
+        return still_running(
+            record.skill, record.version, record.call_id, live.progress, awaits_approval=awaits_approval
+        )
 
-    async def _run(self, work: Work) -> Outcome:
+    async def _run(self, work: Work, principal: str | None) -> Outcome:
         with anyio.CancelScope(shield=True):
             try:
                 outcome = await work()
             finally:
-                self.count -= 1
+                self._counts -= Counter([principal])
         return outcome

@@ -99,13 +99,13 @@ class RunKeeper:
         live = self.adopt(call)
         live.keys = keys
         live.is_durable = state is not None
+        live.is_waiting = False
         return True
 
     def adopt(self, call: Call) -> LiveRun:
         """From now on, store the news and the end of a call whose run is stored as this server's."""
         call.run = call.run or LiveRun(call.callbacks)
         call.run.is_stored = True
-        call.run.begun.set()
         self.calls[call.state.record.call_id] = call
         self._has_work.set()
         return call.run
@@ -115,7 +115,7 @@ class RunKeeper:
         live = call.run
         if live and live.holds_once_key:
             live.keys = [key for key in live.keys if key.workflow_call_id]
-            await self._save(lambda store: store.free_once_key(call.state.record.call_id))
+            await self.save(lambda store: store.free_once_key(call.state.record.call_id))
 
     async def finish(self, call: Call, outcome: Outcome | None, *, can_resume: bool) -> bool:
         """Store how a run has ended, with None if it was cancelled. Returns whether that has been stored."""
@@ -128,7 +128,7 @@ class RunKeeper:
             status = "interrupted"
         stored = outcome.to_stored() if outcome else None
         call_id = call.state.record.call_id
-        return await self._save(lambda store: store.finish(call_id, status, stored, can_resume=can_resume))
+        return await self.save(lambda store: store.finish(call_id, status, stored, can_resume=can_resume))
 
     async def get(self, call_id: str) -> Run | None:
         """A run as it stands now, without an outcome that is past its time."""
@@ -181,6 +181,18 @@ class RunKeeper:
                     del self._unsaved[0]
                 await self._exchange()
 
+    async def save(self, write: "Callable[[RunStore], object]") -> bool:
+        """Make a write that neither a cancellation nor a fault of the database may lose. Returns whether it is done."""
+        with anyio.CancelScope(shield=True):
+            try:
+                if not self._unsaved:  # Writes keep their order.
+                    return await self.with_store(write) is not False
+            except SkillError as error:
+                logger.error("%s The end of a call will be stored later.", error.message)
+        self._unsaved.append(write)
+        self._has_work.set()
+        return False
+
     async def _exchange(self) -> None:
         lives = {call_id: call.run for call_id, call in self.calls.items() if call.run and call.run.has_news}
         news_by_id = {call_id: live.take_news() for call_id, live in lives.items()}
@@ -196,15 +208,3 @@ class RunKeeper:
                 call.stop("request")
             elif call and call.run and run.answers:
                 call.run.take_answers(json.loads(run.answers))
-
-    async def _save(self, write: "Callable[[RunStore], object]") -> bool:
-        """Make a write that neither a cancellation nor a fault of the database may lose. Returns whether it is done."""
-        with anyio.CancelScope(shield=True):
-            try:
-                if not self._unsaved:  # Writes keep their order.
-                    return await self.with_store(write) is not False
-            except SkillError as error:
-                logger.error("%s The end of a call will be stored later.", error.message)
-        self._unsaved.append(write)
-        self._has_work.set()
-        return False

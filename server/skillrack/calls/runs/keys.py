@@ -12,7 +12,7 @@ def once_key_of(state: CallState, skill: Skill, arguments: dict[str, Any]) -> Ef
     once_per = skill.manifest.once_per
     if not once_per or state.origin.purpose:  # A replay or a test neither uses a key up nor is held back by one.
         return None
-    values = _with_whole_numbers(arguments)
+    values = with_whole_numbers(arguments)
     named = {name: values.get(name) for name in once_per}
     return EffectKey(digest_of("once_per", skill.name, named), digest_of(state.origin.principal.name, values))
 
@@ -32,12 +32,12 @@ def step_digest(workflow_call_id: str, step_key: str) -> str:
     return digest_of("step", workflow_call_id, step_key)
 
 
-def _with_whole_numbers(value: Any) -> Any:
+def with_whole_numbers(value: Any) -> Any:
     """A JSON value with each 7.0 as 7. They are the same number, and a model may send either."""
     if isinstance(value, float) and value.is_integer():
         return int(value)
     if isinstance(value, list):
-        return [_with_whole_numbers(item) for item in value]
+        return [with_whole_numbers(item) for item in value]
     if isinstance(value, dict):
-        return {key: _with_whole_numbers(item) for key, item in value.items()}
+        return {key: with_whole_numbers(item) for key, item in value.items()}
     return value

@@ -35,13 +35,17 @@ class LiveRun:
 
     def __init__(self, client: Callbacks) -> None:
         self.is_stored = False
-        self.begun = anyio.Event()
-        """Set once it is stored, or has ended."""
+        self.can_be_left = anyio.Event()
+        """Set once it is stored and its client need not stay, or has ended."""
         self.ended = anyio.Event()
         self.keys: list[EffectKey] = []
         """Those that it holds."""
         self.steps: StoredSteps | None = None
         self.is_durable = False
+        self.is_waiting = False
+        """Whether it is stored as a call that waits for approval, and has done nothing yet."""
+        self.open_approvals = 0
+        """How many it and the calls below it wait for."""
         self.progress: dict[str, Any] | None = None
         self.has_news = False
         """Whether its progress or its questions have changed since they were stored."""
@@ -54,10 +58,11 @@ class LiveRun:
         """For the call to use in place of the client's own."""
 
     @classmethod
-    def for_resumed_call(cls, *, can_ask: bool) -> "LiveRun":
+    def for_resumed_call(cls, *, can_ask: bool, is_midway: bool) -> "LiveRun":
         """One that has no client, and whose questions are all posted."""
         live = cls(NO_CALLBACKS)
-        live.is_durable = True
+        live.is_durable = is_midway
+        live.is_waiting = not is_midway
         if can_ask:
             live.callbacks = Callbacks(live._report_progress, live._ask_user)
         return live

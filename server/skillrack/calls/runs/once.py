@@ -42,7 +42,9 @@ async def answer_repeat(keeper: RunKeeper, call: Call, skill: Skill, key: Effect
 async def answer_begun_step(keeper: RunKeeper, call: Call, digest: str) -> Outcome | None:
     """What became of a step that had begun before its run was cut off, or None if it had not. Raises `SkillError`."""
     try:
-        first = await _ended_holder(keeper, digest)
+        assert call.chain
+        with call.chain.paused():  # A durable step has a timeout of its own, which stands still for an approval.
+            first = await _ended_holder(keeper, digest)
     except SkillError as error:  # Nobody can tell whether it had begun, so its run must stop here.
         raise SkillError(f"{error.message} Tell the user.", code="interrupted") from None
     if first is None:
@@ -75,6 +77,8 @@ async def _ended_holder(keeper: RunKeeper, digest: str) -> Run | None:
 async def _join(keeper: RunKeeper, first: Run, call: Call, skill: Skill) -> Run | None:
     """Wait for the first call. It is returned still running only to a client that can come back for it."""
     await keeper.with_store(lambda store: store.note_joined(first.call_id))
+    if call.run and call.run.is_stored:  # It has waited for approval, so its client has an id of its own to ask after.
+        return await keeper.wait(first.call_id)
     if call.run and call.is_top_level and call.state.origin.is_model:
         return await keeper.wait(first.call_id, keeper.config.settings.limits.wait)
     # A step has its workflow's timeout.

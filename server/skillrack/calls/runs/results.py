@@ -16,6 +16,7 @@ from skillrack.calls.runs.answers import outcome_of, part_of
 from skillrack.calls.runs.keeper import RunKeeper
 from skillrack.catalog.catalog import Catalog
 from skillrack.policy.principal import Principal
+from skillrack.policy.remote import for_remote
 from skillrack.problems import printable
 from skillrack.store.run import Run
 
@@ -46,8 +47,11 @@ class Results:
         return await self.hand_over(outcome, arguments["offset"], in_parts=origin.is_model)
 
     async def cancel_call(self, arguments: dict[str, Any], call: Call, catalog: Catalog) -> dict[str, Any]:
-        run = await self.own_run(arguments["call_id"], call.state.origin.principal)
-        return await self.cancel(run)
+        principal = call.state.origin.principal
+        answer = await self.cancel(await self.own_run(arguments["call_id"], principal))
+        if principal.name:
+            answer["message"] = for_remote(answer["message"], catalog.config)
+        return answer
 
     async def cancel(self, run: Run) -> dict[str, Any]:
         """Stop a run, and say how it then stands."""

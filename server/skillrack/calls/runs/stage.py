@@ -36,7 +36,7 @@ class Runs:
     async def earlier_outcome(self, call: Call, skill: Skill, arguments: dict[str, Any]) -> Outcome | None:
         """The answer to a repeat under `once_per`, for which nobody need be asked and no rate is used up."""
         key = once_key_of(call.state, skill, arguments)
-        if key is None or call.state.record.is_resumed:
+        if key is None or call.state.is_midway:
             return None
         return await answer_repeat(self.keeper, call, skill, key)
 
@@ -54,7 +54,8 @@ class Runs:
         skill = execution.skill
         once_key = once_key_of(state, skill, execution.arguments)
         keys = [key for key in (once_key, step_key_of(state, skill)) if key]
-        if state.origin.purpose or not (keys or skill.manifest.may_outlast):
+        has_waited = call.run is not None and call.run.is_waiting  # Another server must no longer be able to start it.
+        if state.origin.purpose or not (keys or skill.manifest.may_outlast or has_waited):
             return None
         if once_key:
             state.idempotency_key = once_key.digest
@@ -63,7 +64,7 @@ class Runs:
             await self.durable.engine()
             stored_call = StoredCall.dump(call, skill, self._issued_secrets.redactor(skill.name))
 
-        while not state.record.is_resumed and not await self.keeper.begin(call, keys, stored_call):
+        while not state.is_midway and not await self.keeper.begin(call, keys, stored_call):
             assert once_key
             outcome = await answer_repeat(self.keeper, call, skill, once_key)
             if outcome:
@@ -72,6 +73,8 @@ class Runs:
         live = call.run
         assert live
         live.keys = keys
+        if skill.manifest.may_outlast:
+            live.can_be_left.set()
         if live.is_durable:
             live.steps = live.steps or await self.durable.open(state.record.call_id, is_resumed=False)
             execution.checkpoints = live.steps
@@ -80,7 +83,7 @@ class Runs:
     async def note_failure(self, call: Call, execution: Execution, code: str | None) -> None:
         """Free the key of an attempt that surely had no effect. `code` is its error's, or None if it was cancelled."""
         live = call.run
-        if live is None or call.state.record.is_resumed or self._will_go_on(call, code):
+        if live is None or call.state.is_midway or self._will_go_on(call, code):
             return
         if all(effect.is_void for effect in execution.effects):
             await self.keeper.free_once_key(call)
@@ -101,8 +104,9 @@ class Runs:
         return SkillError(f"{advice}\n{refusal.message}", refusal.code, refusal.fields, refusal.chain)
 
     def is_left_to_others(self, call: Call) -> bool:
-        """Whether a call that has been cut off is a durable run, with which another server will go on."""
-        return bool(call.run and call.run.is_durable and self.is_shutting_down and call.stopped_by != "request")
+        """Whether a call that has been cut off is one with which another server will go on."""
+        can_go_on = call.run is not None and (call.run.is_durable or call.run.is_waiting)
+        return can_go_on and self.is_shutting_down and call.stopped_by != "request"
 
     async def end(self, call: Call, outcome: Outcome | None) -> bool:
         """Store how a call's run has ended, with None if it was cancelled. Returns whether its outcome is stored."""
@@ -118,7 +122,7 @@ class Runs:
             if live.steps:
                 live.steps.close()
             self.keeper.calls.pop(call_id, None)
-            live.begun.set()
+            live.can_be_left.set()
             live.ended.set()
         return is_stored
 
@@ -134,14 +138,14 @@ class Runs:
             return False
 
         # A resumed run that a guard has refused can go on once that is mended.
-        was_refused = code is not None and call.state.record.is_resumed and not call.state.passed_guards
+        was_refused = code is not None and call.state.is_midway and not call.state.passed_guards
         can_resume = live.is_durable and not was_cut_off and (code == "interrupted" or was_refused)
         if can_resume and live.steps:
             await self.durable.forget_begun(call_id, live.steps)
         is_stored = await self.keeper.finish(call, outcome, can_resume=can_resume)
         if is_stored and live.is_durable and not can_resume:
             await self.durable.delete(call_id)
-            if call.state.record.is_resumed:  # Its durable steps were resumed apart from it, and must end with it.
+            if call.state.is_midway:  # Its durable steps were resumed apart from it, and must end with it.
                 with suppress(SkillError):
                     await self.keeper.cancel(call_id)
         return is_stored

@@ -25,21 +25,31 @@ class StoredCall:
     """The skills above it, outermost first."""
     can_ask: bool
     """Whether its client could put questions to the user. If so, nothing that needs a yes runs without one."""
+    awaited_fingerprint: str | None
+    """If it waits for approval and has not begun, the fingerprint of the skill that is to run."""
 
     @staticmethod
-    def dump(call: Call, skill: Skill, redactor: Redactor) -> str:
+    def dump(call: Call, skill: Skill, redactor: Redactor, *, is_waiting: bool = False) -> str:
         state = call.state.to_json()
         state["arguments"], state["record"]["arguments"] = redactor.json(
             state["arguments"], json.dumps(state["arguments"], ensure_ascii=False)
         )
         caller_names = [caller.name for caller in call.chain.skills] if call.chain else []
-        can_ask = call.dialogue.has_user
-        return json.dumps({"call": state, "skill": skill_to_json(skill), "callers": caller_names, "can_ask": can_ask})
+        data = {
+            "call": state,
+            "skill": skill_to_json(skill),
+            "callers": caller_names,
+            "can_ask": call.dialogue.has_user,
+        }
+        if is_waiting:
+            data["awaited"] = skill.fingerprint
+        return json.dumps(data)
 
     @classmethod
     def load(cls, text: str) -> "StoredCall":
         data = json.loads(text)
-        return cls(CallState.from_json(data["call"]), skill_from_json(data["skill"]), data["callers"], data["can_ask"])
+        state = CallState.from_json(data["call"])
+        return cls(state, skill_from_json(data["skill"]), data["callers"], data["can_ask"], data.get("awaited"))
 
     def chain(self, catalog: Catalog) -> Chain | None:
         """Its callers as they are served now. They no longer wait, but their rules still hold. Raises `SkillError`."""

@@ -1,4 +1,4 @@
-"""Looks for durable runs whose server has died, and has this server go on with them."""
+"""Looks for durable runs and calls that wait for approval whose server has died, and goes on with them."""
 
 import logging
 import os
@@ -35,18 +35,19 @@ class Takeover:
         self._trouble: str | None = None
 
     async def take_over_until(self, draining: anyio.Event) -> None:
-        """Look once a second while a durable skill is served, and at the start if there may have been one."""
+        """Look once a second while there can be such runs, and at the start if there may have been."""
         catalog = self._reloader.catalog
         may_have_runs = catalog.config.settings.log.url or os.path.exists(catalog.config.checkpoint_file)
-        if may_have_runs and not catalog.has_durable:
+        if may_have_runs and not _can_have_runs(catalog):
             await self._look(prunes=False)
         prune_at = 0.0
         while not draining.is_set():
             catalog = self._reloader.catalog
-            if not catalog.has_durable:
+            if not _can_have_runs(catalog):
                 await self._reloader.catalog_after(catalog)
                 continue
-            prunes = time.monotonic() >= prune_at  # The first time, this also starts the engine ahead of any call.
+            # The first time, this also starts the engine ahead of any call.
+            prunes = catalog.has_durable and time.monotonic() >= prune_at
             if prunes:
                 prune_at = time.monotonic() + _PRUNE_SECONDS
             await self._look(prunes=prunes)
@@ -58,7 +59,8 @@ class Takeover:
         stored = StoredCall.load(run.state)
         if not _is_of_rack(run, stored, await self._reloader.described()):
             return False
-        await self._durable.engine()
+        if stored.awaited_fingerprint is None:
+            await self._durable.engine()
         if not await self._keeper.with_store(lambda store: store.take_over(run.call_id)):
             return False
         logger.info("Going on with call %s of %s, which was cut off", run.call_id, run.skill)
@@ -82,6 +84,10 @@ class Takeover:
         if trouble and trouble != self._trouble:
             logger.warning("Durable runs cannot be taken over. %s", trouble)
         self._trouble = trouble
+
+
+def _can_have_runs(catalog: Catalog) -> bool:
+    return catalog.has_durable or bool(catalog.config.settings.approvals)
 
 
 def _is_of_rack(run: Run, stored: StoredCall, catalog: Catalog) -> bool:

@@ -68,6 +68,7 @@ export const call = {
       ["Started", moment(row.started_at)],
       ["Duration", duration(row.duration_ms)],
       ["Principal", row.principal],
+      ["Approved by", row.approved_by],
       ["Origin", row.origin],
       ["Fallback", row.fallback],
       ["Session", link(el("code", {}, row.session_id), "calls", { session: row.session_id })],

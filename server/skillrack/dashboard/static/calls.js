@@ -1,7 +1,7 @@
 // The latest calls, newest first.
 
 import { badge, card, code, cutNote, el, empty, keyed, link, outcomeBadge } from "./dom.js";
-import { periodFilter, skillFilter } from "./filters.js";
+import { periodFilter, principalFilter, skillFilter } from "./filters.js";
 import { duration, moment } from "./format.js";
 import { noCalls, nothingFits, otherMatches, titleOf } from "./parts.js";
 import { pageLink, pageLinks, table } from "./table.js";
@@ -23,13 +23,14 @@ function columns(titles) {
     [call.parent_id && "nested", call.origin].map((text) => text && [" ", badge(text)]),
     call.error && el("small", { class: "about" }, call.error),
   ];
+  const principal = ({ principal: name }) => (name ? link(name, "calls", { principal: name }) : "–");
   const session = (call) => link(code(call.session_id), "calls", { session: call.session_id });
   return [
     { heading: "Skill", cell: name, kind: "lead" },
     { heading: "Version", cell: (call) => call.version ?? "–", kind: "short" },
     { heading: "Outcome", cell: outcomeBadge },
     { heading: "Started", cell: (call) => moment(call.started_at), kind: "short" },
-    { heading: "Principal", cell: (call) => call.principal ?? "–", kind: "minor" },
+    { heading: "Principal", cell: principal, kind: "minor" },
     { heading: "Session", cell: session, kind: "minor session" },
     { heading: "Duration", cell: (call) => duration(call.duration_ms), kind: "number" },
   ];
@@ -70,6 +71,7 @@ export const calls = {
     skillFilter,
     { key: "version", label: "Version" },
     { key: "session", label: "Session" },
+    principalFilter,
     { key: "status", label: "Status", options: STATUSES },
     { key: "kind", label: "Kind", options: KINDS },
     periodFilter(INITIAL_PERIOD),

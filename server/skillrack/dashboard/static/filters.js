@@ -22,6 +22,8 @@ export const periodFilter = (initial) => ({ key: "period", label: "Period", opti
 
 export const skillFilter = { key: "skill", label: "Skill", hint: "Name or title" };
 
+export const principalFilter = { key: "principal", label: "Principal", hint: "Name or @local" };
+
 function field({ key, label, options, hint, initial = "" }) {
   const attributes = { id: `filter-${key}`, name: key, "data-initial": initial };
   const input = options

@@ -2,6 +2,7 @@
 
 import { address, currentRoute } from "./address.js";
 import { fetchData } from "./api.js";
+import { approvals } from "./approvals.js";
 import { call } from "./call.js";
 import { calls } from "./calls.js";
 import { canaries } from "./canaries.js";
@@ -13,7 +14,7 @@ import { restorePosition, savePosition, showFirstRow, visitId } from "./position
 import { skills } from "./skills.js";
 import { showStatus, status, whyPaused } from "./status.js";
 
-const PAGES = { overview, skills, calls, call, canaries };
+const PAGES = { overview, skills, calls, call, canaries, approvals };
 const REFRESH_MS = 2000;
 const SLOW_MS = 5000;
 // The wait is at least this many times what the last answer took, so that a long log is not read without pause.
@@ -123,6 +124,7 @@ function navigate() {
 }
 
 addEventListener("hashchange", navigate);
+addEventListener("decided", refresh);
 addEventListener("pagehide", leave);
 document.addEventListener("visibilitychange", refresh);
 for (const event of ["selectionchange", "change", "pointermove", "pointerout", "keyup", "focusout"]) {

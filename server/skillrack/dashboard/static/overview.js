@@ -3,7 +3,7 @@
 import { attention } from "./attention.js";
 import { chart } from "./chart.js";
 import { card, el, empty, keyed, link, note } from "./dom.js";
-import { periodFilter, skillFilter } from "./filters.js";
+import { periodFilter, principalFilter, skillFilter } from "./filters.js";
 import { count, counted, duration, fallbacks, percent, span } from "./format.js";
 import { noCalls, noSkills, nothingFits, otherMatches, stateBadge, titleOf } from "./parts.js";
 import { pager, table } from "./table.js";
@@ -54,12 +54,12 @@ function charts({ points, step }) {
   );
 }
 
-function bySkill({ skills, statuses, titles, unknown_names: unknown }, period) {
+function bySkill({ skills, statuses, titles, unknown_names: unknown }, period, principal) {
   const linkToCalls = (text, { skill, version }, status) =>
-    link(text, "calls", { skill, version, status, kind: "live", period });
+    link(text, "calls", { skill, version, status, kind: "live", period, principal });
   const callsOf = (row, number, status) => number && linkToCalls(count(number), row, status);
   const name = (row, index) => [
-    link(row.skill, "overview", { skill: row.skill }),
+    link(row.skill, "overview", { skill: row.skill, principal }),
     titleOf(row.skill, titles),
     statuses[index] && [" ", stateBadge(statuses[index])],
   ];
@@ -96,12 +96,12 @@ function figures(data, query, period) {
     const text = "No such calls in this period. Replays and tests are left out.";
     return empty(nothingFits(text, period, query));
   }
-  return [tiles(data), charts(data), bySkill(data, period)];
+  return [tiles(data), charts(data), bySkill(data, period, query.principal)];
 }
 
 export const overview = {
   title: "Overview",
-  filters: [skillFilter, periodFilter(INITIAL_PERIOD)],
+  filters: [skillFilter, principalFilter, periodFilter(INITIAL_PERIOD)],
   draw(data, query) {
     const period = query.period ?? INITIAL_PERIOD;
     const hasOnlyHistory = !data.is_empty && !data.next_steps.has_skills;

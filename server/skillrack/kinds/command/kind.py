@@ -56,6 +56,7 @@ class CommandKind(Kind):
             "input": call.arguments,
             "workspace": plan.config.workspace,
             "data_dir": plan.program.data_dir,
+            "user_dir": plan.program.user_dir(call.principal),
             "skill_dir": call.skill.folder,
         }
         arguments = {"words": line.words(scope), "stdin": line.stdin(scope), "cwd": _working_folder(plan)}

@@ -10,6 +10,7 @@ from skillrack.api.errors import SkillError
 from skillrack.kinds.kind import RunningCall
 from skillrack.kinds.markdown.paths import expand, lasting_workdir
 from skillrack.packages.install_lines import runs_installer
+from skillrack.policy.remote import for_remote
 from skillrack.workers.remedies import SCANNED_CHARS, Remedy
 
 _CHANGE_OF_FOLDER = re.compile(r"""(?:^|[;&(]) *cd +("[^"]+"|'[^']+'|[^\s;&|)]+)""", re.MULTILINE)
@@ -70,6 +71,8 @@ def _advice(call: RunningCall, output: str, has_failed: bool) -> str:
     advice = " ".join(filter(None, sentences))
     if not advice:
         return ""
+    if call.principal:
+        advice = for_remote(advice, call.catalog.config)
     return f"\n[skillrack] {advice}"
 
 

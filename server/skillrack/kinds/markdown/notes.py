@@ -7,6 +7,7 @@ from skillrack.kinds.kind import RunningCall
 from skillrack.package_specs import package_name
 from skillrack.platforms.current import worker_side
 from skillrack.policy.commands import grant_command
+from skillrack.policy.remote import ASK_OPERATOR
 
 _READING = "To read one of the files, call this tool with `file`."
 _MAX_NAMES = 40
@@ -21,6 +22,8 @@ def note_without_shell(call: RunningCall) -> str:
         return f"{_READING} To run a script, call it with `script` and `args`; name input files by their full paths."
     if not skill.scripts:
         return _READING
+    if call.principal:
+        return f"{_READING} Its scripts cannot be run yet. {ASK_OPERATOR}"
     note = _READING
     if _CODE_BLOCK.search(skill.instructions.body):
         note += " To run code of your own, the user must add --shell to the command that follows."

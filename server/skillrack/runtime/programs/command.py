@@ -32,6 +32,8 @@ class Command:
             reason = "is a batch file, whose arguments Windows would have a shell read. Name the program that it runs"
             raise SkillError(f"{program} {reason}.", code="unavailable")
         variables = environment(self._env, self._folder, ctx)
+        variables["SKILLRACK_IDEMPOTENCY_KEY"] = ctx.idempotency_key
+        variables["SKILLRACK_USER_DIR"] = str(ctx.user_dir)  # This also makes the folder, which `words` may name.
         try:
             ended = run_child([program, *words[1:]], Path(cwd), variables, stdin, max_result=limits.RESULT_BYTES)
         except OSError as error:

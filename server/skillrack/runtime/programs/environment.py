@@ -31,4 +31,6 @@ def child_environment(folder: str, secrets: list[str], ctx: Context) -> dict[str
     # With the spellings that instructions for other hosts use, and the one that the config does.
     variables |= dict.fromkeys(("SKILL_DIR", "CLAUDE_SKILL_DIR"), folder)
     variables |= dict.fromkeys(("WORKSPACE", "workspace"), str(ctx.workspace))
+    if ctx.principal:
+        variables["SKILLRACK_PRINCIPAL"] = ctx.principal
     return variables | _FIXED | {"PYTHONPATH": python_path, "PATH": worker_side().search_path()}

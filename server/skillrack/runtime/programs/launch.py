@@ -32,5 +32,6 @@ def environment(env: dict[str, str], folder: str, ctx: Context) -> dict[str, str
     """All the variables of the program. It gets a secret only where the manifest's `env` names one."""
     variables = child_environment(folder, secrets=[], ctx=ctx)
     for name, text in env.items():
-        variables[name] = expand(text, folder, ctx)
+        if name.upper() != "SKILLRACK_PRINCIPAL":  # Only the server says who is calling.
+            variables[name] = expand(text, folder, ctx)
     return variables

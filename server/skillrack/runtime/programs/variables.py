@@ -7,7 +7,7 @@ import re
 
 from skillrack.api.context import Context
 
-FOLDERS = ("workspace", "data_dir", "skill_dir")
+FOLDERS = ("workspace", "data_dir", "user_dir", "skill_dir")
 SECRET_PREFIX = "secret."
 # $${ stands for a plain ${. An unclosed ${ counts as a variable too, so that it is reported.
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?P<name>[^}]*)\}?")
@@ -29,6 +29,6 @@ def expand(text: str, folder: str, ctx: Context) -> str:
             return ctx.secret(name.removeprefix(SECRET_PREFIX))
         if name == "skill_dir":
             return folder
-        return str(ctx.data_dir if name == "data_dir" else ctx.workspace)
+        return str(getattr(ctx, name))
 
     return _VARIABLE.sub(value_of, text)

@@ -5,8 +5,8 @@ from urllib.request import HTTPError, Request, urlopen
 from skillrack import Context, SkillError
 
 
-def run(order_id: str, reason: str, ctx: Context) -> Any:
-    body = json.dumps({"order_id": order_id, "reason": reason}).encode()
+def run(order_id: str, reason: str, ctx: Context, amount: float | None = None) -> Any:
+    body = json.dumps({"order_id": order_id, "reason": reason, "amount": amount}).encode()
     request = Request("http://127.0.0.1:8765/refunds", body)
     request.add_header("Authorization", f"Bearer {ctx.secret('SHOP_REFUND_TOKEN')}")
     try:
