@@ -62,9 +62,9 @@ async def sandbox_on_a_mac(home, name, **held):
     catalog = await read_catalog(ConfigSource(str(home.path)))
     skill = catalog.skills[name]
     permissions = skill.manifest.permissions.model_copy(update=held)
-    data_dir = str(home.state / "data" / name)
-    create_writable_paths(permissions, data_dir)
-    confinement = confinement_for(skill.code, permissions, data_dir, catalog.protected_paths)
+    data_dirs = (str(home.state / "data" / name),)
+    create_writable_paths(permissions, data_dirs)
+    confinement = confinement_for(skill.code, permissions, data_dirs, catalog.protected_paths)
     confinement = dataclasses.replace(confinement, mechanisms=frozenset({"seatbelt"}))
     return MacSandbox(confinement, NetworkFilter(confinement.network, print))
 

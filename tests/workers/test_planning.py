@@ -33,7 +33,7 @@ async def test_a_refused_call_leaves_the_disk_as_it_was(home, code):
 
         assert (await session.error("caller"))["code"] == "permission_denied"
         assert list(home.work.iterdir()) == []
-        assert sorted(os.listdir(home.state / "data")) == ["caller", "caller.owner"]
+        assert sorted(os.listdir(home.state / "data")) == ["caller", "caller.owner", "caller.users"]
 
 
 async def test_an_authorized_call_creates_its_paths_and_keeps_its_worker(home):
@@ -45,7 +45,7 @@ async def test_an_authorized_call_creates_its_paths_and_keeps_its_worker(home):
         assert await session.data("a") == first
     assert (home.work / "reports/new").is_dir()
     assert (home.work / "notes.txt").is_file()
-    assert sorted(os.listdir(home.state / "data")) == ["a", "a.owner"]
+    assert sorted(os.listdir(home.state / "data")) == ["a", "a.owner", "a.users"]
 
 
 @pytest.mark.parametrize("sandbox", ["auto", "off"])
