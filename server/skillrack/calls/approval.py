@@ -26,7 +26,7 @@ from skillrack.catalog.catalog import Catalog
 from skillrack.config import settings
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.skills.skill import Skill
-from skillrack.store.approval import OPERATOR, Approval, rack_of
+from skillrack.store.approval import Approval, rack_of
 from skillrack.store.run import Run
 
 logger = logging.getLogger(__name__)
@@ -231,7 +231,9 @@ class Approvals:
         outcome = outcome_of(first)
         if outcome.error:
             raise outcome.error
-        return outcome if outcome.interim else replace(outcome, is_repeated=True, notice=None)
+        if outcome.interim:
+            return outcome
+        return replace(outcome, is_repeated=True, notice=None)
 
 
 def _run_that_keeps_waiting(call: Call) -> str | None:
@@ -249,8 +251,9 @@ def _why_not(approval: Approval) -> str:
         return "nobody approved it in time"
     if approval.status != "denied":
         return "its request for approval is void, since its server was cut off from the call log"
-    who = "the operator" if approval.decided_by == OPERATOR else approval.decided_by
-    return f'{who} denied it, saying "{approval.reason}"' if approval.reason else f"{who} denied it"
+    if approval.reason:
+        return f'{approval.decider} denied it, saying "{approval.reason}"'
+    return f"{approval.decider} denied it"
 
 
 def _refusal(call: Call, message: str, code: str = "permission_denied") -> SkillError:

@@ -200,8 +200,10 @@ class Pipeline:
 
         request = await self.approvals.request_for(call, skill, arguments, catalog)
         is_confirmed = state.record.is_resumed
-        if request:  # It comes after the user's yes, and stands in for that if they cannot be asked.
-            is_confirmed |= await self.approvals.was_asked(call, request) or not call.dialogue.has_user
+        if request:
+            # Approval is asked for after the user's yes, and stands in for that if they cannot be asked.
+            was_asked = await self.approvals.was_asked(call, request)
+            is_confirmed = is_confirmed or was_asked or not call.dialogue.has_user
         settings = catalog.config.settings
         if call.dialogue.must_confirm(skill, call.chain, settings) and not is_confirmed:
             redactor = self.issued_secrets.redactor(skill.name)

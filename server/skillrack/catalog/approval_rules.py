@@ -48,7 +48,7 @@ class ApprovalRules:
         self._rules: dict[Skill, list[ApprovalRule]] = {}
 
     def rules_of(self, skill: Skill) -> list[ApprovalRule]:
-        """Its own first. A tool can also have that of its MCP server."""
+        """The rules that guard a skill, its own first. A tool can also have that of its MCP server."""
         if not self._tables:
             return []
         if skill not in self._rules:
@@ -92,11 +92,12 @@ class ApprovalRules:
         return problems
 
     def warnings(self) -> Iterator[Problem]:
-        """One for each approver who cannot sign in."""
+        """A warning for each approver who cannot sign in."""
         auth = self._catalog.config.settings.auth
         for name, table in self._tables.items():
             for approver in table.by:
-                if approver not in auth.tokens and not (auth.oauth and approver.startswith("oauth:")):
+                is_oauth_user = auth.oauth and approver.startswith("oauth:")
+                if approver not in auth.tokens and not is_oauth_user:
                     suggestion = did_you_mean(approver, auth.tokens) if auth.tokens else ""
                     reason = (
                         f"approvals.{name}.by has {show_value(approver)}, whom [auth] does not let in. {suggestion}"

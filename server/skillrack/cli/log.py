@@ -77,9 +77,10 @@ def _show_latest(config: Config, where: "CallFilter", limit: int | None, labels:
 
     if as_json:
         print_json(calls)
+    elif any(call["principal"] for call in calls):
+        print_table([*_HEADINGS, "principal"], [[*_cells(call, labels), call["principal"]] for call in calls])
     elif calls:
-        headings = [*_HEADINGS, "principal"] if any(call["principal"] for call in calls) else _HEADINGS
-        print_table(headings, [[*_cells(call, labels), call["principal"]][: len(headings)] for call in calls])
+        print_table(_HEADINGS, [_cells(call, labels) for call in calls])
     elif where.conditions():
         print_text("No such calls are recorded.")
     else:

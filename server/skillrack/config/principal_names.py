@@ -34,7 +34,7 @@ def source_for(source: str, principal: str | None) -> str:
 
 def shared_part(source: str) -> str:
     """A "file:" source as far as it is the same for all principals: the folder that holds all their files."""
-    if PLACEHOLDER not in source:
+    if PLACEHOLDER not in source or not source.startswith("file:"):
         return source
     before = source.partition(PLACEHOLDER)[0]
     return "file:" + re.sub(r"[^/\\]*$", "", before.removeprefix("file:"))

@@ -205,8 +205,9 @@ def secret_files(config: Config) -> list[str]:
 
     files = []
     for source in sources:
-        if source and source.startswith("file:"):
-            files.append(absolute_path(shared_part(source).removeprefix("file:"), config.base))
+        file = file_of_source(config, shared_part(source or ""))
+        if file:
+            files.append(file)
     return files
 
 

@@ -43,7 +43,11 @@ def _without_grant_command(text: str) -> str:
 
 def _longest_first(folders: Iterable[str]) -> list[str]:
     """Patterns for folders, also as a Python string shows them, with each backslash doubled."""
-    spellings = {each for folder in folders for each in (folder, folder.replace("\\", "\\\\")) if len(each) > 1}
+    spellings = set()
+    for folder in folders:
+        for spelling in (folder, folder.replace("\\", "\\\\")):
+            if len(spelling) > 1:
+                spellings.add(spelling)
     return [re.escape(each) for each in sorted(spellings, key=len, reverse=True)]
 
 

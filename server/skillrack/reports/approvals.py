@@ -33,7 +33,14 @@ def arguments_text(described: dict[str, Any]) -> str:
     """An approval's arguments, for a person to read. Characters that are unseen or reorder others are escaped."""
     arguments = described["arguments"]
     text = arguments_to_show(arguments, json.dumps(arguments, ensure_ascii=False, indent=2))
-    return "".join(each if each.isprintable() or each == "\n" else json.dumps(each)[1:-1] for each in text)
+    return "".join(_made_visible(character) for character in text)
+
+
+def _made_visible(character: str) -> str:
+    """A character as it is, or its JSON escape if it cannot be printed."""
+    if character.isprintable() or character == "\n":
+        return character
+    return json.dumps(character)[1:-1]
 
 
 def decision_in(body: bytes) -> tuple[str, str | None]:
@@ -69,18 +76,19 @@ def decide(
 
 
 def _named(approver: str, id_prefix: str, store: Store, config: Config) -> Approval:
-    """The one that an id names. Only the operator may give just its start."""
+    """The approval that an id names. Only the operator may give just its start."""
     is_id = re.fullmatch("[0-9a-f]+" if approver == OPERATOR else "[0-9a-f]{32}", id_prefix)
     found = approvals.with_id_prefix(store, id_prefix) if is_id else []
     if len(found) > 1:
         raise DecisionError(f"Several calls have an id that starts with {id_prefix}. Give more of it.", 400)
-    if found and found[0].principal == approver:
-        raise DecisionError("You made that call, so somebody else must decide on it.", 403)
     if not found:
         raise DecisionError("No call with that id has asked for approval.", 404)
-    if not _may_decide(approver, found[0], config):
+    [approval] = found
+    if approval.principal == approver:
+        raise DecisionError("You made that call, so somebody else must decide on it.", 403)
+    if not _may_decide(approver, approval, config):
         raise DecisionError("You are not among the approvers of that call.", 403)
-    return found[0]
+    return approval
 
 
 def _may_decide(approver: str, approval: Approval, config: Config) -> bool:
@@ -115,6 +123,5 @@ def _described(approval: Approval, config: Config) -> dict[str, Any]:
 
 def _what_became_of(approval: Approval) -> str:
     if approval.decided_by:
-        who = "the operator" if approval.decided_by == OPERATOR else approval.decided_by
-        return f"{who} has {approval.status} it"
+        return f"{approval.decider} has {approval.status} it"
     return "it has expired, or has been cancelled or cut off"

@@ -51,6 +51,11 @@ class Approval:
     decided_at: float | None = None
     reason: str | None = None
 
+    @property
+    def decider(self) -> str | None:
+        """Who decided, as a message names them."""
+        return "the operator" if self.decided_by == OPERATOR else self.decided_by
+
 
 def rack_of(config: Config) -> str:
     """Tells apart the configs that share a state folder. Replicas on one PostgreSQL are one rack, at whatever paths."""

@@ -58,7 +58,7 @@ def call_under_way(store: Store, top_request: str) -> str | None:
 
 
 def closed_among(store: Store, approval_ids: Collection[str]) -> list[Approval]:
-    """Those of these that are no longer pending. One whose time is up expires here."""
+    """The approvals among these that are no longer pending. One whose time is up expires here."""
     is_wanted = approvals.c.approval_id.in_(approval_ids)
     is_late = is_wanted & _IS_PENDING & (approvals.c.expires_at <= time.time())
     with store.reading() as connection:
@@ -76,14 +76,14 @@ def withdraw(store: Store, approval_id: str) -> None:
 
 
 def undecided(store: Store) -> list[Approval]:
-    """Those that can be decided now, oldest first."""
+    """The approvals that can be decided now, oldest first."""
     sweep(store)
     with store.reading() as connection:
         return _select(connection, _is_open())
 
 
 def with_id_prefix(store: Store, prefix: str) -> list[Approval]:
-    """Up to two, which is enough to tell whether the prefix is ambiguous."""
+    """Up to two matching approvals, which is enough to tell whether the prefix is ambiguous."""
     sweep(store)
     with store.reading() as connection:
         return _select(connection, approvals.c.approval_id.startswith(prefix, autoescape=True), limit=2)

@@ -91,6 +91,8 @@ class Engine:
         """Where this server puts the runs that it takes over. No other listens there."""
         self._has_queue = False
         self._opening: dict[str, Checkpoints] = {}
+        # Of the URL, only the scheme counts beside an engine.
+        placeholder_url = "postgresql://engine@engine/engine" if config.settings.log.url else "sqlite:///"
         with _store_errors():
             self._database = _database_for(config)
             DBOS(
@@ -98,10 +100,7 @@ class Engine:
                     "name": "skillrack",
                     "application_version": _FORMAT,
                     "executor_id": server_id,
-                    # Of the URL, only the scheme counts beside an engine.
-                    "system_database_url": "postgresql://engine@engine/engine"
-                    if config.settings.log.url
-                    else "sqlite:///",
+                    "system_database_url": placeholder_url,
                     "system_database_engine": self._database.engine,
                     "dbos_system_schema": "skillrack_durable",
                     "serializer": DBOSPortableJSONSerializer(),

@@ -63,7 +63,8 @@ class CallFilter:
     def conditions(self) -> list[sa.ColumnElement[bool]]:
         """Return the filter as SQL conditions, all of which must hold."""
         exact = {"skill": self.skill, "version": self.version, "session_id": self.session_id}
-        exact["error_code" if self.status == "interrupted" else "status"] = self.status
+        status_column = "error_code" if self.status == "interrupted" else "status"
+        exact[status_column] = self.status
         conditions = list(self.extra)
         for column, value in exact.items():
             if value is not None:

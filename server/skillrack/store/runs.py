@@ -47,7 +47,7 @@ class RunStore:
         return found[0] if found else None
 
     def ids_with_prefix(self, prefix: str) -> list[str]:
-        """Up to two, which is enough to tell whether the prefix is ambiguous."""
+        """The ids of up to two matching runs, which is enough to tell whether the prefix is ambiguous."""
         if not re.fullmatch("[0-9a-f]+", prefix):
             return []
         with self.store.reading() as connection:

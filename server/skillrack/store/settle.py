@@ -24,7 +24,10 @@ def settle(run_store: RunStore, call_id: str, *, retry: bool) -> Settled:
     sweep(run_store.store)
     stopped = run_store.select(NEEDS_DECISION)
     meant = [run for run in stopped if call_id in (run.call_id, *run.callers.split())]
-    ids = {each for run in meant for each in (run.call_id, *run.callers.split())}
+    ids: set[str] = set()
+    for run in meant:
+        ids.add(run.call_id)
+        ids.update(run.callers.split())
     effects = [run for run in meant if run.state is None]
     workflows = [run for run in stopped if run.state and run.call_id in ids]
 

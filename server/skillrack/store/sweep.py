@@ -16,7 +16,7 @@ _MAX_NAMED_STEPS = 100
 
 
 def sweep(store: Store) -> bool:
-    """Returns whether there was a dead server. Raises `StoreError`."""
+    """Settle what dead servers have left open, and return whether there was such a server. Raises `StoreError`."""
     is_running = runs.c.status == "running"
     is_pending = approvals.c.status == "pending"
     owners = sa.union(

@@ -86,5 +86,5 @@ class Background:
             try:
                 outcome = await work()
             finally:
-                self._counts -= Counter([principal])
+                self._counts -= Counter([principal])  # This also drops a principal who has none left.
         return outcome

@@ -46,7 +46,7 @@ class Durable:
         self._limiter = anyio.CapacityLimiter(math.inf)  # These threads only wait for the engine's own.
 
     async def engine(self) -> "Engine":
-        """Raises `SkillError` if it cannot be started."""
+        """The engine, which is started on first use. Raises `SkillError` if it cannot be."""
         config = self._keeper.config
         address = config.settings.log.url or config.log_file
         async with self._start_lock:

@@ -87,7 +87,7 @@ class LiveRun:
             scope.cancel()
 
     def take_news(self) -> str:
-        """As JSON, for the run's row."""
+        """The progress and the posted questions as JSON, for the run's row."""
         self.has_news = False
         questions = {key: {"message": each.message, "form": each.form} for key, each in self._posted_questions.items()}
         return json.dumps({"progress": self.progress, "questions": questions})

@@ -33,7 +33,7 @@ class Results:
         self._keeper = keeper
 
     async def own_run(self, call_id: str, principal: Principal) -> Run:
-        """Raises `SkillError` if there is no such run, and the same if it is another principal's."""
+        """A principal's run. Raises `SkillError` if there is no such run, and the same if it is another principal's."""
         run = await self._keeper.get(printable(call_id).replace("\0", "").strip().lower())
         if run is None or run.principal != principal.name:
             message = "You have made no call with that id, or its result is no longer kept."

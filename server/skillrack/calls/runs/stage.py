@@ -19,7 +19,7 @@ from skillrack.skills.skill import Skill
 
 
 class Runs:
-    """Does nothing for a call that needs no run, as most do."""
+    """Begins and ends the run of a call. It does nothing for a call that needs no run, as most do."""
 
     def __init__(self, keeper: RunKeeper, issued_secrets: IssuedSecrets) -> None:
         self.keeper = keeper

@@ -23,7 +23,7 @@ _PRUNE_SECONDS = 3600
 
 
 class Takeover:
-    """Of the servers that could go on with a run, the first to ask gets it."""
+    """Resumes ownerless runs. Of the servers that could go on with a run, the first to ask gets it."""
 
     def __init__(
         self, keeper: RunKeeper, durable: Durable, reloader: Reloader, resume: Callable[[StoredCall], None]

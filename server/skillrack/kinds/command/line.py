@@ -32,7 +32,7 @@ class CommandLine:
         self._stdin: Template = parse(manifest.stdin, ("stdin",))
         _check_names(self._words, ("command",), parameter_names)
         _check_names(self._stdin, ("stdin",), parameter_names)
-        if any(path[0] == "input" for _, expression in expressions(self._words[0]) for path in expression.refers_to):
+        if _refers_to_input(self._words[0]):
             raise BadValue(("command", 0), "command must name its program outright. A caller may not choose that.")
 
     def words(self, scope: Scope) -> list[str]:
@@ -67,6 +67,14 @@ def _anchored(word: Template, folder: str) -> Template:
     if word.startswith("./") or (looks_like_path and os.path.isfile(path) and is_within(path, folder)):
         return path
     return word
+
+
+def _refers_to_input(template: Template) -> bool:
+    for _, expression in expressions(template):
+        for path in expression.refers_to:
+            if path[0] == "input":
+                return True
+    return False
 
 
 def _check_names(template: Template, key_path: KeyPath, parameter_names: list[str]) -> None:
