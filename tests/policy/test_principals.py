@@ -12,6 +12,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 import services
+from browsing import dashboard
 from guarded_hosts import api, evaluator, trust_the_api
 from harness import PID, eventually, needs_sandbox, params, posix_only
 from server_skills import fake_server
@@ -201,6 +202,9 @@ async def test_a_principals_rate_counts_top_level_calls_on_all_replicas(home):
     assert len(home.cli_json("log", "--principal", "bo")) == 1
     assert len(home.cli_json("log", "--principal", "@local")) == 0
     assert "ada" in home.cli("stats", "--by-principal").stdout
+    with dashboard(home) as (_, _, client):
+        assert [call["principal"] for call in client.get("api/calls?principal=bo").json()["calls"]] == ["bo"]
+        assert client.get("api/overview?principal=bo").json()["total"]["calls"] == 1
 
 
 async def test_a_principal_is_told_whom_to_ask_and_sees_no_path_while_the_log_has_both(home):
@@ -253,3 +257,18 @@ async def test_a_team_with_one_token_can_be_split_by_call(home, split, count):
     home.cli("rollout", "set", "tool", "--percent", "50")
     async with sessions(home, "ada") as (ada,):
         assert len({(await ada.call("tool"))["version"] for _ in range(40)}) == count
+
+
+async def test_a_team_with_one_token_can_be_split_by_session(home):
+    home.config(auth=team(home, "ada"))
+    for version in "12":
+        home.skill(f"v{version}", name="tool", version=version)
+    home.cli("rollout", "set", "tool", "--stable", "1", "--percent", "50", "--split", "session")
+    versions_by_session = []
+    async with home.http() as (_, url):
+        for _ in range(24):
+            async with signed_in(url, token_of("ada"), mode="legacy") as ada:
+                versions_by_session.append({(await ada.call("tool"))["version"] for _ in range(3)})
+    assert {"1"} in versions_by_session
+    assert {"2"} in versions_by_session
+    assert {"1", "2"} not in versions_by_session
