@@ -166,6 +166,9 @@ class Rack:
         if new.name_holders:
             store_name_holders(new.config.state, new.name_holders, new.stepped_aside)
 
+        is_confining = new.config.settings.sandbox != "off" and support().mechanisms
+        if is_confining and any(skill.needs_worker for skill in new.skills.values()):
+            self.runner.start_template()
         for skill in (*new.skills.values(), *new.canaries.values()):
             if skill.manifest.install_on_call:
                 continue

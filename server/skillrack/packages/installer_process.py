@@ -12,9 +12,9 @@ import anyio
 from anyio.abc import ByteReceiveStream, Process
 
 from skillrack.platforms.current import launcher
-from skillrack.platforms.launcher import TOKEN_VARIABLE
 from skillrack.platforms.process_tree import ProcessTree
 from skillrack.platforms.reaper import Reaper
+from skillrack.platforms.worker_side import TOKEN_VARIABLE
 
 _CREDENTIALS_IN_URL = re.compile(r"://[^/\s]*@")
 _DECORATION = " \r\n×│╰─▶├"

@@ -17,14 +17,16 @@ from skillrack.platforms import certificate_variables
 from skillrack.platforms.paths import import_roots
 from skillrack.platforms.process_tree import ProcessTree
 from skillrack.platforms.support import Support
+from skillrack.platforms.worker_side import TOKEN_VARIABLE
 
 if TYPE_CHECKING:  # The reaper's process uses a launcher too, and has no need of AnyIO.
     from skillrack.platforms.confinement import Confinement
     from skillrack.platforms.network_filter import NetworkFilter
     from skillrack.platforms.sandbox import Sandbox
+    from skillrack.platforms.template import Template
 
-TOKEN_VARIABLE = "SKILLRACK_WORKER"
-"""Holds a random token that a worker's children inherit, so that those which stray can be found."""
+TOKEN_CHARS = 32
+"""The length of the value of `TOKEN_VARIABLE`."""
 
 _INHERITED_VARIABLES = ("USER", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", *certificate_variables.INHERITED)
 _HOME_VARIABLES = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
@@ -69,6 +71,10 @@ class Launcher(ABC):
         variables.setdefault("USER", "skill")
         variables["GIT_CONFIG_NOSYSTEM"] = "1"
         return variables
+
+    def make_template(self, module: str) -> "Template | None":
+        """A template that runs a module's `main`, if workers can be forked here. It is not started yet."""
+        return None
 
     @abstractmethod
     def popen_options(self) -> dict[str, Any]:

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
     from skillrack.platforms.process_tree import ProcessTree
 
+TOKEN_VARIABLE = "SKILLRACK_WORKER"
+"""Holds a random token that a worker's children inherit, so that those which stray can be found."""
+
 
 class Rules(TypedDict):
     """What the server tells a worker to confine itself to. Each platform adds members of its own."""
@@ -25,6 +28,10 @@ class Rules(TypedDict):
 
 class WorkerSide(ABC):
     """How a worker restricts itself, and how it finds and starts a script's interpreter."""
+
+    def fork_on_request(self) -> None:
+        """Be a template, and return in each fork of it. Only a platform whose launcher makes one needs this."""
+        raise NotImplementedError("this platform has no template")
 
     def limit_memory(self, limit: int) -> None:  # noqa: B027  # Most platforms have no way to.
         """Make a large allocation fail at once, where the platform can. The server also watches what is resident."""

@@ -9,6 +9,7 @@ import site
 import sys
 import threading
 import traceback
+from collections.abc import Set
 
 from skillrack.platforms.current import worker_side
 from skillrack.runtime.channel import Channel
@@ -23,7 +24,8 @@ from skillrack.runtime.typed import DESCRIBE, TYPED, allow_typed_dicts
 _STACK_BYTES = 4 * 1024 * 1024
 
 
-def main() -> None:
+def main(imported_ahead: Set[str] = frozenset()) -> None:
+    """`imported_ahead` names the modules that a template has loaded for the sake of other skills."""
     threading.stack_size(_STACK_BYTES)
     channel = Channel()
     start = channel.receive_start()
@@ -37,6 +39,8 @@ def main() -> None:
         from skillrack.runtime.debug import ExceptionWatcher
 
         ExceptionWatcher(start["folder"], start["rules"]).start()
+    for name in imported_ahead & _own_module_names(start):  # The skill's own base64.py, say, must still be found.
+        del sys.modules[name]
     try:
         handler = _import_handler(start, channel)
     except BaseException as error:
@@ -58,6 +62,10 @@ def _restrict(start: Start) -> None:
         platform.confine(start["rules"])
         # Fail now if the rules shut out Python's own library. Otherwise the skill would get the blame.
         open(traceback.__file__, "rb").close()
+
+
+def _own_module_names(start: Start) -> set[str]:
+    return {part.removesuffix(".py") for path in start["sources"] for part in path.split("/")}
 
 
 def _import_handler(start: Start, channel: Channel) -> Handler:

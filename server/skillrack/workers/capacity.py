@@ -10,8 +10,8 @@ from collections.abc import Collection
 from skillrack.platforms.current import conventions
 from skillrack.workers.worker import Worker
 
-# What a worker holds in the server: three pipes, and its sandbox's sockets.
-_DESCRIPTORS_PER_WORKER = 6
+# What a worker holds in the server: three pipes, a line to the template, and its sandbox's sockets.
+_DESCRIPTORS_PER_WORKER = 7
 # Kept free for starting a process, reading skills, writing the log and accepting a connection.
 _SPARE_DESCRIPTORS = 20
 _OLDEST_JOB_MARGIN_SECONDS = 1.0

@@ -8,6 +8,8 @@ import asyncio
 from typing import Any, Protocol, cast
 
 from skillrack import limits
+from skillrack.platforms.template import Fork
+from skillrack.workers.forked import ForkTransport
 from skillrack.workers.output import Output
 
 _STDIN = 0
@@ -49,6 +51,9 @@ class Pipes(asyncio.SubprocessProtocol):
     async def start_process(self, command: list[str], **popen_options: Any) -> None:
         """Raises `OSError` if it cannot be started."""
         await self._loop.subprocess_exec(lambda: self, *command, **popen_options)
+
+    async def connect_to(self, fork: Fork) -> None:
+        await ForkTransport(fork, self).connect()
 
     @property
     def exit_status(self) -> int | None:

@@ -14,13 +14,12 @@ import anyio
 
 from skillrack import limits
 from skillrack.api.errors import SkillError
-from skillrack.platforms.reaper import Reaper
 from skillrack.runtime.messages import Done, Failed
 from skillrack.workers.background import Background
 from skillrack.workers.capacity import Capacity
 from skillrack.workers.group import WorkerGroup
-from skillrack.workers.homes import Homes
 from skillrack.workers.job import Job, no_worker_in_time
+from skillrack.workers.nursery import Nursery
 from skillrack.workers.program import Program
 from skillrack.workers.worker import Worker
 
@@ -49,12 +48,9 @@ class _Ticket:
 class Pool:
     """All of the server's workers, and the queue of jobs that wait for one."""
 
-    def __init__(
-        self, reaper: Reaper, homes: Homes, background: Background, max_workers: int, idle_timeout: float
-    ) -> None:
+    def __init__(self, nursery: Nursery, background: Background, max_workers: int, idle_timeout: float) -> None:
         self.idle_timeout = idle_timeout
-        self._reaper = reaper
-        self._homes = homes
+        self._nursery = nursery
         self._background = background
         self._groups: dict[str, WorkerGroup] = {}
         self._workers: dict[Worker, WorkerGroup] = {}
@@ -241,7 +237,7 @@ class Pool:
 
     def _start_worker(self, ticket: _Ticket) -> None:
         group = self._groups.setdefault(ticket.program.key, WorkerGroup(ticket.program.key))
-        worker = Worker(ticket.program, self._reaper, self._homes, self._background, self._on_worker_change)
+        worker = Worker(ticket.program, self._nursery, self._background, self._on_worker_change)
         group.workers.append(worker)
         self._workers[worker] = group
 

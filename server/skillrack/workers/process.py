@@ -2,7 +2,6 @@
 
 import os
 import signal
-import uuid
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,14 +10,14 @@ import anyio
 from skillrack.files import remove_folder
 from skillrack.platforms.confinement import Confinement
 from skillrack.platforms.current import launcher
+from skillrack.platforms.launcher import TOKEN_CHARS
 from skillrack.platforms.network_filter import NetworkFilter, describe_refusals
 from skillrack.platforms.process_tree import ProcessTree
 from skillrack.platforms.proxy import OpenProxy
-from skillrack.platforms.reaper import Reaper
 from skillrack.platforms.sandbox import Sandbox
 from skillrack.runtime.messages import Start
 from skillrack.workers.frames import encode_frame
-from skillrack.workers.homes import Homes
+from skillrack.workers.nursery import Nursery
 from skillrack.workers.output import Output
 from skillrack.workers.pipes import PipeListener, Pipes
 from skillrack.workers.program import Program
@@ -31,12 +30,11 @@ if TYPE_CHECKING:
 class WorkerProcess:
     """Starts and kills the process of a `Worker`. The order is `spawn`, `adopt`, `send_start`."""
 
-    def __init__(self, program: Program, reaper: Reaper, homes: Homes, listener: PipeListener) -> None:
+    def __init__(self, program: Program, nursery: Nursery, listener: PipeListener) -> None:
         self._program = program
-        self._reaper = reaper
-        self._homes = homes
+        self._nursery = nursery
         # The process's children inherit this. The reaper, which cleans up after workers, finds them by it.
-        self._token = uuid.uuid4().hex
+        self._token = os.urandom(TOKEN_CHARS // 2).hex()
         self.home: str | None = None
         self.output = Output(program.name, program.redact, keeps_tail=program.is_server)
         self.pipes = Pipes(listener, self.output)
@@ -50,7 +48,7 @@ class WorkerProcess:
 
     async def spawn(self) -> None:
         """Start a Python that waits for its `Start` message. Raises `OSError` if that fails."""
-        self.home = self._homes.make(self._program.state_folder)
+        self.home = self._nursery.homes.make(self._program.state_folder)
         try:
             variables = launcher().environment(self.home or os.devnull, self._token)
             if self._program.runs_programs and self.home:
@@ -68,13 +66,7 @@ class WorkerProcess:
                 variables |= self._open_proxy.environment()
             if self.home:
                 variables |= self._write_trust_stores(self.home)
-            await self.pipes.start_process(
-                launcher().python_command("skillrack.runtime.main"),
-                cwd=self.home or os.path.abspath(os.sep),
-                env=variables,
-                pass_fds=inherited_descriptors,
-                **launcher().popen_options(),
-            )
+            await self._start_python(variables, inherited_descriptors)
         except OSError:
             if self.home:
                 remove_folder(self.home)
@@ -90,7 +82,7 @@ class WorkerProcess:
 
     def adopt(self, pid: int) -> None:
         """Make sure that the new process ends with the server. If this raises `OSError`, it must be sent no code."""
-        self._reaper.started(self._token, pid, self.home)
+        self._nursery.reaper.started(self._token, pid, self.home)
         self.tree = launcher().make_tree(pid, self._program.max_memory, self._program.max_processes)
         if self.sandbox:
             self.sandbox.worker_started(pid)
@@ -128,7 +120,7 @@ class WorkerProcess:
         """Once the process has exited, end its children and have its home folder removed."""
         if self.tree:
             self.tree.kill()
-        self._reaper.ended(self._token)
+        self._nursery.reaper.ended(self._token)
 
     def describe_exit(self) -> str | None:
         """How the process ended, as in "was killed by SIGSEGV". None if it has not."""
@@ -148,6 +140,17 @@ class WorkerProcess:
         if not refused:
             return None
         return describe_refusals(refused)
+
+    async def _start_python(self, variables: dict[str, str], descriptors: tuple[int, ...]) -> None:
+        """Fork a confined worker if there is a template. Any other is a new Python, which asks less of the system."""
+        cwd = self.home or os.path.abspath(os.sep)
+        template = self._nursery.template
+        if template and self.sandbox:
+            await self.pipes.connect_to(await template.fork(cwd, variables, descriptors))
+        else:
+            command = launcher().python_command("skillrack.runtime.main")
+            options = launcher().popen_options()
+            await self.pipes.start_process(command, cwd=cwd, env=variables, pass_fds=descriptors, **options)
 
     def _process_ceiling(self) -> int | None:
         if self._program.max_processes is None:

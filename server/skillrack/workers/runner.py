@@ -1,7 +1,7 @@
 """How the rest of the server runs skills' code in worker processes. It ties this package's parts together."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager, asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
@@ -10,7 +10,6 @@ import anyio
 from skillrack.api.errors import SkillError
 from skillrack.catalog.catalog import Catalog
 from skillrack.config.source import Config
-from skillrack.platforms.reaper import Reaper
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import Problem
 from skillrack.runtime.typed import DESCRIBE
@@ -19,10 +18,10 @@ from skillrack.skills.skill import Skill
 from skillrack.workers import checker
 from skillrack.workers.attempts import Attempts, Request, cannot_start
 from skillrack.workers.background import Background
-from skillrack.workers.homes import Homes
 from skillrack.workers.installer import Installer, first_problem, wait_for_installs
 from skillrack.workers.job import NestedCall, Progress
 from skillrack.workers.monitor import monitor
+from skillrack.workers.nursery import Nursery
 from skillrack.workers.plan import NoteImport, Plan, Planner, unmet_sandbox
 from skillrack.workers.pool import Pool
 from skillrack.workers.probes import Prober
@@ -43,13 +42,12 @@ class Runner:
         """Starts no process. `data_root` is where the skills' data folders are, if not in the state folder."""
         limits = catalog.config.settings.limits
         self._issued_secrets = issued_secrets
-        self._reaper = Reaper()
-        self._homes = Homes()
+        self._nursery = Nursery()
         self._background = Background()
         self._catalog = catalog
         self._planner = Planner(issued_secrets, note_import, data_root)
-        self._pool = Pool(self._reaper, self._homes, self._background, limits.max_workers, limits.idle_timeout)
-        self._installer = Installer(self._reaper, self._background)
+        self._pool = Pool(self._nursery, self._background, limits.max_workers, limits.idle_timeout)
+        self._installer = Installer(self._nursery.reaper, self._background)
         self._attempts = Attempts(self._pool, self._planner, issued_secrets, self._revocation_since)
         self._prober = Prober(self._planner, self._pool, self._installer, self._attempts)
 
@@ -66,8 +64,7 @@ class Runner:
                     with anyio.CancelScope(shield=True):
                         await self._pool.close()
         finally:
-            self._reaper.close()
-            self._homes.close()
+            self._nursery.close()
 
     @property
     def worker_count(self) -> int:
@@ -128,6 +125,12 @@ class Runner:
     async def find_schema_faults(self, name: str, schema_json: str, value_json: str) -> list[tuple[str, str]]:
         """Check a value against one of a skill's schemas in a worker, which is killed if that takes too long."""
         return await checker.find_schema_faults(self._pool, name, schema_json, value_json)
+
+    def start_template(self) -> None:
+        """Get ready to fork workers, so that even the first call need not wait for a Python to start."""
+        if self._nursery.template:
+            with suppress(OSError):  # The first call tries again, and says what is wrong.
+                self._nursery.template.start()
 
     def install_ahead(self, skill: Skill, catalog: Catalog) -> None:
         """Start installing a skill's dependencies, so that its first call need not wait."""

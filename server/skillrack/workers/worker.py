@@ -14,14 +14,13 @@ import anyio
 from skillrack import limits
 from skillrack.api.errors import SkillError
 from skillrack.platforms.current import launcher
-from skillrack.platforms.reaper import Reaper
 from skillrack.problems import Problem, printable
 from skillrack.runtime import messages
 from skillrack.workers.background import Background
 from skillrack.workers.frames import encode_call, encode_frame, parse_frame
-from skillrack.workers.homes import Homes
 from skillrack.workers.job import Job
 from skillrack.workers.nested import NestedCalls
+from skillrack.workers.nursery import Nursery
 from skillrack.workers.process import WorkerProcess
 from skillrack.workers.program import ImportFault, Program
 from skillrack.workers.refusals import explain_failure
@@ -42,14 +41,13 @@ class Worker:
     def __init__(
         self,
         program: Program,
-        reaper: Reaper,
-        homes: Homes,
+        nursery: Nursery,
         background: Background,
         on_change: Callable[["Worker"], None],
     ) -> None:
         """Starts the process soon. `on_change` is told of all that may make room for a job, or for another worker."""
         self.program = program
-        self.process = WorkerProcess(program, reaper, homes, listener=self)
+        self.process = WorkerProcess(program, nursery, listener=self)
         self.jobs: dict[int, Job] = {}
         self.handed_back: list[Job] = []
         """The jobs that it was too busy to begin, until the pool has taken them."""

@@ -8,7 +8,7 @@ import os
 import stat
 import sys
 
-from landlockpy import AccessFS, AccessNet, Ruleset, Scope, fs_for_abi, net_for_abi, scope_for_abi
+from landlockpy import AccessFS, AccessNet, Ruleset, Scope, abi_version, fs_for_abi, net_for_abi, scope_for_abi
 
 from skillrack.platforms.linux.rules import OWN_PROC_FILES, LinuxRules
 
@@ -36,6 +36,10 @@ def apply_rules(rules: LinuxRules) -> None:
         if rules["proxy_port"]:
             ruleset.allow_port(rules["proxy_port"], AccessNet.CONNECT_TCP)
         ruleset.restrict()
+
+
+def kernels_abi() -> int:
+    return abi_version()
 
 
 def _allow_own_proc_file(ruleset: Ruleset, name: str) -> None:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from skillrack.platforms.confinement import Confinement
     from skillrack.platforms.network_filter import NetworkFilter
     from skillrack.platforms.sandbox import Sandbox
+    from skillrack.platforms.template import Template
 
 # The kernel gives a process's start in ticks, so its age is not exact.
 _AGE_TOLERANCE_SECONDS = 0.05
@@ -42,6 +43,11 @@ class LinuxLauncher(PosixLauncher):
         from skillrack.platforms.linux.sandbox import LinuxSandbox
 
         return LinuxSandbox(confinement, network_filter, support().landlock_abi)
+
+    def make_template(self, module: str) -> "Template":
+        from skillrack.platforms.linux.template import LinuxTemplate
+
+        return LinuxTemplate(self, module)
 
     def explain_failure(self, text: str) -> str:
         if kernel.forbids_moves(support().landlock_abi) and "cross-device link" in text:

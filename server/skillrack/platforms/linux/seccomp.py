@@ -12,6 +12,7 @@ import resource
 import socket
 import sys
 from collections.abc import KeysView
+from functools import cache
 
 from seccompy import Action, ArgCmp, CmpOp, Filter, FilterFlag, syscalls
 
@@ -61,21 +62,37 @@ _AT_FDCWD = -100 & _LOW_WORD
 _PRETEND_SUCCESS = 0
 
 
-def apply_filter(rules: LinuxRules) -> None:
-    """Build the filter and load it into this process. For each call, the first rule that fits decides."""
+def apply_rules(rules: LinuxRules) -> None:
+    """Load the filter into this process."""
     has_broker = rules["broker_socket"] is not None
-    abi = rules["landlock_abi"]
+    allows_tcp = has_broker or bool(rules["proxy_port"])
+    listener = _filter(rules["landlock_abi"], has_broker, allows_tcp, rules["runs_programs"]).load()
+    if listener:
+        # Whoever holds the listener answers for the kernel, so no copy may stay here.
+        with listener, socket.socket(fileno=rules["broker_socket"]) as to_server:
+            socket.send_fds(to_server, [b"listener"], [listener.fileno()])
+
+
+def compile_ahead(abi: int) -> None:
+    """In a template, compile the filters that workers with a broker load. That would be half of a fork's start."""
+    for runs_programs in (False, True):
+        _ = _filter(abi, True, True, runs_programs).program
+
+
+@cache
+def _filter(abi: int, has_broker: bool, allows_tcp: bool, runs_programs: bool) -> Filter:
+    """For each call, the first rule that fits decides."""
     known = _known_calls()
     flags = FilterFlag.NEW_LISTENER if has_broker else FilterFlag.NONE
     # A call that is unknown today, or made through the x32 ABI, does not exist.
     calls = Filter(Action.ERRNO | errno.ENOSYS, flags=flags)
 
-    if has_broker and rules["runs_programs"]:
+    if has_broker and runs_programs:
         _allow_idle_unix_sockets(calls)
         _broker_plain_opens(calls)
     _refuse_whole_calls(calls, known)
     _guard_modes_and_times(calls, known, has_broker)
-    _guard_sockets(calls, allows_tcp=has_broker or bool(rules["proxy_port"]))
+    _guard_sockets(calls, allows_tcp)
     if has_broker:
         _broker_connections(calls)
     _guard_processes(calls)
@@ -87,12 +104,7 @@ def apply_filter(rules: LinuxRules) -> None:
         _guard_signals(calls)
     for name in known:
         calls.allow(name)
-
-    listener = calls.load()
-    if listener:
-        # Whoever holds the listener answers for the kernel, so no copy may stay here.
-        with listener, socket.socket(fileno=rules["broker_socket"]) as to_server:
-            socket.send_fds(to_server, [b"listener"], [listener.fileno()])
+    return calls
 
 
 def _known_calls() -> KeysView[str]:

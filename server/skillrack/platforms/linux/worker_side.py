@@ -3,9 +3,13 @@
 # ruff: noqa: E402  # mypy needs the platform asserted before its modules are imported.
 
 import contextlib
+import gc
 import sys
 import time
 from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import cast
 
 assert sys.platform == "linux"
@@ -41,19 +45,28 @@ class LinuxWorkerSide(PosixWorkerSide):
                 seconds[thread] = time.clock_gettime(~thread << 3 | _THREAD_CLOCK)
         return seconds
 
+    def fork_on_request(self) -> None:
+        from skillrack.platforms.linux.forking import fork_on_request
+
+        with contextlib.suppress(Exception):  # A fork that needs these meets the error again, and reports it.
+            _mechanism("seccomp").compile_ahead(_mechanism("landlock").kernels_abi())
+        gc.freeze()  # A collection would write to every object, and so copy the pages that the forks share.
+        fork_on_request()
+
     def confine(self, rules: Rules) -> None:
         rules = cast(LinuxRules, rules)
-        modules_before = set(sys.modules)
         _drop_capabilities()
-        if "landlock" in rules["mechanisms"]:
-            from skillrack.platforms.linux.landlock import apply_rules
+        for mechanism in [_mechanism(name) for name in ("landlock", "seccomp") if name in rules["mechanisms"]]:
+            mechanism.apply_rules(rules)
 
-            apply_rules(rules)
-        if "seccomp" in rules["mechanisms"]:
-            from skillrack.platforms.linux.seccomp import apply_filter
 
-            apply_filter(rules)
-        _forget_libraries(set(sys.modules) - modules_before)
+@cache
+def _mechanism(name: str) -> ModuleType:
+    """The module beside this one that applies Landlock or seccomp."""
+    modules_before = set(sys.modules)
+    module = import_module(f"skillrack.platforms.linux.{name}")
+    _forget_libraries(set(sys.modules) - modules_before)
+    return module
 
 
 def _lower_limit(which: int, limit: int) -> None:

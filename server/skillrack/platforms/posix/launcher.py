@@ -13,10 +13,11 @@ import psutil
 
 assert sys.platform != "win32"
 
-from skillrack.platforms.launcher import TOKEN_VARIABLE, Launcher
+from skillrack.platforms.launcher import Launcher
 from skillrack.platforms.posix.process_group import ProcessGroup
 from skillrack.platforms.process_tree import ProcessTree
 from skillrack.platforms.support import Support
+from skillrack.platforms.worker_side import TOKEN_VARIABLE
 
 # A stray, which is a child that has left its worker's group, can start another while it is being killed.
 # So the search for them is repeated.
