@@ -1,10 +1,10 @@
 """How well, how fast and how cheaply skills are found, beside FastMCP's BM25 search.
 
-    python benchmarks/routing.py FOLDER [--fastmcp PYTHON] [--multilingual MODEL]
+    python benchmarks/routing.py FOLDER [--fastmcp PYTHON]
 
 Each subfolder has a tools.jsonl (name, description, parameters), a dev.jsonl (query, expected) and perhaps an
 examples.jsonl (name, examples). FastMCP 4.2 goes into a temporary environment unless --fastmcp names a Python that has
-it. --multilingual adds a second model, by hub name or folder.
+it.
 """
 
 import argparse
@@ -18,14 +18,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import anyio.from_thread
 
 from rig import Ask, connected
-from routing_sets import Answer, Rack, Row, Set, read_sets, small_sets
+from routing_sets import Answer, Rack, Row, Set, confidence, heading, hits, read_sets, row, small_sets
 from skillrack.config.settings import Search
 from skillrack.protocol.tiers import tokens
 from skillrack.search.index import Index
@@ -52,30 +52,6 @@ class FastMCP:
 
     def run(self, action: str, data: Set) -> Any:
         return json.loads(subprocess.check_output(self.command(action, data)))
-
-
-def row(label: str, cells: Iterable[str]) -> None:
-    print(f"{label:34}{''.join(f'{cell:>20}' for cell in cells)}", flush=True)
-
-
-def heading(title: str, cells: Iterable[str]) -> None:
-    print(f"\n{title}")
-    row("", cells)
-
-
-def percent(flags: Iterable[bool]) -> float:
-    return 100 * statistics.fmean(list(flags) or [float("nan")])
-
-
-def hits(rankings: Iterable[list[str]], cases: Sequence[Row]) -> str:
-    pairs = [(names, set(case["expected"])) for names, case in zip(rankings, cases, strict=True)]
-    return " / ".join(f"{percent(not right.isdisjoint(names[:k]) for names, right in pairs):.1f}" for k in (1, 5))
-
-
-def confidence(answers: list[Answer]) -> str:
-    sure = percent(each.ranking.verdict == "clear" for each in answers)
-    right = percent(each.names[0] in each.expected for each in answers if each.ranking.verdict == "clear")
-    return f"{sure:.0f} / {right:.0f} / {percent(each.without.verdict == 'clear' for each in answers):.0f}"
 
 
 def quality(sets: list[Set], models: Models, fastmcp: FastMCP, scratch: Path) -> None:
@@ -194,8 +170,6 @@ def main(options: argparse.Namespace, scratch: Path) -> None:
     if not (sets := list(read_sets(options.folder))):
         sys.exit(f"No subfolder of {options.folder} has a tools.jsonl.")
     fastmcp, models = FastMCP(options.fastmcp, scratch), {"default": None, "semantic": Search().model}
-    if other := options.multilingual:
-        models["multilingual"] = os.path.abspath(other) if os.path.isdir(other) else other
     machine = f"Python {platform.python_version()}, {platform.system()}, {os.cpu_count()} cores"
     print(f"FastMCP {fastmcp.version.strip()}, {machine}")
     plain = [each for each in sets if not each.name.endswith("+examples")]
@@ -209,7 +183,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     parser.add_argument("--fastmcp", metavar="PYTHON")
-    parser.add_argument("--multilingual", metavar="MODEL")
     parser.add_argument("--skills", type=int, default=10_000, help="for the query time")
     with tempfile.TemporaryDirectory() as temporary:
         main(parser.parse_args(), Path(temporary))

@@ -1,9 +1,10 @@
-"""Public tool-selection sets as real skill folders, and skillrack's rankings on them."""
+"""Public tool-selection sets as real skill folders, skillrack's rankings on them, and their scores."""
 
 import json
 import random
+import statistics
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -102,3 +103,27 @@ class Rack:
             return anyio.run(answer_all)
         finally:
             index.close()
+
+
+def row(label: str, cells: Iterable[str]) -> None:
+    print(f"{label:34}{''.join(f'{cell:>20}' for cell in cells)}", flush=True)
+
+
+def heading(title: str, cells: Iterable[str]) -> None:
+    print(f"\n{title}")
+    row("", cells)
+
+
+def percent(flags: Iterable[bool]) -> float:
+    return 100 * statistics.fmean(list(flags) or [float("nan")])
+
+
+def hits(rankings: Iterable[list[str]], cases: Sequence[Row]) -> str:
+    pairs = [(names, set(case["expected"])) for names, case in zip(rankings, cases, strict=True)]
+    return " / ".join(f"{percent(not right.isdisjoint(names[:k]) for names, right in pairs):.1f}" for k in (1, 5))
+
+
+def confidence(answers: list[Answer]) -> str:
+    sure = percent(each.ranking.verdict == "clear" for each in answers)
+    right = percent(each.names[0] in each.expected for each in answers if each.ranking.verdict == "clear")
+    return f"{sure:.0f} / {right:.0f} / {percent(each.without.verdict == 'clear' for each in answers):.0f}"
