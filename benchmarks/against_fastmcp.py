@@ -19,7 +19,7 @@ import measures
 import skillrack
 from bare_http import LEGACY, MODERN
 from chart import draw
-from rig import write_rack
+from rig import HANDLER, write_rack
 from rivals import install_fastmcp, write_servers
 
 Sample = dict[str, float]
@@ -56,8 +56,8 @@ def plan(scratch: Path, fastmcp: str) -> Iterator[Measure]:
     def growth(part: int) -> Callable[[], Sample]:
         return lambda: {f"{count:,} skills": launch(rack(count), count)[part] for count in (10_000, 1000)}
 
-    yield Measure("call", "Warm call on stdio, ms", lambda: measures.latencies(few), 0.6)
-    yield Measure("stdio", "Calls a second on stdio", each(measures.stdio_rate), 2.5, is_rate=True)
+    yield Measure("call", "Warm call on stdio, ms", lambda: measures.latencies(few), 0.5)
+    yield Measure("stdio", "Calls a second on stdio", each(measures.stdio_rate), 3, is_rate=True)
     for version in (MODERN, LEGACY):
         rate = each(lambda command, version=version: measures.http_rate(command, version))
         yield Measure("http", f"Calls a second on HTTP, {version}", rate, 1, is_rate=True)
@@ -66,7 +66,7 @@ def plan(scratch: Path, fastmcp: str) -> Iterator[Measure]:
         "many",
         "Launch with 5,000 skills, s",
         lambda: {name: launch(many()[name], 5000)[0] for name in ("skillrack", "FastMCP")},
-        0.25,
+        0.15,
     )
     yield Measure("edit", "Edit to answer, ms", edits, 0.1)
     yield Measure(
@@ -77,8 +77,16 @@ def plan(scratch: Path, fastmcp: str) -> Iterator[Measure]:
     )
     yield Measure("growth", "Launch, s", growth(0), 10)
     yield Measure("growth", "Server RSS, MB", growth(1), 10)
+    asynchronous = write_rack(scratch / "async", 10, handler=f"async {HANDLER}")
+    yield Measure("cold", "A cold skill's first call, ms", lambda: measures.cold_calls(few["skillrack"]), 2)
     yield Measure(
-        "worker", "A worker's PSS, MB", lambda: {"skillrack": measures.worker_pss(few["skillrack"]), "limit": 15}, 1
+        "scale",
+        "A cold skill's first call, ms",
+        lambda: {f"{count:,} skills": measures.cold_calls(rack(count))["skillrack"] for count in (10_000, 10)},
+        1.1,
+    )
+    yield Measure(
+        "worker", "A further async skill, MB", lambda: {"skillrack": measures.further_pss(asynchronous), "limit": 8}, 1
     )
 
 
@@ -114,7 +122,9 @@ if __name__ == "__main__":
     parser.add_argument("--fastmcp", metavar="PYTHON")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
-        "--only", nargs="+", choices=["call", "stdio", "http", "launch", "many", "edit", "scale", "growth", "worker"]
+        "--only",
+        nargs="+",
+        choices=["call", "stdio", "http", "launch", "many", "edit", "scale", "growth", "cold", "worker"],
     )
     parser.add_argument("--chart", metavar="FILE", help="Draw the comparison as SVG.")
     with tempfile.TemporaryDirectory() as temporary:

@@ -5,7 +5,10 @@ import contextlib
 import itertools
 import shutil
 import statistics
+import subprocess
+import sys
 import time
+import timeit
 from pathlib import Path
 
 import psutil
@@ -105,8 +108,32 @@ def edit_time(command: list[str], file: Path, cwd: Path) -> float:
         file.write_text(original)
 
 
+def cold_calls(command: list[str]) -> dict[str, float]:
+    """Median milliseconds of the first calls of nine skills, one straight after another, and of a bare Python's run."""
+    with connected(command) as client:
+        warm_up(client)
+        calls = [timed_call(client, f"add_{number}") for number in range(1, 10)]
+    runs = timeit.repeat(lambda: subprocess.run([sys.executable, "-I", "-c", "pass"], check=True), number=1, repeat=9)
+    return {"skillrack": statistics.median(calls), "python -I -c pass": statistics.median(runs) * 1000}
+
+
+def further_pss(command: list[str]) -> float:
+    """The MB that each of nine further warm skills adds to the server and all its processes."""
+    with connected(command) as client:
+        server = psutil.Process(client.server.pid)
+
+        def total() -> float:
+            return sum(each.memory_full_info().pss for each in (server, *server.children(recursive=True))) / 1e6
+
+        warm_up(client)
+        before = total()
+        for number in list(range(1, 10)) * 50:
+            timed_call(client, f"add_{number}")
+        return (total() - before) / 9
+
+
 def worker_pss(command: list[str]) -> float:
-    """In MB, of a lone worker, which shares its pages with no other."""
+    """In MB, of a lone worker."""
     with connected(command) as client:
         warm_up(client)
         [pss] = workers_pss(client)

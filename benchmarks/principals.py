@@ -19,7 +19,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from rig import CLIENT, addition, number_in, write_files, write_rack
+from rig import CLIENT, addition, number_in, workers_of, write_files, write_rack
 
 PRINCIPALS, SKILLS, CLIENTS, CALLS = 200, 20, 2, 600
 VERSION = "2026-07-28"
@@ -94,7 +94,7 @@ def measure(calls: list[tuple[int, int]], max_workers: int, *, is_isolated: bool
 
         def count_processes() -> None:
             while not is_over.wait(0.25):
-                counts.append(len(server.children()))
+                counts.append(len(workers_of(server.pid)))
 
         counter = threading.Thread(target=count_processes)
         counter.start()
@@ -103,7 +103,7 @@ def measure(calls: list[tuple[int, int]], max_workers: int, *, is_isolated: bool
         is_over.set()
         counter.join()
     p95 = statistics.quantiles(times, n=20)[-1]
-    return f"p50 {statistics.median(times):.1f} ms, p95 {p95:.1f} ms, at most {max(counts)} child processes"
+    return f"p50 {statistics.median(times):.1f} ms, p95 {p95:.1f} ms, at most {max(counts)} workers"
 
 
 parser = argparse.ArgumentParser(description=__doc__)

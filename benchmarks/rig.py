@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -74,11 +74,11 @@ def write_files(folder: Path, files: dict[str, str]) -> None:
         (folder / name).write_text(text)
 
 
-def write_rack(folder: Path, count: int, sandbox: str = "auto") -> list[str]:
+def write_rack(folder: Path, count: int, sandbox: str = "auto", handler: str = HANDLER) -> list[str]:
     """Skills add_0, add_1 and so on. Returns the command that serves them."""
     write_files(folder, {"skillrack.toml": f'state = "state"\nsandbox = "{sandbox}"\n'})
     for number in range(count):
-        write_files(folder / "skills" / f"add_{number}", {"skill.yaml": MANIFEST, "handler.py": HANDLER})
+        write_files(folder / "skills" / f"add_{number}", {"skill.yaml": MANIFEST, "handler.py": handler})
     return [sys.executable, "-m", "skillrack", "serve", "--config", str(folder / "skillrack.toml")]
 
 
@@ -93,9 +93,16 @@ def timed_call(ask: Ask, name: str = "add_0") -> float:
 
 def workers_pss(client: Stdio) -> list[float]:
     """In MB, for each of the server's workers."""
-    children = psutil.Process(client.server.pid).children()
-    workers = [child for child in children if ".main import main" in " ".join(child.cmdline())]  # Not the reaper.
-    return [worker.memory_full_info().pss / 1e6 for worker in workers]
+    return [worker.memory_full_info().pss / 1e6 for worker in workers_of(client.server.pid)]
+
+
+def workers_of(server_pid: int) -> list[psutil.Process]:
+    """Not the reaper or the template, but the template's forks."""
+    workers = []
+    for child in psutil.Process(server_pid).children():
+        with suppress(psutil.Error):
+            workers += [child] if ".main import main" in " ".join(child.cmdline()) else child.children()
+    return workers
 
 
 def warm_up(ask: Ask) -> None:

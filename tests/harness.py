@@ -9,7 +9,7 @@ import subprocess
 import sys
 import textwrap
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -76,6 +76,19 @@ def interpreter_of(server):
     if os.name == "nt" and sys.prefix != sys.base_prefix:
         [process] = process.children()
     return process
+
+
+def workers_of(server):
+    """The processes that a server has started for skills, and those that its template has forked."""
+    found = []
+    for child in psutil.Process(server.pid).children():
+        with suppress(psutil.Error):
+            command = " ".join(child.cmdline())
+            if "skillrack.runtime.main" in command:
+                found.append(child)
+            elif "skillrack.runtime.template" in command:
+                found += child.children()
+    return found
 
 
 def is_gone(pid):

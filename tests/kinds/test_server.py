@@ -169,7 +169,7 @@ async def test_a_pinned_server_starts_at_its_first_call_and_stops_when_idle(home
         assert await session.names() == ["fake_act"]
         assert "starting" not in home.stderr
         pid = (await session.data("fake_act"))["pid"]
-        assert is_gone(pid) or "skillrack.runtime.main" in " ".join(psutil.Process(pid).parents()[0].cmdline())
+        assert is_gone(pid) or "skillrack.runtime." in " ".join(psutil.Process(pid).parents()[0].cmdline())
         await eventually(lambda: is_gone(pid))
         assert (await session.data("fake_act"))["pid"] != pid
 

@@ -201,7 +201,7 @@ async def test_a_compression_bomb_and_ends_that_do_not_read_cost_the_server_litt
         allow(home, [site.address, deaf_address])
         async with home.connect() as session:
             await get(session, site, "'/'")
-            server = psutil.Process(await session.data("a", code="result = os.getppid()"))
+            server = psutil.Process(await session.data("a", code="result = os.getppid()")).parent()
             before = server.memory_info().rss
             code = f"""
 import builtins

@@ -1,6 +1,5 @@
 """What the servers hold when they are at rest, and whether that levels off."""
 
-import contextlib
 import os
 from collections import defaultdict
 
@@ -10,24 +9,15 @@ import psutil
 _SLACK = {"memory KiB": 4 * 1024, "descriptors": 6, "processes": 0, "files": 12, "KiB": 32}
 
 
-def workers_of(server):
-    found = []
-    for child in psutil.Process(server.pid).children():
-        with contextlib.suppress(psutil.Error):
-            if any("skillrack.runtime.main" in word for word in child.cmdline()):
-                found.append(child)
-    return found
-
-
 class Gauges:
     def __init__(self, servers, state):
         self.readings = defaultdict(list)
         self._servers, self._state = servers, state
 
     def is_at_rest(self):
-        """No child is left but each server's reaper, and that has removed the workers' folders."""
+        """No child is left but each server's reaper and template, and the workers' folders are removed."""
         children = (psutil.Process(server.pid).children(recursive=True) for server in self._servers.values())
-        return all(len(each) <= 1 for each in children) and not any(self._state.glob("tmp/*"))
+        return all(len(each) <= 2 for each in children) and not any(self._state.glob("tmp/*"))
 
     def read(self):
         for label, server in self._servers.items():

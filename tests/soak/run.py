@@ -9,9 +9,9 @@ from random import Random
 
 import psutil
 
-from harness import eventually
+from harness import eventually, workers_of
 from soak.clients import LEGACY, MODERN, Http, Stdio
-from soak.gauges import Gauges, workers_of
+from soak.gauges import Gauges
 from soak.ledger import RUINOUS, Entry, Ledger
 from soak.world import World
 

@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from harness import PID, Wire, eventually, interpreter_of, is_gone, params, posix_only
+from harness import PID, Wire, eventually, interpreter_of, is_gone, params, posix_only, workers_of
 
 
 async def test_workers_are_lazy_warm_separate_and_scrubbed(home):
@@ -18,7 +18,7 @@ async def test_workers_are_lazy_warm_separate_and_scrubbed(home):
         home.write(home.skill(name, code) / "utils.py", f"OWNER = {name!r}")
     async with home.process() as server:
         wire = await Wire(server).start()
-        assert interpreter_of(server).children() == []
+        assert workers_of(interpreter_of(server)) == []
         a, b, again = [(await wire.call(name))["result"]["structuredContent"]["data"] for name in "aba"]
         assert (a[0], b[0]) == ("a", "b")
         assert a[1] == again[1] != b[1]
@@ -68,7 +68,7 @@ async def test_nothing_outlives_the_server(home, ending):
     home.config(limits={"drain_timeout": 0.5})
     async with home.process() as server:
         call = asyncio.create_task((await Wire(server).start()).call("spawn", '{"spin":true}'))
-        pids = await spawned(home) + [child.pid for child in psutil.Process(server.pid).children()]
+        pids = await spawned(home) + [child.pid for child in psutil.Process(server.pid).children(recursive=True)]
         assert not any(map(is_gone, pids))
         call.cancel()
         server.stdin.close() if ending == "EOF" else server.send_signal(getattr(signal, ending))

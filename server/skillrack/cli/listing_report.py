@@ -10,6 +10,7 @@ from typing import Any
 from skillrack.catalog.catalog import Catalog
 from skillrack.cli.output import print_table, print_text
 from skillrack.problems import Problem
+from skillrack.reports.search_advice import semantic_advice
 from skillrack.schema.faults import describe
 from skillrack.skills.skill import Skill
 
@@ -76,6 +77,9 @@ def print_overview(listing: Listing, catalog: Catalog) -> None:
         label = f"{mode} (in use)" if cost["in_use"] else mode
         costs.append(f"{label} {cost['tools']} tools, about {cost['tokens']:,} tokens")
     print_text(f"\nCatalog modes: {'; '.join(costs)}.")
+    advice = semantic_advice(catalog)
+    if advice:
+        print_text(advice)
 
 
 def _status_text(entry: dict[str, Any], skill: Skill) -> str:

@@ -22,6 +22,7 @@ from skillrack.config.source import Config, ConfigSource
 from skillrack.platforms.support import support
 from skillrack.problems import ProblemError
 from skillrack.rack import read_catalog
+from skillrack.reports.search_advice import semantic_advice
 
 
 async def examine(source: ConfigSource) -> list[Finding]:
@@ -41,6 +42,7 @@ async def examine(source: ConfigSource) -> list[Finding]:
         findings += _check_uv(catalog)
         findings += await _check_tokens(catalog.config)
         findings += _check_isolation(catalog.config)
+        findings += _check_search(catalog)
     findings += _check_sandbox(sandbox)
     findings += check_certificates()
     findings += check_clients()
@@ -62,6 +64,12 @@ def _check_isolation(config: Config) -> Iterator[Finding]:
     else:
         advice = f"Put isolate_principals = true at the top of {config.file}."
         yield Finding("principals", "warn", f"they share workers, and so memory and temporary files. {advice}")
+
+
+def _check_search(catalog: Catalog) -> Iterator[Finding]:
+    advice = semantic_advice(catalog)
+    if advice:
+        yield Finding("search", "warn", advice)
 
 
 def _check_uv(catalog: Catalog) -> Iterator[Finding]:
