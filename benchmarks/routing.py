@@ -27,7 +27,7 @@ import anyio.from_thread
 from rig import Ask, connected
 from routing_sets import Answer, Rack, Row, Set, confidence, heading, hits, read_sets, row, small_sets
 from skillrack.config.settings import Search
-from skillrack.protocol.tiers import tokens
+from skillrack.jsontext import estimate_tokens
 from skillrack.search.index import Index
 
 Models = dict[str, str | None]
@@ -153,10 +153,10 @@ def context(sets: list[Set], scratch: Path) -> None:
         for mode in ("all", "tiered", "search"):
             rack.configure(catalog=mode, tiered={"pinned": names})  # More than fit, so the tier is full.
             with connected(rack.command) as ask:
-                cost = tokens(ask("tools/list", {})["tools"])
+                cost = estimate_tokens(ask("tools/list", {})["tools"])
                 if mode == "search":
                     results = map(caller(ask, "find_skills"), queries)
-                    cost += statistics.fmean(tokens(each["structuredContent"]) for each in results)
+                    cost += statistics.fmean(estimate_tokens(each["structuredContent"]) for each in results)
             found.append(cost)
         return found
 

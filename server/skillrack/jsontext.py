@@ -57,6 +57,13 @@ def encode(value: Any, *, canonical: bool = False, max_depth: int = limits.VALUE
     return text
 
 
+def unquoted(value: object) -> str:
+    """Return a string without its quotes, or any other value as JSON."""
+    if isinstance(value, str):
+        return value
+    return encode(value)
+
+
 def estimate_tokens(value: object) -> int:
     """Estimate the tokens in a value's compact JSON. Four ASCII characters make one, and so does any other one."""
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))

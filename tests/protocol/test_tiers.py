@@ -2,7 +2,7 @@ import re
 import sqlite3
 from contextlib import closing
 
-from skillrack.protocol.tiers import tokens
+from skillrack.jsontext import estimate_tokens
 from tokens import ADMIN, READER, signed_in
 
 FIXED = ["find_skills", "run_skill"]
@@ -10,7 +10,7 @@ FIXED = ["find_skills", "run_skill"]
 
 async def listed_tokens(session):
     tools = (await session.tools()).values()
-    return tokens([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])
+    return estimate_tokens([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])
 
 
 async def test_each_mode_lists_its_share_and_all_skills_stay_in_reach(home):
@@ -69,7 +69,7 @@ async def test_run_read_only_gives_way_to_a_skill_of_its_name_and_stays_in_reach
 
 
 def test_chinese_costs_more_tokens_a_character():
-    assert (tokens("a" * 38), tokens("潮" * 38)) == (10, 39)
+    assert (estimate_tokens("a" * 38), estimate_tokens("潮" * 38)) == (10, 39)
 
 
 async def test_a_crowded_list_is_warned_of_once(home):

@@ -80,7 +80,7 @@ def _control(name: str, schema: Node) -> Node:
     """The field for one parameter. A form takes only plain values, so anything else is typed in as JSON."""
     schema = _without_null_branch(schema)
     control: Node = {"type": "string", "title": schema.get("title", name), "description": schema.get("description", "")}
-    choices = [_as_text(choice) for choice in schema.get("enum", ()) if choice is not None]
+    choices = [jsontext.unquoted(choice) for choice in schema.get("enum", ()) if choice is not None]
     if choices:
         return {**control, "enum": choices}
 
@@ -113,11 +113,5 @@ def _with_default(control: Node, schema: Node) -> Node:
     if default is None:
         return control
     if control["type"] == "string":
-        default = _as_text(default)
+        default = jsontext.unquoted(default)
     return {**control, "default": default}
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    return jsontext.encode(value)

@@ -134,13 +134,6 @@ async def _answer_in_words(message: str, outcome: "Outcome", model: "Model | Non
         except Unusable as error:
             print_stderr(f"The model could not put the result into words: {error}.")
     if isinstance(outcome.data, dict) and outcome.data:
-        lines = [f"{key}: {_as_text(value)}" for key, value in outcome.data.items()]
+        lines = [f"{key}: {jsontext.unquoted(value)}" for key, value in outcome.data.items()]
         return "\n".join(lines)
-    return _as_text(outcome.data)
-
-
-def _as_text(value: object) -> str:
-    """A string without its quotes, or any other value as JSON."""
-    if isinstance(value, str):
-        return value
-    return jsontext.encode(value)
+    return jsontext.unquoted(outcome.data)

@@ -8,7 +8,7 @@ import os
 
 import click
 
-from skillrack import limits
+from skillrack import jsontext, limits
 from skillrack.catalog.catalog import Catalog
 from skillrack.cli.listing_report import Listing, print_notices, print_overview, print_skill
 from skillrack.cli.lookup import load_catalog, skill_named
@@ -91,7 +91,7 @@ def _add_catalog_modes(listing: Listing, catalog: Catalog) -> None:
         tool_list = tiers.listing(catalog, mode, call_counts)
         tools = tool_list.tools()
         in_use = mode == config.settings.catalog
-        listing.modes[mode] = {"in_use": in_use, "tools": len(tools), "tokens": tiers.tokens(tools)}
+        listing.modes[mode] = {"in_use": in_use, "tools": len(tools), "tokens": jsontext.estimate_tokens(tools)}
         if in_use:
             for warning in tool_list.warnings:
                 listing.warnings.append(Problem(config.file, None, warning))

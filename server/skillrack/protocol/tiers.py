@@ -1,13 +1,11 @@
-"""Chooses the skills that `tools/list` shows in each catalog mode, and estimates what they cost a model's context.
+"""Chooses the skills that `tools/list` shows in each catalog mode.
 
 The mode "all" lists every skill, and "search" none. "tiered" lists those that the config pins and those that are often
 called, within a budget of tokens. "auto" lists every skill while they fit that budget, and is "tiered" from then on.
 A skill that is not listed can still be found and called through the built-in tools.
 """
 
-import json
 import logging
-import math
 import string
 import time
 from collections.abc import Mapping
@@ -19,6 +17,7 @@ import anyio.to_thread
 from skillrack.calls.builtin import RUN_READ_ONLY
 from skillrack.catalog.catalog import Catalog
 from skillrack.config.source import Config
+from skillrack.jsontext import estimate_tokens
 from skillrack.problems import did_you_mean
 from skillrack.protocol.messages import JsonObject
 from skillrack.protocol.tools import RUN_READ_ONLY_TOOL, built_in_tools, tool_definition
@@ -35,14 +34,6 @@ _RETRY_SECONDS = 60
 _MIN_CALLS = 3
 _CURSOR_MAX_TOOLS = 40
 _VSCODE_MAX_TOOLS = 128
-
-
-def tokens(value: object) -> int:
-    """Estimate the tokens in a value's compact JSON. Four ASCII characters make one, and so does any other one."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    ascii_characters = len(text.encode("ascii", "ignore"))
-    other_characters = len(text) - ascii_characters
-    return math.ceil(ascii_characters / 4) + other_characters
 
 
 @dataclass(frozen=True)
@@ -78,7 +69,7 @@ def _all_fit(catalog: Catalog) -> bool:
     settings = catalog.config.settings.tiered
     if len(catalog.visible) + len(built_in_tools(catalog)) > settings.max_tools:
         return False
-    return tokens(_full_listing(catalog).tools()) <= settings.budget
+    return estimate_tokens(_full_listing(catalog).tools()) <= settings.budget
 
 
 def _depends_on_calls(catalog: Catalog) -> bool:
@@ -104,7 +95,7 @@ def _full_listing(catalog: Catalog) -> Listing:
 def _tiered_listing(catalog: Catalog, calls: Mapping[str, int], built_in: list[JsonObject]) -> Listing:
     """Fill the budget with the pinned skills in their order, and then with the most called."""
     settings = catalog.config.settings.tiered
-    tokens_left = settings.budget - tokens(built_in)
+    tokens_left = settings.budget - estimate_tokens(built_in)
     max_skills = settings.max_tools - len(built_in)
     candidates = dict.fromkeys([*settings.pinned, *_often_called(calls)])
     chosen: list[Skill] = []
@@ -119,7 +110,7 @@ def _tiered_listing(catalog: Catalog, calls: Mapping[str, int], built_in: list[J
             if name in settings.pinned:
                 warnings.append(f"{name} is pinned, but its SKILL.md hides it from the model.")
             continue
-        cost = tokens(tool_definition(skill, catalog)) + 1  # One more for the comma before it.
+        cost = estimate_tokens(tool_definition(skill, catalog)) + 1  # One more for the comma before it.
         if cost <= tokens_left and len(chosen) < max_skills:
             chosen.append(skill)
             tokens_left -= cost
