@@ -91,7 +91,9 @@ class _Git:
             raise
         if status:
             lines = log.read_text("utf-8", "replace").splitlines()
-            reasons = [line for line in lines if line.startswith(("fatal", "error", "ssh"))] or lines[-1:]
+            reasons = [line for line in lines if line.startswith(("fatal", "error", "ssh"))]
+            if not reasons:
+                reasons = lines[-1:]
             raise SourceError(f"git failed: {without_password(' '.join(reasons)).rstrip('.')}.")
 
     def _wait(self, process: psutil.Popen, log: Path) -> int | None:

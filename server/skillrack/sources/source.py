@@ -55,7 +55,9 @@ def parse_source(text: str, base: str) -> Source:
     page = _GITHUB_PAGE.fullmatch(text)
     if page:
         folder = page["path"].removesuffix("/SKILL.md").strip("/")
-        words = f"{page['repository']} --ref {page['ref']}" + (f" --skill {folder}" if folder else "")
+        words = f"{page['repository']} --ref {page['ref']}"
+        if folder:
+            words += f" --skill {folder}"
         raise SourceError(f"That is a page, and not a repository. Use: skillrack add {words}")
     if _GIT_URL.fullmatch(text):
         if text.lower().endswith(_ARCHIVES):

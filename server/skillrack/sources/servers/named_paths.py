@@ -82,7 +82,9 @@ class NamedPaths:
         # One that is yet to be made. A text such as /api/v1 is no such path.
         folder = os.path.dirname(path)
         is_in_known_place = os.path.isdir(folder) and os.path.dirname(folder) != folder
-        return bool(is_anchored and (is_in_known_place or not os.path.isabs(value) or self._is_in_home(path)))
+        if not is_anchored:
+            return False
+        return is_in_known_place or not os.path.isabs(value) or self._is_in_home(path)
 
     def _is_in_home(self, path: str) -> bool:
         return is_within(path, os.path.expanduser("~"))

@@ -151,7 +151,10 @@ def _check_index(entry: ServerEntry, launch: Launch, config: Config) -> None:
     if not launch.packages:
         return
     sources = config.settings.dependencies
-    key, ours = ("npm_registry", sources.npm_registry) if is_npm(launch.packages[0]) else ("index", sources.index)
+    if is_npm(launch.packages[0]):
+        key, ours = "npm_registry", sources.npm_registry
+    else:
+        key, ours = "index", sources.index
     named = [value.text for name, value in entry.env.items() if _INDEX_VARIABLE.fullmatch(name)]
     for index in (*launch.indexes, *named):
         if index.rstrip("/") != (ours or "").rstrip("/"):
@@ -182,7 +185,8 @@ def _installed_program(launch: Launch, entry: ServerEntry, cwd: str) -> str:
         path = locate_program(candidate)
         if path and "${" not in path and path.isprintable():  # No grant could name it otherwise.
             return path
-    shown = "" if tokens.holds_token(launch.program) or " -" in launch.program else f' "{launch.program}"'
+    may_hold_secret = tokens.holds_token(launch.program) or " -" in launch.program
+    shown = "" if may_hold_secret else f' "{launch.program}"'
     raise CannotImport(f"its program{shown} is not installed here")
 
 
