@@ -65,7 +65,7 @@ def plan(scratch: Path, fastmcp: str) -> Iterator[Measure]:
     yield Measure(
         "many",
         "Launch with 5,000 skills, s",
-        lambda: {name: launch(many()[name], 5000)[0] for name in ("skillrack", "FastMCP")},
+        lambda: {name: launch(command, 5000)[0] for name, command in many().items()},
         0.15,
     )
     yield Measure("edit", "Edit to answer, ms", edits, 0.1)

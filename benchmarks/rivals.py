@@ -27,14 +27,20 @@ if __name__ == "__main__":
     http = {"transport": "http", "port": int(sys.argv[-1]), "log_level": "error"} if sys.argv[1:] else {}
     mcp.run(show_banner=False, **http)
 """
-# It checks nothing, logs nothing, and runs the tool in its own process, on the SDK's default streams.
+# It reads skillrack's files with libyaml. It checks nothing, logs nothing, and adds in its own process.
 FLOOR = """\
-import sys, anyio, mcp_types as types
+import sys, anyio, yaml, mcp_types as types
+from pathlib import Path
 from mcp.server.lowlevel.server import Server
 from mcp.server.stdio import stdio_server
 
+tools, sources = [], []
+for folder in Path(__file__).with_name("skills").iterdir():
+    manifest = yaml.load((folder / "skill.yaml").read_bytes(), yaml.CSafeLoader)
+    tools.append(types.Tool(name=folder.name, description=manifest["description"], input_schema=manifest["parameters"]))
+    sources.append((folder / "handler.py").read_bytes())
+
 async def list_tools(ctx, params):
-    tools = [types.Tool(name=f"add_{number}", input_schema={"type": "object"}) for number in range(10)]
     return types.ListToolsResult(tools=tools)
 
 async def call_tool(ctx, params):

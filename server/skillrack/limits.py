@@ -55,6 +55,8 @@ REQUEST_BYTES = 16 * MIB  # Well above ARGUMENT_BYTES, because escaping can trip
 """A request. A larger one gets JSON-RPC error -32600 or HTTP 413."""
 STALLED_REQUEST_SECONDS = 30.0
 """The wait for an HTTP request (408). A body that keeps coming at 1 KiB/s gets longer."""
+KEYS_RETRY_SECONDS = 10
+"""The wait before an identity provider's keys are fetched again, after that has failed (503)."""
 ARGUMENT_BYTES = 4 * MIB
 """Arguments as JSON, also once defaults are filled in (`too_large`)."""
 ARGUMENT_VALUES = 250_000

@@ -12,11 +12,11 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from skillrack import limits
 from skillrack.catalog.reloader import Reloader
 from skillrack.config.source import Config
 from skillrack.policy.principal import LOCAL, Principal
 from skillrack.protocol.routes import METADATA_PATH, without_stray_slashes
-from skillrack.protocol.tokens import KEYS_RETRY_SECONDS, TokenVerifier, VerifiedToken
 
 
 def principal_of(request: Any) -> Principal:
@@ -29,8 +29,7 @@ def principal_of(request: Any) -> Principal:
     user = request.scope.get("user")
     if not user:
         return LOCAL
-    token: VerifiedToken = user.access_token
-    principal: Principal = token.principal
+    principal: Principal = user.access_token.principal  # See `VerifiedToken`, in tokens.py.
     return principal
 
 
@@ -65,6 +64,8 @@ class AuthMiddleware:
 
 def _protect(app: ASGIApp, config: Config) -> ASGIApp:
     """Put an app behind one config's tokens. With OAuth, the page that tells clients where to log in stays open."""
+    from skillrack.protocol.tokens import TokenVerifier  # PyJWT is slow to import, and stdio never needs it.
+
     auth = config.settings.auth
     scopes: list[str] = []
     if auth.oauth:
@@ -89,5 +90,5 @@ def _protect(app: ASGIApp, config: Config) -> ASGIApp:
 
 def _keys_unavailable(connection: object, error: AuthenticationError) -> Response:
     """Answer 503 when a token cannot be checked. A 401 would send a user with a good token to log in again."""
-    headers = {"Retry-After": str(KEYS_RETRY_SECONDS)}
+    headers = {"Retry-After": str(limits.KEYS_RETRY_SECONDS)}
     return Response("The identity provider's keys cannot be fetched.", status_code=503, headers=headers)

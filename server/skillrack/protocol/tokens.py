@@ -17,6 +17,7 @@ from mcp.server.auth.provider import AccessToken
 from pydantic import AnyHttpUrl
 from starlette.authentication import AuthenticationError
 
+from skillrack import limits
 from skillrack.config.secrets import SecretError, read_token
 from skillrack.config.settings import OAuth
 from skillrack.config.source import Config
@@ -24,9 +25,6 @@ from skillrack.policy.principal import Principal, principal_of_subject
 from skillrack.problems import printable
 
 logger = logging.getLogger(__name__)
-
-KEYS_RETRY_SECONDS = 10
-"""How long an identity provider is left alone after its keys could not be fetched."""
 
 # No HMAC: its key would be the public one, which anybody has.
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
@@ -74,7 +72,7 @@ class _SigningKeys(jwt.PyJWKClient):
         try:
             return super().fetch_data()
         except (jwt.PyJWTError, ValueError, OSError) as error:
-            self._retry_at = time.monotonic() + KEYS_RETRY_SECONDS
+            self._retry_at = time.monotonic() + limits.KEYS_RETRY_SECONDS
             logger.error("The keys at %s cannot be fetched: %s", self.uri, error)
             raise jwt.PyJWKClientConnectionError(str(error)) from None
 
