@@ -297,6 +297,15 @@ def test_names_take_nothing_that_is_in_use(home, plan_of, catalog):
     assert skills[-1].draft.tokens[0].secret_name == "MCP_1UP_X_KEY"
 
 
+def test_a_server_named_like_a_category_keeps_its_name(home, user):
+    home.skill("time/time_convert", "def run(): return 1")
+    catalog = Catalog.first(take_snapshot(ConfigSource(str(home.path)), built_in_kinds()))
+    file = home.write("client.json", json.dumps({"mcpServers": {"time": {"url": URL}}}))
+    client_file = ClientFile(CLIENTS_BY_NAME["cursor"], str(file))
+    [planned] = plan_import(client_file, user, catalog, str(home.path), lambda *_: None).skills
+    assert (planned.name, planned.folder) == ("time", str(home.skills / "time" / "time"))
+
+
 def test_claude_codes_projects_share_a_skill_only_for_the_same_entry(plan_of):
     def project(token, **keys):
         return {"mcpServers": {"shop": {"type": "http", "url": URL, "headers": {"X-Key": token}}}, **keys}

@@ -11,6 +11,7 @@ from skillrack.config.secrets import SecretError, read_source_blocking, source_o
 from skillrack.config.source import Config
 from skillrack.policy.data_folders import main_data_dir
 from skillrack.skills.manifest import BUILT_IN
+from skillrack.sources.lock import folder_of
 from skillrack.sources.servers.draft import Token, secret_stem
 
 # A tool's name starts with the folder's, and has 64 characters in all.
@@ -26,6 +27,9 @@ class Names:
         skill_names = [*BUILT_IN, *catalog.claims, *catalog.skills, *(each.name for each in catalog.entries.values())]
         self._skills = {name.casefold() for name in skill_names}  # Some disks ignore case.
         self._secrets = {name for skill in catalog.skills.values() for name in skill.manifest.permissions.secrets}
+        self._category_folders = {
+            os.path.dirname(location) for location, entry in catalog.entries.items() if entry.read.category
+        } - catalog.entries.keys()
 
     def for_folder(self, entry_name: str, subject: str) -> str:
         """The entry's own name if a tool can have it. One in another script gives way to that of the server."""
@@ -37,6 +41,13 @@ class Names:
         self._skills.add(name.casefold())
         return name
 
+    def path_for(self, name: str) -> str:
+        """Where a skill of this name goes: inside the category of that name if there is one, such as init's `time`."""
+        folder = folder_of(name, self._config)
+        if folder in self._category_folders:
+            return os.path.join(folder, name)
+        return folder
+
     def for_secret(self, folder_name: str, token: Token) -> str:
         """A name under which storing this token overwrites no other."""
         names = _numbered(secret_stem(folder_name, token.key), "_")
@@ -45,7 +56,7 @@ class Names:
         return name
 
     def _is_free_for_skill(self, name: str) -> bool:
-        folder = os.path.join(self._config.roots[0], name)
+        folder = self.path_for(name)
         if name.casefold() in self._skills or os.path.lexists(folder):
             return False
         grant = self._config.settings.grants.get(name)

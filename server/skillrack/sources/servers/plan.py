@@ -11,7 +11,6 @@ from skillrack.clients.listed import Listed, listed_servers
 from skillrack.clients.user_folders import UserFolders
 from skillrack.clients.variables import Variables
 from skillrack.paths import is_within
-from skillrack.sources.lock import folder_of
 from skillrack.sources.progress import ShowProgress
 from skillrack.sources.servers.draft import Draft
 from skillrack.sources.servers.names import Names, stored_value
@@ -149,7 +148,7 @@ class _Planner:
         name = self._names.for_folder(listed.name, draft.subject)
         for token in draft.tokens:
             token.secret_name = self._names.for_secret(name, token)
-        return Planned(name, folder_of(name, config), draft, entries=[], pinned=pinned)
+        return Planned(name, self._names.path_for(name), draft, entries=[], pinned=pinned)
 
 
 def _token_values(draft: Draft) -> dict[str, str | None]:
