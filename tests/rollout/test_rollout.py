@@ -107,6 +107,17 @@ async def test_commands_edit_the_config_apply_at_once_and_keep_the_grant(home):
     assert "no canary" in home.cli("rollout", "promote", "tool", status=1).stderr
 
 
+def test_after_a_promotion_the_advice_is_to_remove_the_old_version(home):
+    home.skill("v1", name="tool", version="1.0")
+    home.skill("v2", name="tool", version="2.0")
+    assert "tool 2.0 waits while 1.0 serves" in home.cli("list").stderr
+    home.cli("rollout", "set", "tool", "--percent", "10")
+    home.cli("rollout", "promote", "tool")
+    warning = home.cli("list").stderr
+    assert "tool 1.0 has been replaced by 2.0" in warning
+    assert "Remove the old version" in warning
+
+
 @pytest.mark.parametrize(
     "fault",
     ["def run(n): raise ValueError", "def run(n, ctx): return ctx.call('other', {'wrong': 1})"],

@@ -108,7 +108,7 @@ class NameResolver:
         return ranked[0]
 
     def _report_unserved(self, ranked: list[Skill], canary: str | None) -> None:
-        """Report each skill after the first: as a duplicate of a version, or as a version that waits."""
+        """Report each skill after the first: as a duplicate of a version, or as a version that is not served."""
         serving = ranked[0]
         name = serving.name
         first_by_version = {serving.version: serving}
@@ -118,8 +118,19 @@ class NameResolver:
                 reason = f"{name} {skill.version} is also in {first.location}, which is the one used."
                 self.problems.append(Problem(skill.location, None, f"{reason} Rename or remove one.", name))
             elif skill.version != canary:
-                reason = (
-                    f"{name} {skill.version} waits while {serving.version} serves from {serving.location}. Remove "
-                    f'that folder, or set stable = "{skill.version}" under [rollout.{name}].'
-                )
+                reason = _why_unserved(skill, serving)
                 self.warnings.append(Problem(skill.location, None, reason, name))
+
+
+def _why_unserved(skill: Skill, serving: Skill) -> str:
+    """Say that another version serves in this one's place, and what to do about that."""
+    name = skill.name
+    if version_order(skill.version) < version_order(serving.version):
+        return (
+            f"{name} {skill.version} has been replaced by {serving.version}, in {serving.location}. Remove the old "
+            "version once you no longer need to go back to it."
+        )
+    return (
+        f"{name} {skill.version} waits while {serving.version} serves from {serving.location}. Remove "
+        f'that folder, or set stable = "{skill.version}" under [rollout.{name}].'
+    )
