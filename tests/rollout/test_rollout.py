@@ -110,10 +110,10 @@ async def test_commands_edit_the_config_apply_at_once_and_keep_the_grant(home):
 def test_after_a_promotion_the_advice_is_to_remove_the_old_version(home):
     home.skill("v1", name="tool", version="1.0")
     home.skill("v2", name="tool", version="2.0")
-    assert "tool 2.0 waits while 1.0 serves" in home.cli("list").stderr
+    assert "tool 2.0 waits while 1.0 serves" in home.cli("list").stdout
     home.cli("rollout", "set", "tool", "--percent", "10")
     home.cli("rollout", "promote", "tool")
-    warning = home.cli("list").stderr
+    warning = home.cli("list").stdout
     assert "tool 1.0 has been replaced by 2.0" in warning
     assert "Remove the old version" in warning
 
