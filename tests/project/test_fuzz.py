@@ -18,7 +18,6 @@ from skillrack.api.errors import SkillError
 from skillrack.calls.outcome import clean_error, success
 from skillrack.expressions import template
 from skillrack.kinds.markdown.kind import MarkdownKind
-from skillrack.platforms.reaper import Reaper
 from skillrack.policy.redact import IssuedSecrets
 from skillrack.problems import BadValue, ProblemError
 from skillrack.skills.code import Code
@@ -28,8 +27,8 @@ from skillrack.skills.read_result import ReadResult
 from skillrack.skills.reader import Candidate
 from skillrack.workers.background import Background
 from skillrack.workers.frames import parse_frame
-from skillrack.workers.homes import Homes
 from skillrack.workers.job import Job
+from skillrack.workers.nursery import Nursery
 from skillrack.workers.program import Program
 from skillrack.workers.result import result_of
 from skillrack.workers.worker import Worker
@@ -133,11 +132,11 @@ def test_a_line_is_a_usable_frame_or_is_refused(random):
 
 async def test_frames_in_any_order_and_cut_anywhere_end_only_the_job_that_they_name(random, tmp_path):
     silent = Code(str(tmp_path), str(tmp_path), "a.py", "run", {"a.py": b"import time; time.sleep(999)"})
-    reaper, endings = Reaper(), Counter()
+    nursery, endings = Nursery(), Counter()
     background = Background()
     async with background.running():
         for _ in range(20 * SCALE):
-            worker = Worker(Program("a", silent, redact=str), reaper, Homes(), background, lambda _: None)
+            worker = Worker(Program("a", silent, redact=str), nursery, background, lambda _: None)
             await eventually(lambda worker=worker: worker.process.tree)
             jobs = {}
             for step in range(300):
@@ -161,7 +160,7 @@ async def test_frames_in_any_order_and_cut_anywhere_end_only_the_job_that_they_n
                 assert job.ending is not None or number not in worker.jobs
                 assert not isinstance(job.ending, dict) or job.ending["id"] == number
                 endings[type(job.ending).__name__] += 1
-    reaper.close()
+    nursery.close()
     assert endings["dict"] and endings["SkillError"]
 
 
