@@ -4,7 +4,7 @@ import os
 import socket
 from contextlib import ExitStack
 
-from harness import eventually, params
+from harness import eventually, params, server_of
 from servers import web
 
 EVALUATE = """
@@ -15,6 +15,16 @@ EVALUATE = """
         exec(code, names)
         return names.get("result")
 """
+
+
+def process_guards(label, pid):
+    """What no skill may do to another process. `pid` is code that gives its id."""
+    return {
+        f"{label}_environment": (f"open('/proc/%d/environ' % {pid}).read()", None, ""),
+        f"{label}_signal": (f"os.kill({pid}, 0)", None, ""),
+        f"{label}_limits": (f"resource.prlimit({pid}, resource.RLIMIT_CORE, (0, 0))", None, ""),
+        f"{label}_priority": (f"os.setpriority(0, {pid}, os.getpriority(0, {pid}))", None, ""),
+    }
 
 
 def guards(home, stack):
@@ -32,7 +42,7 @@ def guards(home, stack):
     datagrams = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
     datagrams.bind(str(out / "d"))
     read, write, network = {"read": [str(out)]}, {"write": [str(out)]}, {"network": [site.address]}
-    tcp, server = site.server_address, "os.getppid()"
+    tcp = site.server_address
     return {
         "read": (f"open('{out}/file').read()", read, f"{out}/file. Its author must list that under permissions.read"),
         "list": (f"os.listdir('{out}')", read, "permissions.read"),
@@ -63,10 +73,7 @@ def guards(home, stack):
         "config": (f"open('{home.config_file}')", None, ""),
         "secret_file": (f"open('{home.path}/secret')", None, ""),
         "call_log": (f"open('{home.state}/calls.sqlite')", None, ""),
-        "environment": (f"open(f'/proc/{{{server}}}/environ').read()", None, ""),
-        "signal": (f"os.kill({server}, 0)", None, ""),
-        "server_limits": (f"resource.prlimit({server}, resource.RLIMIT_CORE, (0, 0))", None, ""),
-        "server_priority": (f"os.setpriority(0, {server}, os.getpriority(0, {server}))", None, ""),
+        **process_guards("template", "os.getppid()"),
         "tcp": (
             f"socket.create_connection({tcp})",
             network,
@@ -104,6 +111,7 @@ async def try_each_guard(home, barred_by_kernel=()):
         home.hand_over()
         async with home.connect() as session:
             assert await session.data("bare", code="result = os.geteuid()") == (home.uid or os.geteuid())
+            table |= process_guards("server", server_of(await session.data("bare", code="result = os.getpid()")))
             await eventually((home.state / "calls.sqlite").exists)
             for name, (code, permissions, words) in table.items():
                 envelope = await session.call("bare", code=code)

@@ -91,6 +91,12 @@ def workers_of(server):
     return found
 
 
+def server_of(worker_pid):
+    """The id of a worker's server, which is not its parent if it was forked from the template."""
+    parent = psutil.Process(worker_pid).parent()
+    return parent.ppid() if "skillrack.runtime.template" in " ".join(parent.cmdline()) else parent.pid
+
+
 def is_gone(pid):
     try:
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE

@@ -16,7 +16,7 @@ from mcp_types import ElicitResult
 
 import services
 from asking import NOTE, Person, effects
-from harness import PROJECT, Session, Wire, eventually, free_port, params, posix_only
+from harness import PROJECT, Session, Wire, eventually, free_port, params, posix_only, server_of
 from workflows import flow
 
 pytestmark = posix_only
@@ -24,7 +24,7 @@ ECHO = """
     import asyncio, os
     async def run(n):
         await asyncio.sleep(0.05)
-        return [n, os.getppid()]
+        return [n, os.getpid()]
 """
 HELD = """
     import time
@@ -76,6 +76,7 @@ async def test_behind_nginx_a_replica_stops_under_load_and_each_call_is_answered
                     for _ in range(8):
                         clients.create_task(load())
                     await eventually(lambda: len(answers) > 200)
+                    assert {server_of(worker) for _, _, worker in answers} == {first.pid, second.pid}
                     first.terminate()
                     assert await first.wait() == 0
                     before = len(answers)
@@ -83,7 +84,6 @@ async def test_behind_nginx_a_replica_stops_under_load_and_each_call_is_answered
                     enough.set()
                 async with Client(url, mode="legacy") as old:
                     assert (await Session(old).data("echo", n=-1))[0] == -1
-        assert {by for _, _, by in answers} == {first.pid, second.pid}
         assert sorted((sent, got) for sent, got, _ in answers) == [(n, n) for n in range(next(numbers))]
         logged = Counter((row["arguments"]["n"], row["status"]) for row in home.cli_json("log"))
         assert logged == Counter((n, "ok") for n in range(-1, len(answers)))
