@@ -129,6 +129,24 @@ async def test_a_step_that_was_cut_off_gets_no_fallback_when_a_guard_would_refus
     assert effects(rack) == ["pay"]
 
 
+async def test_a_server_with_no_durable_skill_takes_over_from_one_that_dies_after_its_start(rack):
+    flow(rack, "order", act("a", "again"), act("b", after=["a"]), durable=True)
+    hold(rack, "a")
+    async with rack.process(command=rack.command) as first:
+        answer = await (await Wire(first).start()).call("order", "{}")
+        call_id = answer["result"]["structuredContent"]["call_id"]
+        await until_written(rack, "a")
+        flow(rack, "order", act("edited"))
+        async with rack.connect() as session:
+            seen = await session.call("run_skill", name="rack.get_result", arguments={"call_id": call_id})
+            assert seen["status"] == "running"
+            interpreter_of(first).kill()
+            await first.wait()
+            release(rack)
+            assert (await ending_of(session, call_id))["data"] == "did b"
+    assert effects(rack) == ["a", "a", "b"]
+
+
 async def test_a_skipped_step_is_null_for_its_own_run_and_a_conflict_for_any_other(rack):
     acting_skill(rack, "pay", once_per="what")
     fallback = {"skill": "act", "with": {"what": "pay_again"}}

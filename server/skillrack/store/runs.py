@@ -168,6 +168,13 @@ class RunStore:
         sweep(self.store)
         return self.select(IS_RUNNING, runs.c.server_id.is_(None))
 
+    def has_runs_elsewhere(self) -> bool:
+        """Whether another server has a run that would be left to take over if it died."""
+        is_elsewhere = runs.c.server_id != self._server_id
+        query = sa.select(runs.c.call_id).where(IS_RUNNING, is_elsewhere, runs.c.state.is_not(None)).limit(1)
+        with self.store.reading() as connection:
+            return connection.scalar(query) is not None
+
     def take_over(self, call_id: str) -> bool:
         """Make an ownerless run this server's. Returns False if another was quicker."""
         self.hold_presence()

@@ -33,6 +33,8 @@ class Takeover:
         self._reloader = reloader
         self._resume = resume
         self._trouble: str | None = None
+        self._has_runs_elsewhere = False
+        """Whether another server had runs at the last look. They outlast the removal of their skills."""
 
     async def take_over_until(self, draining: anyio.Event) -> None:
         """Look once a second while there can be such runs, and at the start if there may have been."""
@@ -43,7 +45,7 @@ class Takeover:
         prune_at = 0.0
         while not draining.is_set():
             catalog = self._reloader.catalog
-            if not _can_have_runs(catalog):
+            if not _can_have_runs(catalog) and not self._has_runs_elsewhere:
                 await self._reloader.catalog_after(catalog)
                 continue
             # The first time, this also starts the engine ahead of any call.
@@ -70,6 +72,8 @@ class Takeover:
     async def _look(self, *, prunes: bool) -> None:
         trouble = None
         try:
+            # This comes first, so that a run whose server dies meanwhile is seen by one of the two queries.
+            self._has_runs_elsewhere = await self._keeper.with_store(lambda store: store.has_runs_elsewhere())
             for run in await self._keeper.with_store(lambda store: store.ownerless()):
                 try:
                     await self.take_over(run)
