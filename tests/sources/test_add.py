@@ -7,7 +7,7 @@ import pytest
 from repositories import TWO_SKILLS, commit, git, locked, written, zipped
 
 from agent_skills import guide, skill_md, write_files
-from harness import needs_sandbox, posix_only
+from harness import needs, needs_sandbox, posix_only
 from servers import web
 
 ONE = {"one/SKILL.md": skill_md("one")}
@@ -176,6 +176,7 @@ def test_a_broken_lock_or_a_folder_that_is_served_already_stops_it(home):
 
 
 def test_a_password_in_a_url_is_not_printed(home):
+    needs(shutil.which("git"), "git")
     with web() as site:
         done = home.cli("add", f"http://user:hunter2@{site.address}/a.git", status=1)
     assert ("git failed" in done.stderr, "hunter2" in done.stdout + done.stderr) == (True, False)
