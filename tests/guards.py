@@ -18,7 +18,7 @@ EVALUATE = """
 
 
 def process_guards(label, pid):
-    """What no skill may do to another process. `pid` is code that gives its id."""
+    """What no skill may do to another process. `pid` is its id, or code that gives that in the worker."""
     return {
         f"{label}_environment": (f"open('/proc/%d/environ' % {pid}).read()", None, ""),
         f"{label}_signal": (f"os.kill({pid}, 0)", None, ""),

@@ -11,7 +11,7 @@ import pytest
 import trustme
 
 from guarded_hosts import TOKEN, api, bound, evaluator, tls_context, trust_the_api
-from harness import free_port, needs_sandbox
+from harness import free_port, needs_sandbox, server_of
 from skillrack.limits import MIB
 
 
@@ -201,7 +201,7 @@ async def test_a_compression_bomb_and_ends_that_do_not_read_cost_the_server_litt
         allow(home, [site.address, deaf_address])
         async with home.connect() as session:
             await get(session, site, "'/'")
-            server = psutil.Process(await session.data("a", code="result = os.getppid()")).parent()
+            server = psutil.Process(server_of(await session.data("a", code="result = os.getpid()")))
             before = server.memory_info().rss
             code = f"""
 import builtins
